@@ -1,0 +1,60 @@
+"""The settings and limits that decide a video's score."""
+
+import hashlib
+import json
+from dataclasses import asdict, dataclass
+
+from facesift.errors import FacesiftError
+
+MAX_SIDE_PX = 8192
+MAX_DURATION_S = 24 * 3600
+MAX_FACES_PER_FRAME = 32
+MAX_FRAMES = 10_000
+SMALLEST_MIN_FACE = 12  # P-Net's window
+
+DEFAULT_FRAMES = 32
+DEFAULT_TIMEOUT_S = 600.0
+
+# Raise this when decoding, detection or aggregation changes scores, so that reruns screen again.
+_METHOD = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class CropRecipe:
+    kind: str
+    size: int
+    template: tuple[tuple[float, float], ...]
+    margin: float
+
+
+CROP = CropRecipe(
+    kind="mtcnn-five-point",
+    size=384,
+    template=((0.34, 0.46), (0.66, 0.46), (0.50, 0.64), (0.37, 0.82), (0.63, 0.82)),
+    margin=0.15,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    frames: int = DEFAULT_FRAMES
+    min_face: int | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.frames <= MAX_FRAMES:
+            raise FacesiftError(f"--frames must be from 1 to {MAX_FRAMES}, not {self.frames}.")
+        if self.min_face is not None and not SMALLEST_MIN_FACE <= self.min_face <= MAX_SIDE_PX:
+            raise FacesiftError(
+                f"--min-face must be from {SMALLEST_MIN_FACE} to {MAX_SIDE_PX} pixels, "
+                f"not {self.min_face}."
+            )
+
+    def min_face_in(self, width: int, height: int) -> float:
+        return self.min_face or max(32, min(width, height) / 18)
+
+    def as_json(self) -> str:
+        return json.dumps({**asdict(self), "method": _METHOD}, sort_keys=True)
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(self.as_json().encode()).hexdigest()[:16]

@@ -1,0 +1,79 @@
+"""The plain values that the stages hand to each other."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image = NDArray[np.uint8]  # RGB, [height, width, 3]
+Floats = NDArray[np.floating[Any]]
+Indices = NDArray[np.intp]
+
+
+class Status(StrEnum):
+    SCORED = "scored"
+    NO_FACE = "no_face"
+    UNREADABLE = "unreadable"
+    TOO_LARGE = "too_large"
+    TIMEOUT = "timeout"
+    CRASHED = "crashed"
+    UNAVAILABLE = "unavailable"
+
+
+@dataclass(frozen=True)
+class Video:
+    """One version of one input. The version is empty if the listing could not see the file."""
+
+    uri: str
+    version: str
+
+
+@dataclass(frozen=True)
+class Task:
+    video: Video
+    models: tuple[str, ...]  # the hashes of those that have yet to score it
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A picture as a player shows it, and when, in seconds from the first picture."""
+
+    time_s: float
+    image: Image
+
+
+@dataclass(frozen=True)
+class Face:
+    box: Floats  # left, top, right, bottom
+    points: Floats  # [5, 2]
+    confidence: float
+
+
+@dataclass(frozen=True)
+class ScoredFace:
+    time_s: float
+    track: int
+    box: list[float]
+    score: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    """What one model made of one video."""
+
+    status: Status
+    detail: str | None = None
+    score: float | None = None
+    partial: bool = False
+    frames_sampled: int = 0
+    frames_scored: int = 0
+    faces_dropped: int = 0
+    duration_s: float | None = None
+    width: int | None = None
+    height: int | None = None
+    decode_s: float | None = None
+    detect_s: float | None = None
+    score_s: float | None = None
+    faces: list[ScoredFace] = field(default_factory=list)

@@ -1,0 +1,1 @@
+"""Training, measuring and exporting the models that facesift screens with."""
