@@ -1,0 +1,1 @@
+"""Choosing a video's frames and decoding them: the one home of PyAV."""

@@ -1,0 +1,122 @@
+"""Opening one file, and nothing that it names."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+
+import av
+import av.logging
+from av.container import InputContainer
+
+from facesift.config import MAX_SIDE_PX
+from facesift.errors import UnavailableError, UnreadableError
+
+if TYPE_CHECKING:
+    Packet: TypeAlias = av.Packet[av.stream.Stream]
+else:
+    Packet = av.Packet
+
+# Only formats that hold their own pictures. Playlists (HLS, DASH, concat) open the files and URLs
+# that they name, and a protocol whitelist alone does not stop them.
+_FORMATS = (
+    "mov,matroska,avi,asf,flv,live_flv,mpeg,mpegts,mxf,gxf,dv,ogg,rm,nut,wtv,dhav,gif,apng,"
+    "ivf,yuv4mpegpipe,mpegvideo,m4v,h263,h264,hevc,vvc,vc1,obu,av1"
+)
+# Decoders pad their pictures, hence the slack.
+DECODER_OPTIONS = {"max_pixels": str((MAX_SIDE_PX + 128) ** 2)}
+_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", **DECODER_OPTIONS}
+
+
+class Source:
+    """A file's bytes. It has no name, so that FFmpeg judges it by its content alone."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.size = file.seek(0, os.SEEK_END)
+        self.failure: OSError | None = None
+
+    def read(self, count: int) -> bytes:
+        try:
+            return self._file.read(count)
+        except OSError as error:
+            self.failure = error
+            return b""
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except OSError:  # a damaged index points to an impossible place
+            return -1
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+
+@contextmanager
+def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise UnreadableError("not a regular file; save the stream to a file first")
+        file = open(path, "rb")  # noqa: SIM115
+    except OSError as error:
+        raise _unavailable(error) from error
+    with file:
+        source = Source(file)
+        try:
+            yield source
+        finally:
+            # FFmpeg takes a failed read for the end of the file, but the storage is at fault.
+            if source.failure:
+                raise _unavailable(source.failure)
+
+
+def open_container(source: Source) -> InputContainer:
+    if source.size == 0:
+        raise UnreadableError("the file is empty; copy it again")
+    source.seek(0)
+    with ffmpeg_errors() as errors:
+        try:
+            container = av.open(source, "r", options=_OPTIONS, metadata_errors="replace")
+        except MemoryError:
+            raise
+        except av.FFmpegError as error:
+            raise UnreadableError(_explain(error, errors)) from error
+    return container
+
+
+def read_packets(container: InputContainer) -> Iterator[Packet]:
+    """Every stream's packets, without the empty ones that PyAV adds at the end."""
+    for packet in container.demux():
+        if packet.size:
+            yield packet
+        elif packet.dts is None and packet.pts is None:
+            return
+
+
+@contextmanager
+def ffmpeg_errors() -> Iterator[list[tuple[int, str, str]]]:
+    """What FFmpeg only logs, as (level, component, message)."""
+    level, skip_repeated = av.logging.get_level(), av.logging.get_skip_repeated()
+    av.logging.set_level(av.logging.ERROR)
+    av.logging.set_skip_repeated(False)
+    try:
+        with av.logging.Capture() as errors:
+            yield errors
+    finally:
+        av.logging.set_level(level)
+        av.logging.set_skip_repeated(skip_repeated)
+
+
+def _explain(error: av.FFmpegError, errors: list[tuple[int, str, str]]) -> str:
+    said = " ".join(message for _, _, message in errors)
+    if "moov atom not found" in said:
+        return "the index (moov atom) is missing, as in an unfinished upload; copy it again"
+    if "not on whitelist" in said:
+        return "not a video but a playlist, a picture, sound or text; give the video file itself"
+    return f"not a video, or its header is damaged ({error.strerror})"
+
+
+def _unavailable(error: OSError) -> UnavailableError:
+    return UnavailableError(f"cannot read the file ({error.strerror}); restore access and rerun")

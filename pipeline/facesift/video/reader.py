@@ -1,0 +1,70 @@
+"""Frames spread evenly over a video."""
+
+import os
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+
+import av
+import numpy as np
+
+from facesift.errors import UnreadableError
+from facesift.records import Frame, Indices
+from facesift.video.container import open_container, open_source
+from facesift.video.decoder import Decoder
+from facesift.video.display import Display
+from facesift.video.feed import Feed
+from facesift.video.scan import Scan, scan
+from facesift.video.timeline import build_timeline, spread
+
+
+class VideoReader:
+    def __init__(self, found: Scan, feed: Feed) -> None:
+        self._scan = found
+        self._timeline = build_timeline(found)
+        self._decoder = Decoder(feed, self._timeline)
+        self._display = Display(found.pixel_aspect)
+
+    @property
+    def duration_s(self) -> float:
+        return float(self._timeline.duration_s)
+
+    @property
+    def damage(self) -> str | None:
+        """What is wrong with the file. Reading its frames can reveal more."""
+        return self._scan.damage or ("some frames do not decode" if self._decoder.failed else None)
+
+    def frames(self, count: int) -> Iterator[Frame]:
+        """`count` distinct frames in order of time; fewer if the video is short or damaged."""
+        times = self._timeline.times
+        found = 0
+        for frame in self._render(spread(times, self.duration_s, count)):
+            found += 1
+            yield frame
+        if found:
+            return
+        good = np.array(self._decoder.decodable_ranks(), np.intp)
+        self._decoder.failed = True
+        if len(good):
+            for frame in self._render(good[spread(times[good], times[good[-1]], count)]):
+                found += 1
+                yield frame
+        if not found:
+            raise UnreadableError("no frame decodes; the file is damaged or encrypted")
+
+    def _render(self, ranks: Indices) -> Iterator[Frame]:
+        for picture in self._decoder.pictures(ranks):
+            yield Frame(float(self._timeline.times[picture.rank]), self._display.render(picture))
+
+
+@contextmanager
+def open_video(path: str | os.PathLike[str]) -> Iterator[VideoReader]:
+    """Raises a `VideoError`, here or while frames are read, for a file that cannot be screened."""
+    with open_source(path) as source, open_container(source) as container:
+        try:
+            found = scan(container, source.size)
+            with closing(Feed(source, container, found)) as feed:
+                yield VideoReader(found, feed)
+        except MemoryError:
+            raise
+        except av.FFmpegError as error:
+            raise UnreadableError(f"its pictures cannot be converted ({error.strerror})") from error

@@ -1,0 +1,195 @@
+"""One pass over a file's packets, without decoding: headers are too often absent or wrong."""
+
+from array import array
+from dataclasses import dataclass, field
+
+import av
+from av.container import InputContainer
+from av.stream import Disposition
+from av.video.stream import VideoStream
+
+from facesift.config import MAX_DURATION_S, MAX_SIDE_PX
+from facesift.errors import TooLargeError, UnreadableError
+from facesift.video.container import Packet, ffmpeg_errors, read_packets
+
+NO_TIME = -(2**63)
+# These store decode times only; the presentation times that FFmpeg reports for them are guesses.
+DECODE_TIME_FORMATS = {"avi", "asf"}
+# These have a clock that may restart, as where recordings were joined.
+RESTARTING_FORMATS = {"mpegts", "mpeg"}
+# In other formats the duration is FFmpeg's estimate, so falling short of it proves nothing.
+_DECLARING_FORMATS = {"mov", "matroska", "asf", "flv", "mxf"}
+_TS_PACKET_SIZES = (188, 192, 204)
+_ASSUMED_RATE = 25  # FFmpeg's own guess, for a bare stream that states none
+
+
+@dataclass
+class Packets:
+    """One video stream's packets in file order, as columns: a day of video has millions."""
+
+    pts: "array[int]" = field(default_factory=lambda: array("q"))
+    dts: "array[int]" = field(default_factory=lambda: array("q"))
+    positions: "array[int]" = field(default_factory=lambda: array("q"))
+    fingerprints: "array[int]" = field(default_factory=lambda: array("q"))
+    keyframe: bytearray = field(default_factory=bytearray)
+    hidden: bytearray = field(default_factory=bytearray)  # cut away by an edit list
+    reconfigures: bool = False
+    corrupt: bool = False
+
+    def add(self, packet: Packet, format_name: str) -> None:
+        self.pts.append(NO_TIME if packet.pts is None else packet.pts)
+        self.dts.append(NO_TIME if packet.dts is None else packet.dts)
+        self.positions.append(packet.pos or 0)
+        self.fingerprints.append(fingerprint(packet, format_name))
+        self.keyframe.append(packet.is_keyframe)
+        self.hidden.append(packet.is_discard)
+        self.reconfigures |= reconfigures(packet)
+        self.corrupt |= packet.is_corrupt
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scan:
+    """The main video stream, in plain values that outlive its container."""
+
+    number: int
+    format_name: str
+    tick_s: float
+    frame_interval_s: float
+    reorders: bool
+    pixel_aspect: float
+    packets: Packets
+    damage: str | None
+
+
+def fingerprint(packet: Packet, format_name: str) -> int:
+    """What a packet is recognised by after a seek."""
+    time = packet.dts if format_name in DECODE_TIME_FORMATS else packet.pts
+    return hash((packet.pos, packet.size, time))
+
+
+def reconfigures(packet: Packet) -> bool:
+    """Whether later frames, even keyframes, need this packet to decode properly."""
+    return packet.has_sidedata("palette") or packet.has_sidedata("new_extradata")
+
+
+def check_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE_PX:
+        raise TooLargeError(
+            f"the picture is {width}x{height} and the limit is {MAX_SIDE_PX} px a side; "
+            "screen a smaller copy"
+        )
+
+
+def check_duration(seconds: float) -> None:
+    if seconds > MAX_DURATION_S:
+        raise TooLargeError(
+            f"the video is longer than the limit of {MAX_DURATION_S // 3600} hours; split it"
+        )
+
+
+def scan(container: InputContainer, file_size: int) -> Scan:
+    format_name = container.format.name.split(",")[0]
+    streams = _moving_picture_streams(container)
+    check_size(*min(((stream.width, stream.height) for stream in streams), key=max))
+    _refuse_if_long(container, format_name)
+    columns = {stream.index: Packets() for stream in streams}
+    damage = _read_through(container, format_name, columns)
+    stream = _main_stream(streams, columns)
+    check_size(stream.width, stream.height)
+    packets = columns[stream.index]
+    if not packets.pts:
+        raise UnreadableError("the video stream holds no frames; copy the file again")
+    if (format_name == "avi" and packets.dts[-1] + 1 < stream.frames * 0.98 - 2) or (
+        format_name == "mpegts" and all(file_size % size for size in _TS_PACKET_SIZES)
+    ):
+        damage = damage or "the file is cut short"
+    if packets.corrupt:
+        damage = damage or "the file is damaged or cut short"
+    return Scan(
+        number=stream.index,
+        format_name=format_name,
+        tick_s=float(stream.time_base or 1),
+        frame_interval_s=float(1 / (stream.guessed_rate or _ASSUMED_RATE)),
+        reorders=stream.codec_context.has_b_frames,
+        pixel_aspect=float(stream.sample_aspect_ratio or 1),
+        packets=packets,
+        damage=damage,
+    )
+
+
+def _moving_picture_streams(container: InputContainer) -> list[VideoStream]:
+    streams = [
+        stream
+        for stream in container.streams.video
+        if not stream.disposition & Disposition.attached_pic
+    ]
+    if not streams:
+        holds = "only sound" if container.streams.audio else "no video stream"
+        raise UnreadableError(f"the file has {holds}, so there is nothing to screen")
+    decodable = [stream for stream in streams if stream.codec_context is not None]
+    if not decodable:
+        raise UnreadableError("the video's codec is unknown or encrypted; convert it to H.264")
+    return decodable
+
+
+def _refuse_if_long(container: InputContainer, format_name: str) -> None:
+    """Refuse without reading a day of packets, if the file's last packets bear its header out."""
+    if format_name not in _DECLARING_FORMATS or _declared_s(container) <= MAX_DURATION_S:
+        return
+    start = container.start_time or 0
+    try:
+        container.seek(start + (container.duration or 0))
+        packet = next(read_packets(container), None)
+        container.seek(start)
+    except av.FFmpegError:
+        return
+    if packet is not None and packet.pts is not None:
+        check_duration(float(packet.pts * packet.time_base) - start / av.time_base)
+
+
+def _read_through(
+    container: InputContainer, format_name: str, columns: dict[int, Packets]
+) -> str | None:
+    """Fill in the columns, and say what is wrong with the file, if anything."""
+    last_packets: dict[int, Packet] = {}
+    end_ticks: dict[int, int] = {}
+    with ffmpeg_errors() as errors:
+        try:
+            for packet in read_packets(container):
+                number = packet.stream_index
+                last_packets[number] = packet
+                end = (packet.pts or 0) + (packet.duration or 0)
+                end_ticks[number] = max(end, end_ticks.get(number, end))
+                if number in columns:
+                    columns[number].add(packet, format_name)
+        except MemoryError:
+            raise
+        except av.FFmpegError as error:
+            return f"the file is damaged or cut short ({error.strerror})"
+    # Sound may outlast the pictures, so the header is compared with the longest stream.
+    end_s = max((float(end_ticks[n] * p.time_base) for n, p in last_packets.items()), default=0)
+    declared_s = _declared_s(container)
+    if format_name in _DECLARING_FORMATS and end_s < declared_s * 0.98 - 1:
+        return f"the file is cut short, at {end_s:.1f} s of {declared_s:.1f} s"
+    if any(packet.is_corrupt for packet in last_packets.values()):
+        return "the file is cut short"
+    for _, component, message in errors:
+        if component == container.format.name:
+            return f"the file is damaged or cut short ({message.strip()})"
+    return None
+
+
+def _declared_s(container: InputContainer) -> float:
+    return (container.duration or 0) / av.time_base
+
+
+def _main_stream(streams: list[VideoStream], columns: dict[int, Packets]) -> VideoStream:
+    """The stream that a player would show, unless that is a still or a short preview."""
+    most = max(len(packets.pts) for packets in columns.values())
+
+    def preference(stream: VideoStream) -> tuple[bool, bool, int, int]:
+        count = len(columns[stream.index].pts)
+        is_default = bool(stream.disposition & Disposition.default)
+        return count > 1 and count * 4 >= most, is_default, stream.width * stream.height, count
+
+    return max(streams, key=preference)

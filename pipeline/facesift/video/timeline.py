@@ -1,0 +1,107 @@
+"""When each packet's picture is shown, and where decoding must start to reach it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facesift.errors import UnreadableError
+from facesift.records import Indices
+from facesift.video.scan import (
+    DECODE_TIME_FORMATS,
+    NO_TIME,
+    RESTARTING_FORMATS,
+    Scan,
+    check_duration,
+)
+
+Seconds = NDArray[np.float64]
+
+_CLOCK_JUMP_S = 10
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """A packet's *ordinal* is its place in the file; a picture's *rank* is its place on screen."""
+
+    times: Seconds  # by rank, from zero
+    duration_s: float
+    ordinals: Indices  # by rank
+    ranks: Indices  # by ordinal; -1 for a packet that is never shown
+    keyframes: Indices  # ordinals
+    # Pictures are reordered but the file does not say how, so only the decoder knows their ranks.
+    order_unknown: bool
+
+    def keyframe_for(self, rank: int, lead: int = 0) -> int:
+        """The ordinal to decode from, at least `lead` packets before the nearest such place."""
+        keyframe = self.keyframe_by(int(self.ordinals[rank]))
+        # In an open GOP, the pictures shown just before a keyframe are stored after it.
+        if self.ranks[keyframe] > rank:
+            keyframe = self.keyframe_by(keyframe - 1)
+        return self.keyframe_by(keyframe - lead)
+
+    def keyframe_by(self, ordinal: int) -> int:
+        """The last keyframe at or before this packet, or else the first of all."""
+        place = int(np.searchsorted(self.keyframes, ordinal, side="right")) - 1
+        return int(self.keyframes[max(0, place)])
+
+
+def build_timeline(scan: Scan) -> Timeline:
+    packets, tick, interval = scan.packets, scan.tick_s, scan.frame_interval_s
+    pts, dts = (np.frombuffer(column, np.int64) for column in (packets.pts, packets.dts))
+    has_pts = scan.format_name not in DECODE_TIME_FORMATS and bool((pts != NO_TIME).mean() > 0.9)
+    order_unknown = scan.reorders and not (has_pts and _is_reordered(pts))
+    times = _seconds(pts if has_pts else dts, tick, interval)
+    if scan.format_name in RESTARTING_FORMATS:
+        times -= _clock_jumps(_seconds(dts, tick, interval), interval)
+
+    keyframes = np.flatnonzero(np.frombuffer(packets.keyframe, bool))
+    if not len(keyframes):
+        keyframes = np.zeros(1, np.intp)
+    # A capture can begin between keyframes, with pictures that nothing can decode.
+    first = keyframes[0]
+    shown = ~np.frombuffer(packets.hidden, bool) & (times >= times[first])
+    shown[:first] = False
+    ordinals = np.flatnonzero(shown)
+    if not len(ordinals):
+        raise UnreadableError("the file's edit list hides every frame; export it again")
+    ordinals = ordinals[np.argsort(times[ordinals], kind="stable")]
+    ranks = np.full(len(times), -1, np.intp)
+    ranks[ordinals] = np.arange(len(ordinals))
+    times = times[ordinals] - times[ordinals[0]]
+    check_duration(times[-1])
+    last_interval = float(np.median(np.diff(times[-100:]))) if len(times) > 1 else interval
+    return Timeline(times, times[-1] + last_interval, ordinals, ranks, keyframes, order_unknown)
+
+
+def spread(times: Seconds, duration_s: float, count: int) -> Indices:
+    """The ranks of `count` distinct pictures, on screen at the middles of equal slices of time."""
+    if len(times) <= count:
+        return np.arange(len(times))
+    steps = np.arange(count)
+    moments = times[0] + (steps + 0.5) * (duration_s - times[0]) / count
+    ranks = np.searchsorted(times, moments, side="right") - 1
+    # Where one picture lasts several slices, its neighbours stand in for the repeats.
+    return np.minimum(np.maximum.accumulate(ranks - steps), len(times) - count) + steps
+
+
+def _is_reordered(pts: NDArray[np.int64]) -> bool:
+    return bool((np.diff(pts[pts != NO_TIME]) < 0).any())
+
+
+def _seconds(ticks: NDArray[np.int64], tick: float, interval: float) -> Seconds:
+    """A missing time is counted on from the nearest earlier one, at the frame rate."""
+    places = np.arange(len(ticks))
+    known = ticks != NO_TIME
+    if not known.any():
+        return places.astype(np.float64) * interval
+    anchors = np.maximum.accumulate(np.where(known, places, known.argmax()))
+    seconds: Seconds = ticks[anchors] * tick + (places - anchors) * interval
+    return seconds
+
+
+def _clock_jumps(decode_times: Seconds, interval: float) -> Seconds:
+    """How far the clock has jumped by each packet."""
+    steps = np.diff(decode_times, prepend=decode_times[0])
+    jumped = (steps < 0) | (steps > max(_CLOCK_JUMP_S, 2 * float(np.median(steps))))
+    return np.cumsum(np.where(jumped, steps - interval, 0))

@@ -1,0 +1,32 @@
+import os
+
+os.environ.update(
+    ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1", OMP_NUM_THREADS="1", SVT_LOG="1"
+)
+
+import pytest
+from hypothesis import settings
+
+from tests.support.bundles import write_bundle
+from tests.support.clips import write_clip
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session")
+def brightness(tmp_path_factory):
+    return write_bundle(tmp_path_factory.mktemp("models") / "brightness")
+
+
+@pytest.fixture(scope="session")
+def clip(tmp_path_factory):
+    return write_clip(tmp_path_factory.mktemp("clips") / "clip.mp4")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
+        report.outcome, report.longrepr = "failed", f"only GPU tests may skip: {report.longrepr}"
+    return report
