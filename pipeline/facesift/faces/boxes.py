@@ -1,0 +1,59 @@
+"""Arithmetic on boxes, which are rows of (left, top, right, bottom)."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from facesift.records import Floats, Indices
+
+
+def sizes(boxes: Floats) -> Floats:
+    return boxes[..., 2:] - boxes[..., :2]
+
+
+def squared(boxes: Floats) -> Floats:
+    centres = (boxes[:, :2] + boxes[:, 2:]) / 2
+    half_sides = sizes(boxes).max(axis=1, keepdims=True) / 2
+    return np.hstack([centres - half_sides, centres + half_sides])
+
+
+def shifted(boxes: Floats, offsets: Floats) -> Floats:
+    """Move each edge by its offset, a share of the box's own width or height."""
+    return boxes + offsets * np.tile(sizes(boxes), 2)
+
+
+def over_union(box: Floats, others: Floats) -> Floats:
+    shared = _intersection(box, others)
+    return shared / (_area(box) + _area(others) - shared)
+
+
+def over_smaller(box: Floats, others: Floats) -> Floats:
+    return _intersection(box, others) / np.minimum(_area(box), _area(others))
+
+
+def suppress(
+    boxes: Floats,
+    scores: Floats,
+    limit: float,
+    overlap: Callable[[Floats, Floats], Floats] = over_union,
+) -> Indices:
+    """Non-maximum suppression: the boxes that no better one overlaps by more than `limit`."""
+    waiting = np.argsort(-scores, kind="stable")
+    kept = []
+    while len(waiting):
+        best, rest = waiting[0], waiting[1:]
+        kept.append(best)
+        waiting = rest[overlap(boxes[best], boxes[rest]) <= limit]
+    return np.array(kept, dtype=np.intp)
+
+
+def _area(boxes: Floats) -> Floats:
+    area: Floats = (boxes[..., 2] - boxes[..., 0]) * (boxes[..., 3] - boxes[..., 1])
+    return area
+
+
+def _intersection(box: Floats, others: Floats) -> Floats:
+    sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
+    sides = np.maximum(sides, 0)
+    shared: Floats = sides[:, 0] * sides[:, 1]
+    return shared

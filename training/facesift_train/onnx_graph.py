@@ -1,0 +1,41 @@
+"""Writing a torch module as one ONNX file."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import onnx
+import torch
+from onnx_ir.passes.common import ClearMetadataAndDocStringPass
+
+# What released Triton images load.
+_OPSET, _IR_VERSION = 18, 10
+
+
+def write_onnx(
+    module: torch.nn.Module,
+    example: torch.Tensor,
+    path: Path,
+    input_name: str,
+    output_names: Sequence[str],
+    *,
+    free_axes: Sequence[int],
+    doc: str,
+) -> None:
+    program = torch.onnx.export(
+        module,
+        (example,),
+        input_names=[input_name],
+        output_names=output_names,
+        dynamic_shapes=(dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC),),
+        opset_version=_OPSET,
+        dynamo=True,
+        verbose=False,
+    )
+    assert program is not None
+    # The exporter notes a stack trace on every node, and with it this user's file paths.
+    ClearMetadataAndDocStringPass()(program.model)
+    graph = program.model_proto
+    graph.ir_version = _IR_VERSION
+    graph.doc_string = doc
+    onnx.checker.check_model(graph)
+    onnx.save(graph, path)
