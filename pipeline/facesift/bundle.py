@@ -1,0 +1,125 @@
+"""A model bundle: a folder with `model.onnx` and its card, `model.json`."""
+
+import hashlib
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from facesift.config import CROP
+from facesift.errors import FacesiftError
+
+FORMAT_VERSION = 1
+WEIGHTS_FILE, CARD_FILE = "model.onnx", "model.json"
+INPUT, SCORE, HEATMAP = "faces", "score", "heatmap"
+DEFAULT_MODEL = "starter"
+
+_SHIPPED = Path(__file__).with_name("models")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Card:
+    name: str
+    sha256: str
+    crop: dict[str, Any]
+    trained_on: list[str]  # empty for a model that was never trained
+    terms: str
+    description: str = ""
+    limits: str = ""
+    accuracy: dict[str, Any] | None = None  # its "summary" is one sentence for people
+    training: dict[str, Any] | None = None
+    format_version: int = FORMAT_VERSION
+
+    @property
+    def accuracy_summary(self) -> str:
+        return str((self.accuracy or {}).get("summary", "not measured"))
+
+    def write(self, folder: Path) -> None:
+        text = json.dumps(asdict(self), indent=2, ensure_ascii=False)
+        (folder / CARD_FILE).write_text(text + "\n", encoding="utf-8")
+
+
+@dataclass(frozen=True)
+class Bundle:
+    path: Path
+    card: Card
+
+    @property
+    def weights(self) -> Path:
+        return self.path / WEIGHTS_FILE
+
+
+def screening_crop() -> dict[str, Any]:
+    """The pipeline's crop recipe, as a card holds it."""
+    recipe: dict[str, Any] = json.loads(json.dumps(asdict(CROP)))
+    return recipe
+
+
+def hash_file(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def shipped_bundles() -> list[Bundle]:
+    return [load_bundle(card.parent) for card in sorted(_SHIPPED.glob(f"*/{CARD_FILE}"))]
+
+
+def load_bundle(name_or_folder: str | os.PathLike[str]) -> Bundle:
+    folder = _locate(name_or_folder)
+    card = _read_card(folder / CARD_FILE)
+    try:
+        actual = hash_file(folder / WEIGHTS_FILE)
+    except OSError as error:
+        raise FacesiftError(
+            f"Cannot read {folder / WEIGHTS_FILE}: {error.strerror}. Copy the whole bundle."
+        ) from error
+    if actual != card.sha256:
+        raise FacesiftError(
+            f"{folder / WEIGHTS_FILE} does not match the hash in {CARD_FILE}; "
+            "copy or export the bundle again."
+        )
+    return Bundle(folder, card)
+
+
+def check_fit_to_screen(bundle: Bundle, *, allow_other_crop: bool) -> None:
+    card = bundle.card
+    if not card.trained_on:
+        raise FacesiftError(
+            f"The model {card.name!r} was never trained, so its scores would be noise; "
+            "train it, or choose another with --model."
+        )
+    if card.crop != screening_crop() and not allow_other_crop:
+        raise FacesiftError(
+            f"The model {card.name!r} was trained on another kind of face crop, which can bring "
+            "its accuracy down to chance; pass --allow-other-crop to use it anyway."
+        )
+
+
+def _locate(name_or_folder: str | os.PathLike[str]) -> Path:
+    shipped = {card.parent.name: card.parent for card in _SHIPPED.glob(f"*/{CARD_FILE}")}
+    if isinstance(name_or_folder, str) and name_or_folder.lower() in shipped:
+        return shipped[name_or_folder.lower()]
+    folder = Path(name_or_folder)
+    if not os.path.isfile(folder / CARD_FILE):
+        raise FacesiftError(
+            f"No model {os.fspath(name_or_folder)!r}: give a built-in name "
+            f"({', '.join(sorted(shipped))}) or a folder that holds {WEIGHTS_FILE} and {CARD_FILE}."
+        )
+    return folder.resolve()
+
+
+def _read_card(path: Path) -> Card:
+    try:
+        fields = json.loads(path.read_bytes())
+        if fields["format_version"] > FORMAT_VERSION:
+            raise FacesiftError(f"{path} was written by a newer facesift; upgrade to read it.")
+        card = Card(**{key: fields[key] for key in Card.__dataclass_fields__ if key in fields})
+    except (OSError, ValueError, TypeError, KeyError) as error:
+        raise FacesiftError(
+            f"{path} is not a valid model card ({type(error).__name__}: {error}); "
+            "export the bundle again."
+        ) from error
+    if not isinstance(card.name, str) or not isinstance(card.accuracy, dict | None):
+        raise FacesiftError(f"In {path}, name must be text and accuracy an object; correct them.")
+    return card

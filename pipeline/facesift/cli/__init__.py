@@ -1,0 +1,37 @@
+"""The `facesift` command. Each subcommand imports what is slow to load only when it runs."""
+
+from importlib import metadata
+from typing import Annotated
+
+import typer
+
+from facesift.cli import models, results, screen
+from facesift.cli.terminal import run
+
+app = typer.Typer(
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+app.command()(screen.screen)
+app.command()(results.results)
+app.command()(models.models)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"facesift {metadata.version('facesift')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _facesift(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version.")
+    ] = False,
+) -> None:
+    """Rank videos by how likely a face in them is forged."""
+
+
+def main() -> None:
+    run(app, "facesift")

@@ -1,0 +1,45 @@
+"""What every command shares: one-line errors, exit codes, and text that is safe to print."""
+
+import io
+import signal
+import sys
+import unicodedata
+from typing import NoReturn
+
+import typer
+
+from facesift.errors import FacesiftError
+
+# Control characters, line breaks, surrogates and those that reverse the direction of text.
+_UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+
+
+def run(app: typer.Typer, name: str) -> NoReturn:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    try:
+        sys.exit(app(sys.argv[1:] or ["--help"], prog_name=name, standalone_mode=False))
+    except FacesiftError as error:
+        _fail(name, str(error), 1)
+    except typer.TyperException as error:
+        _fail(name, f"{error.format_message()} See `{name} --help`.", 2)
+
+
+def printable(text: str) -> str:
+    """A file's name must not be able to move the cursor or forge a line of output."""
+    if text.isprintable():
+        return text
+    return "".join(
+        ascii(letter)[1:-1] if unicodedata.category(letter) in _UNSAFE_CATEGORIES else letter
+        for letter in text
+    )
+
+
+def say(line: str = "") -> None:
+    print(printable(line))
+
+
+def _fail(name: str, message: str, code: int) -> NoReturn:
+    print(f"{name}: {printable(message)}", file=sys.stderr)
+    sys.exit(code)

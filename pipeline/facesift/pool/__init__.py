@@ -1,0 +1,1 @@
+"""Workers in separate processes: the one home of Ray."""

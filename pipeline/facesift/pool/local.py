@@ -1,0 +1,107 @@
+"""A private Ray instance for one job: on loopback, silent towards the outside, gone afterwards."""
+
+import logging
+import os
+import secrets
+import signal
+import site
+import sys
+import tempfile
+import threading
+from collections.abc import Iterator, Mapping
+from contextlib import chdir, contextmanager, suppress
+from pathlib import Path
+from unittest.mock import patch
+
+import psutil
+import ray
+from ray._private import ray_constants
+from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
+
+from facesift.errors import FacesiftError
+
+_OBJECT_STORE_BYTES = 100 * 2**20  # only small results pass through it
+# Ray puts Unix sockets some 70 characters deep in its folder, and their paths end at about 104.
+_LONGEST_TEMP_PATH = 16
+
+
+@contextmanager
+def local_ray(workers: int) -> Iterator[None]:
+    """If the calling program has already started Ray, that instance is used and left running."""
+    if ray.is_initialized():
+        yield
+        return
+    usual = tempfile.gettempdir()
+    parent = usual if len(usual) <= _LONGEST_TEMP_PATH else "/tmp"
+    with (
+        tempfile.TemporaryDirectory(prefix="fs-", dir=parent, ignore_cleanup_errors=True) as home,
+        # Ray reads these two as it is imported, which may have been long before.
+        patch.multiple(
+            ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False
+        ),
+    ):
+        try:
+            _start(Path(home), workers)
+            yield
+        finally:
+            _stop(home)
+
+
+def _start(home: Path, workers: int) -> None:
+    # Without this file in its home, Ray asks cloud metadata addresses where it is running.
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    on_terminate = signal.getsignal(signal.SIGTERM)
+    # Workers import from the directory that Ray starts in, and the user's may hold uploads.
+    with patch.dict(os.environ, _environment(home)), chdir(home):
+        AuthenticationTokenLoader.instance().reset_cache()
+        try:
+            ray.init(
+                address="local",
+                num_cpus=workers,
+                num_gpus=0,
+                # Stated, so that Ray does not ask a cloud's metadata service about them.
+                resources={"TPU": 0},
+                object_store_memory=_OBJECT_STORE_BYTES,
+                include_dashboard=False,
+                log_to_driver=False,
+                logging_level=logging.ERROR,
+                _node_ip_address="127.0.0.1",
+                _temp_dir=str(home),
+            )
+        except Exception as error:
+            cause = " ".join(str(error).split())
+            raise FacesiftError(
+                f"Ray did not start ({cause}); check for free memory and space in {home.parent}."
+            ) from error
+        finally:
+            if threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, on_terminate)  # Ray has put its own there
+
+
+def _environment(home: Path) -> Mapping[str, str]:
+    return {
+        "HOME": str(home),
+        "PYTHONUSERBASE": site.getuserbase(),
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
+        "RAY_AUTH_TOKEN": secrets.token_hex(32),
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
+        # At its default of 15, any other busy program starves the workers into timeouts.
+        "RAY_worker_niceness": "0",
+        "OMP_NUM_THREADS": "1",
+        "OPENBLAS_NUM_THREADS": "1",
+    }
+
+
+def _stop(home: str) -> None:
+    """Ray returns before its workers have gone, and one that is stuck in a decoder never goes."""
+    started: list[psutil.Process] = []
+    for child in psutil.Process().children():
+        with suppress(psutil.Error):
+            if any(home in word for word in child.cmdline()):
+                started += [child, *child.children(recursive=True)]
+    ray.shutdown()
+    AuthenticationTokenLoader.instance().reset_cache()
+    for process in started:
+        with suppress(psutil.Error):
+            process.kill()

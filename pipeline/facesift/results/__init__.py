@@ -1,0 +1,1 @@
+"""The results folder: plain Parquet that is only ever added to."""

@@ -1,0 +1,53 @@
+"""The two tables. docs/results.md explains each column."""
+
+import pyarrow as pa
+
+FORMAT_VERSION = 1
+FORMAT_KEY = b"facesift.format_version"
+VIDEOS_FOLDER, FACES_FOLDER = "videos", "faces"
+
+_METADATA = {FORMAT_KEY: str(FORMAT_VERSION)}
+
+VIDEOS = pa.schema(
+    {
+        "result_id": pa.string(),
+        "uri": pa.string(),
+        "version": pa.string(),
+        "model": pa.string(),
+        "model_hash": pa.string(),
+        "settings_id": pa.string(),
+        "committed_at": pa.timestamp("us", "UTC"),
+        "status": pa.string(),
+        "detail": pa.string(),
+        "score": pa.float64(),
+        "partial": pa.bool_(),
+        "frames_sampled": pa.int32(),
+        "frames_scored": pa.int32(),
+        "faces_scored": pa.int32(),
+        "faces_dropped": pa.int32(),
+        "duration_s": pa.float64(),
+        "width": pa.int32(),
+        "height": pa.int32(),
+        "settings": pa.string(),
+        "timeout_s": pa.float64(),
+        "facesift_version": pa.string(),
+        "decode_s": pa.float64(),
+        "detect_s": pa.float64(),
+        "score_s": pa.float64(),
+    },
+    _METADATA,
+)
+
+BOX_COLUMNS = ("x1", "y1", "x2", "y2")
+FACES = pa.schema(
+    {
+        "result_id": pa.string(),
+        "uri": pa.string(),
+        "model": pa.string(),
+        "time_s": pa.float64(),
+        "track": pa.int32(),
+        **dict.fromkeys(BOX_COLUMNS, pa.float32()),
+        "score": pa.float64(),
+    },
+    _METADATA,
+)

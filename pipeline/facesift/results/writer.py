@@ -1,0 +1,119 @@
+"""Committing results: a kill at any moment leaves only whole files, and whole results."""
+
+import os
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from facesift.bundle import Card
+from facesift.config import Settings
+from facesift.errors import FacesiftError
+from facesift.records import Result, Video
+from facesift.results import schema
+
+# Half of the 10 s that users are promised, which leaves time for the writing itself.
+_COMMIT_EVERY_S = 5
+_MAX_WAITING_FACES = 200_000
+
+
+def prepare_output(dest: str | os.PathLike[str]) -> list[Path]:
+    """Make the two table folders, and prove that they are ours and can be written."""
+    if "://" in os.fspath(dest) or not os.fspath(dest):
+        raise FacesiftError(f"--output must be a folder on this machine, not {os.fspath(dest)!r}.")
+    folders = [Path(dest, schema.VIDEOS_FOLDER), Path(dest, schema.FACES_FOLDER)]
+    with _writing_to(Path(dest)):
+        for folder in filter(Path.is_dir, folders):
+            for name in os.listdir(folder):
+                if not name.startswith((".", "_")) and not name.endswith(".parquet"):
+                    raise FacesiftError(
+                        f"Results would go into {folder}, which holds other files ({name}); "
+                        "choose another --output."
+                    )
+        for folder in folders:
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder, prefix=".").close()
+    return folders
+
+
+class ResultWriter:
+    def __init__(
+        self, dest: Path, settings: Settings, timeout_s: float, *, after: datetime | None = None
+    ) -> None:
+        """Rows are stamped later than `after`, so a clock set back cannot hide them."""
+        self._dest = dest
+        self._job_columns = {
+            "settings_id": settings.id,
+            "settings": settings.as_json(),
+            "timeout_s": timeout_s,
+            "facesift_version": metadata.version("facesift"),
+        }
+        self._videos: list[dict[str, Any]] = []
+        self._faces: list[dict[str, Any]] = []
+        self._last_stamp = after or datetime.min.replace(tzinfo=UTC)
+        self._last_commit = time.monotonic()
+
+    def add(self, video: Video, card: Card, result: Result) -> None:
+        keys = {"result_id": uuid.uuid4().hex, "uri": video.uri, "model": card.name}
+        self._faces += [
+            keys | vars(face) | dict(zip(schema.BOX_COLUMNS, face.box, strict=True))
+            for face in result.faces
+        ]
+        about = {"version": video.version, "model_hash": card.sha256}
+        counted = {"faces_scored": len(result.faces)}
+        self._videos.append(keys | about | self._job_columns | vars(result) | counted)
+
+    def commit_if_due(self) -> None:
+        overdue = time.monotonic() - self._last_commit >= _COMMIT_EVERY_S
+        if overdue or len(self._faces) >= _MAX_WAITING_FACES:
+            self.commit()
+
+    def commit(self) -> None:
+        if not self._videos:
+            return
+        stamp = max(datetime.now(UTC), self._last_stamp + timedelta(microseconds=1))
+        name = f"{stamp:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}.parquet"
+        videos = [row | {"committed_at": stamp} for row in self._videos]
+        with _writing_to(self._dest):
+            # Faces go first, even if there are none: the videos row is what makes them count.
+            _publish(self._faces, schema.FACES, self._dest / schema.FACES_FOLDER / name)
+            _publish(videos, schema.VIDEOS, self._dest / schema.VIDEOS_FOLDER / name)
+        self._videos, self._faces = [], []
+        self._last_stamp, self._last_commit = stamp, time.monotonic()
+
+
+def _publish(rows: list[dict[str, Any]], columns: pa.Schema, path: Path) -> None:
+    # Readers pass over names that start with a dot.
+    draft = path.with_name(f".{path.stem}.tmp")
+    try:
+        with draft.open("wb") as file:
+            pq.write_table(pa.Table.from_pylist(rows, columns), file, compression="zstd")
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
+
+
+@contextmanager
+def _writing_to(dest: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FacesiftError(
+            f"Cannot write results to {dest}: {error.strerror or error}. "
+            "Put that right or choose another --output, then rerun."
+        ) from error

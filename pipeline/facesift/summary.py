@@ -1,0 +1,52 @@
+"""What a job found, counted as it goes."""
+
+from bisect import insort
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from facesift.bundle import Card
+from facesift.records import Status
+
+_TOP = 10
+
+
+@dataclass(frozen=True)
+class Ranked:
+    uri: str
+    score: float
+    partial: bool
+
+
+@dataclass
+class ModelSummary:
+    """Covers every input of the job, whether this run or an earlier one screened it."""
+
+    card: Card
+    counts: Counter[Status] = field(default_factory=Counter)
+    partial: int = 0
+    top: list[Ranked] = field(default_factory=list)  # highest score first
+
+    def add(self, uri: str, status: Status, score: float | None, partial: bool) -> None:
+        self.counts[status] += 1
+        self.partial += partial
+        if score is not None:
+            insort(self.top, Ranked(uri, score, partial), key=lambda each: (-each.score, each.uri))
+            del self.top[_TOP:]
+
+
+@dataclass(kw_only=True)
+class Summary:
+    output: Path
+    models: list[ModelSummary]
+    found: int = 0
+    screened: int = 0  # by this run
+    skipped: int = 0  # already done
+    passed_over: Counter[str] = field(default_factory=Counter)  # other files, by extension
+    unlisted: dict[str, str] = field(default_factory=dict)  # unreadable folders, and why
+
+    @property
+    def complete(self) -> bool:
+        """Whether every input has a row that counts as done."""
+        unavailable = any(model.counts[Status.UNAVAILABLE] for model in self.models)
+        return self.screened + self.skipped == self.found and not unavailable and not self.unlisted

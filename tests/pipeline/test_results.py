@@ -1,0 +1,133 @@
+import csv
+import io
+import re
+from datetime import UTC, datetime
+from pathlib import Path
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from facesift import FacesiftError, read_faces, read_results
+from facesift.bundle import Card
+from facesift.config import Settings
+from facesift.records import Result, ScoredFace, Status, Video
+from facesift.results import export, schema, writer
+from facesift.results.done import EarlierResults
+from facesift.results.writer import ResultWriter, prepare_output
+
+MANUAL = Path(__file__).parents[2] / "docs/results.md"
+
+
+def commit(dest, uri, score=0.5, *, model="m", frames=32, status=Status.SCORED, after=None):
+    prepare_output(dest)
+    card = Card(name=model, sha256=f"hash of {model}", crop={}, trained_on=["x"], terms="")
+    faces = [ScoredFace(0.0, 0, [1, 2, 3, 4], score)] if score is not None else []
+    output = ResultWriter(dest, Settings(frames=frames), 60, after=after)
+    output.add(Video(uri, "v1"), card, Result(status=status, score=score, faces=faces))
+    output.commit()
+
+
+@pytest.fixture
+def history(tmp_path):
+    commit(tmp_path, "/a", 0.1)
+    commit(tmp_path, "/a", 0.2)
+    commit(tmp_path, "/a", 0.3, model="other")
+    commit(tmp_path, "/a", 0.4, frames=8)
+    commit(tmp_path, "/b", 0.9)
+    commit(tmp_path, "/b", None, status=Status.UNREADABLE)
+    return tmp_path
+
+
+def test_the_latest_row_for_a_video_model_and_settings_is_current(history):
+    assert read_results(history)["score"].to_pylist() == [0.4, 0.3, 0.2, None]
+    assert sorted(read_faces(history)["score"].to_pylist()) == [0.2, 0.3, 0.4]
+
+
+def test_the_manuals_sql_gives_the_same_rows_without_facesift(history):
+    database = duckdb.connect()
+    views = re.search(r"```sql\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
+    database.execute(views.replace("'results/", f"'{history}/"))
+    for view, ours in (("videos", read_results(history)), ("faces", read_faces(history))):
+        theirs = database.execute(f"SELECT result_id FROM {view}").fetchall()
+        assert sorted(row[0] for row in theirs) == sorted(ours["result_id"].to_pylist())
+
+
+def test_the_manual_explains_every_column():
+    text = MANUAL.read_text()
+    assert [
+        name for name in schema.VIDEOS.names + schema.FACES.names if f"`{name}`" not in text
+    ] == []
+
+
+def test_faces_without_their_commit_do_not_count(tmp_path, monkeypatch):
+    commit(tmp_path, "/a", 0.1)
+    write_table = pq.write_table
+
+    def fill_the_disk(table, file, **options):
+        if "status" in table.column_names:
+            file.write(b"PAR1 half a file")
+            raise OSError(28, "No space left on device")
+        write_table(table, file, **options)
+
+    monkeypatch.setattr(writer.pq, "write_table", fill_the_disk)
+    with pytest.raises(FacesiftError, match="No space left"):
+        commit(tmp_path, "/a", 0.2)
+    assert pq.read_table(tmp_path / "faces").num_rows == 2
+    assert pq.read_table(tmp_path / "videos").num_rows == 1
+    assert read_faces(tmp_path)["score"].to_pylist() == [0.1]
+
+
+def test_a_clock_set_back_does_not_hide_new_rows(tmp_path):
+    commit(tmp_path, "/a", 0.1, after=datetime(2200, 1, 1, tzinfo=UTC))
+    commit(tmp_path, "/a", 0.2, after=EarlierResults(tmp_path, [], "").latest_commit)
+    assert read_results(tmp_path)["score"].to_pylist() == [0.2]
+
+
+@pytest.mark.parametrize(
+    ("status", "version", "timeout_s", "done"),
+    [
+        (Status.NO_FACE, "v1", 600, True),
+        (Status.NO_FACE, "v2", 60, False),
+        (Status.UNAVAILABLE, "v1", 60, False),
+        (Status.TIMEOUT, "v1", 60, True),
+        (Status.TIMEOUT, "v1", 61, False),
+    ],
+)
+def test_what_counts_as_done(status, version, timeout_s, done, tmp_path):
+    commit(tmp_path, "/a", None, status=status)
+    video = Video("/a", version)
+    earlier = EarlierResults(tmp_path, ["hash of m"], Settings().id).find(video, "hash of m")
+    assert earlier.settles(video, timeout_s) is done
+
+
+@pytest.mark.parametrize(
+    ("metadata", "message"), [({}, "not written by facesift"), ({schema.FORMAT_KEY: "2"}, "newer")]
+)
+def test_a_file_of_another_format_is_refused(metadata, message, history):
+    pq.write_table(pa.table({"uri": ["/c"]}, metadata=metadata), history / "videos/x.parquet")
+    with pytest.raises(FacesiftError, match=message):
+        read_results(history)
+
+
+def test_a_damaged_file_is_named(history):
+    (history / "videos/x.parquet").write_bytes(b"rubbish")
+    with pytest.raises(FacesiftError, match=r"x\.parquet"):
+        read_results(history)
+
+
+def test_results_never_go_among_the_users_videos(tmp_path):
+    (tmp_path / "videos").mkdir()
+    (tmp_path / "videos/holiday.mp4").touch()
+    with pytest.raises(FacesiftError, match="choose another --output"):
+        prepare_output(tmp_path)
+    assert not (tmp_path / "faces").exists()
+
+
+def test_text_stays_text_in_csv(tmp_path):
+    commit(tmp_path, '/a,"b"\nc', model="=SUM(A1)")
+    text = io.StringIO(newline="")
+    export.write_csv(read_results(tmp_path), text)
+    (row,) = csv.DictReader(io.StringIO(text.getvalue(), newline=""))
+    assert (row["uri"], row["model"], row["score"]) == ('/a,"b"\nc', "'=SUM(A1)", "0.5")
