@@ -1,0 +1,102 @@
+"""A model's video AUC on labelled clips, measured through `facesift screen`."""
+
+import argparse
+import csv
+import json
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+import facesift
+from facesift.bundle import load_bundle
+from facesift.config import Settings
+
+RESAMPLES = 2000
+NAMES = {"ffpp": "FF++", "dfdc": "DFDC"}
+
+
+def auc(clips):
+    return roc_auc_score([c["label"] == "fake" for c in clips], [c["score"] for c in clips])
+
+
+def resampled_aucs(clips, rng):
+    """Whole groups are drawn, because one source video gives several fakes."""
+    names = sorted({clip["group"] for clip in clips})
+    groups = [[clip for clip in clips if clip["group"] == name] for name in names]
+    values = []
+    while len(values) < RESAMPLES:
+        drawn = [clip for i in rng.integers(len(groups), size=len(groups)) for clip in groups[i]]
+        if len({clip["label"] for clip in drawn}) == 2:
+            values.append(auc(drawn))
+    return np.array(values)
+
+
+def figure(value, resampled):
+    low, high = np.percentile(resampled, [2.5, 97.5])
+    return {"auc": round(value, 3), "interval_95": [round(low, 3), round(high, 3)]}
+
+
+def measure(clips):
+    rng = np.random.default_rng(0)
+    # Never pooled: the datasets' shares of fakes differ, so recognising the dataset would score.
+    sets = {name: [clip for clip in clips if clip["dataset"] == name] for name in NAMES}
+    draws = {name: resampled_aucs(members, rng) for name, members in sets.items()}
+    datasets = {
+        name: figure(auc(members), draws[name])
+        | {label: sum(clip["label"] == label for clip in members) for label in ("real", "fake")}
+        for name, members in sets.items()
+    }
+    mean = figure(np.mean([auc(each) for each in sets.values()]), np.mean([*draws.values()], 0))
+    methods = sorted({clip["method"] for clip in sets["ffpp"] if clip["label"] == "fake"})
+    by_method = {
+        method: round(
+            auc([c for c in sets["ffpp"] if c["label"] == "real" or c["method"] == method]), 3
+        )
+        for method in methods
+    }
+    low, high = mean["interval_95"]
+    parts = ", ".join(f"{NAMES[name]} {each['auc']:.2f}" for name, each in datasets.items())
+    return {
+        "summary": f"video AUC {mean['auc']:.2f} (95% interval {low:.2f} to {high:.2f}; {parts}; "
+        f"{sum(map(len, sets.values()))} clips). Chance is 0.50.",
+        "method": "`facesift screen` at its defaults; the mean of the AUC within each dataset; "
+        f"intervals from {RESAMPLES} resamples of source videos",
+        **mean,
+        "datasets": datasets,
+        "ffpp_by_method": by_method,
+        "clips_screened": len(clips),
+        "clips_unscored": sum(clip["score"] < 0 for clip in clips),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("labels", type=Path, help="CSV with path, label, dataset, method, group")
+    parser.add_argument("videos", type=Path, help="the folder that the paths are under")
+    parser.add_argument("--output", required=True, help="the results folder")
+    parser.add_argument("--model", default="starter")
+    parser.add_argument("--write-card", action="store_true", help="record it in model.json")
+    given = parser.parse_args()
+
+    bundle = load_bundle(given.model)
+    with given.labels.open(encoding="utf-8-sig", newline="") as file:
+        clips = {str((given.videos / row["path"]).resolve()): row for row in csv.DictReader(file)}
+    screen = [sys.executable, "-m", "facesift", "screen", "--model", given.model]
+    subprocess.run([*screen, "--output", given.output, *clips], check=True, stdout=sys.stderr)
+    scores = {
+        row["uri"]: -1 if row["score"] is None else row["score"]  # unscored clips rank last
+        for row in facesift.read_results(given.output).to_pylist()
+        if (row["model_hash"], row["settings_id"]) == (bundle.card.sha256, Settings().id)
+    }
+    accuracy = measure([row | {"score": scores[uri]} for uri, row in clips.items()])
+    print(json.dumps(accuracy, indent=2))
+    if given.write_card:
+        replace(bundle.card, accuracy=accuracy).write(bundle.path)
+
+
+if __name__ == "__main__":
+    main()

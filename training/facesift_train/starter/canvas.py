@@ -1,0 +1,71 @@
+"""A face being worked on, and the small operations that scenes and forgeries share."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[Any]  # float32 from 0 to 255: [side, side, 3], or one channel for a mask
+Rng = np.random.Generator
+
+
+@dataclass(frozen=True)
+class Canvas:
+    """A square framed like the crop, at the resolution of the imagined camera."""
+
+    pixels: Pixels
+    points: Pixels
+
+    @property
+    def side(self) -> int:
+        return len(self.pixels)
+
+    def painted(self, pixels: Pixels) -> "Canvas":
+        return replace(self, pixels=pixels.astype(np.float32, copy=False))
+
+
+def grid(side: int) -> tuple[Pixels, Pixels]:
+    x, y = np.meshgrid(np.arange(side, dtype=np.float32), np.arange(side, dtype=np.float32))
+    return x, y
+
+
+def resize(pixels: Pixels, side: int, enlarging: int = cv2.INTER_LINEAR) -> Pixels:
+    method = cv2.INTER_AREA if side < len(pixels) else enlarging
+    return cv2.resize(pixels, (side, side), interpolation=method)
+
+
+def blur(pixels: Pixels, sigma: float) -> Pixels:
+    return cv2.GaussianBlur(pixels, (0, 0), max(sigma, 0.1))
+
+
+def sharpen(pixels: Pixels, sigma: float, amount: float) -> Pixels:
+    return cv2.addWeighted(pixels, 1 + amount, blur(pixels, sigma), -amount, 0)
+
+
+def remap(pixels: Pixels, x: Pixels, y: Pixels) -> Pixels:
+    x, y = x.astype(np.float32), y.astype(np.float32)
+    return cv2.remap(pixels, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+
+
+def smooth_noise(rng: Rng, side: int, cells: int, channels: int = 1) -> Pixels:
+    coarse = rng.standard_normal((cells, cells, channels), np.float32)
+    return resize(coarse, side, cv2.INTER_CUBIC)
+
+
+def mix(under: Pixels, over: Pixels, mask: Pixels) -> Pixels:
+    mixed: Pixels = under + (over - under) * cv2.merge([mask.astype(np.float32)] * 3)
+    return mixed
+
+
+def ellipse(side: int, centre: Pixels, axes: tuple[float, float], line: int = -1) -> Pixels:
+    """A mask. The axes are shares of the side; a `line` width draws only the outline."""
+    mask = np.zeros((side, side), np.uint8)
+    size = (2 * axes[0] * side, 2 * axes[1] * side)
+    cv2.ellipse(mask, (centre.tolist(), size, 0), (255,), line, cv2.LINE_AA)
+    return mask.astype(np.float32) / 255
+
+
+def to_bytes(pixels: Pixels) -> NDArray[np.uint8]:
+    return np.asarray(cv2.convertScaleAbs(np.maximum(pixels, 0)))
