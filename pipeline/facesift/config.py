@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from dataclasses import asdict, dataclass
 
 from facesift.errors import FacesiftError
@@ -58,3 +59,8 @@ class Settings:
     @property
     def id(self) -> str:
         return hashlib.sha256(self.as_json().encode()).hexdigest()[:16]
+
+
+def check_timeout(seconds: float) -> None:
+    if not 0 < seconds < math.inf:
+        raise FacesiftError(f"--timeout must be a number of seconds above 0, not {seconds}.")

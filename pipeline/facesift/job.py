@@ -1,6 +1,5 @@
 """The screening job: list, skip what is done, screen the rest, commit."""
 
-import math
 import os
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
@@ -8,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from facesift.bundle import DEFAULT_MODEL, Bundle, check_fit_to_screen, load_bundle
-from facesift.config import DEFAULT_FRAMES, DEFAULT_TIMEOUT_S, Settings
+from facesift.config import DEFAULT_FRAMES, DEFAULT_TIMEOUT_S, Settings, check_timeout
 from facesift.errors import FacesiftError
 from facesift.interrupts import deferred_interrupts
 from facesift.machine import choose_workers
@@ -47,8 +46,7 @@ def screen(
     A bad video gets a row. `FacesiftError` means that the job itself could not start or go on.
     """
     settings = Settings(frames=frames, min_face=min_face)
-    if not 0 < timeout < math.inf:
-        raise FacesiftError(f"--timeout must be a number of seconds above 0, not {timeout}.")
+    check_timeout(timeout)
     size = choose_workers(workers)
     bundles = _load_bundles(_as_list(model), allow_other_crop)
     listing = FolderListing(_as_list(inputs))
@@ -82,7 +80,7 @@ class _Job:
         )
         self._size, self._timeout_s = size, timeout_s
         self._ray: ExitStack | None = None
-        self._failure_run = 0
+        self._failure_run: list[tuple[Task, Status]] = []
 
     def step(self, backlog: Backlog) -> bool:
         """Do a moment's work, and say whether any is left."""
@@ -93,11 +91,8 @@ class _Job:
             for task, outcome in self._pool.poll(_TICK_S if starved else 0):
                 self._record(task, outcome)
         self._writer.commit_if_due()
-        if self._failure_run >= _LONGEST_FAILURE_RUN:
-            raise FacesiftError(
-                f"Stopped: {self._failure_run} videos in a row were unavailable or crashed. "
-                f"`facesift results` gives the causes; put them right and rerun."
-            )
+        if len(self._failure_run) >= _LONGEST_FAILURE_RUN:
+            self._give_up()
         return bool(self._pool.unfinished) or not backlog.exhausted
 
     def close(self) -> None:
@@ -145,10 +140,23 @@ class _Job:
         status = outcome[task.models[0]].status
         earlier = self._earlier.find(task.video, task.models[0])
         if status not in (Status.UNAVAILABLE, Status.CRASHED):
-            self._failure_run = 0
-        elif not earlier or earlier.status is not status:
+            self._failure_run.clear()
+        elif not earlier or earlier.status is not Status.UNAVAILABLE:
             # Known failures are not counted again, or no rerun would ever get past them.
-            self._failure_run += 1
+            self._failure_run.append((task, status))
+
+    def _give_up(self) -> None:
+        """The machine is to blame, so the crashes must not count as done."""
+        self._writer.commit()
+        detail = "workers were crashing on every video; check the machine and rerun"
+        for task, status in self._failure_run:
+            for model in task.models if status is Status.CRASHED else ():
+                excused = Result(status=Status.UNAVAILABLE, detail=detail)
+                self._writer.add(task.video, self._models[model].card, excused)
+        raise FacesiftError(
+            f"Stopped: {len(self._failure_run)} videos in a row were unavailable or crashed. "
+            "`facesift results` gives the causes; put them right and rerun."
+        )
 
 
 def _load_bundles(models: list[PathLike], allow_other_crop: bool) -> list[Bundle]:

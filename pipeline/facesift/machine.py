@@ -19,7 +19,7 @@ def choose_workers(asked: int | None, root: Path = Path("/")) -> int:
     memory = min([psutil.virtual_memory().total, *_memory_limits(root)])
     fit = max(1, int(memory - _MEMORY_FOR_THE_REST) // _MEMORY_PER_WORKER)
     if asked is None:
-        return min(fit, _usable_cpus(), *(math.ceil(quota) for quota in _cpu_quotas(root)))
+        return min(fit, usable_cpus(root))
     if not 1 <= asked <= fit:
         raise FacesiftError(
             f"--workers must be from 1 to {fit} here, not {asked}: each needs 1 GB, and the "
@@ -28,8 +28,9 @@ def choose_workers(asked: int | None, root: Path = Path("/")) -> int:
     return asked
 
 
-def _usable_cpus() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def usable_cpus(root: Path = Path("/")) -> int:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min([cpus, *map(math.ceil, _cpu_quotas(root))])
 
 
 def _memory_limits(root: Path) -> Iterator[int]:

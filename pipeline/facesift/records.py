@@ -42,6 +42,7 @@ class Frame:
 
     time_s: float
     image: Image
+    index: int  # among the video's pictures
 
 
 @dataclass(frozen=True)

@@ -77,6 +77,37 @@ def test_damage_is_reported_and_what_decodes_is_kept(make, damage, tmp_path):
         assert np.abs(frame.image - clips.picture(index).astype(float)).mean() < 5
 
 
+@pytest.mark.parametrize(("name", "codec"), [("a.ts", "libx264"), ("a.mpg", "mpeg2video")])
+def test_the_video_after_a_large_hole_is_still_read(name, codec, tmp_path):
+    path = write_clip(tmp_path / name, pictures(300), codec=codec, options={"g": "40"})
+    frames, damage = read(zero_out(path, 0.35, 0.68), 300)
+    assert damage
+    assert frames[-1].time_s > 11
+    assert [read_index(frame.image) for frame in frames] == [round(f.time_s * RATE) for f in frames]
+
+
+def test_a_wmv_cut_short_is_reported(tmp_path):
+    assert "cut short" in read(cut_short(write_clip(tmp_path / "a.wmv", codec="wmv2")), 8)[1]
+
+
+def test_a_recording_that_goes_on_in_another_stream_is_reported(tmp_path):
+    first = write_clip(tmp_path / "a.ts", pictures(300)).read_bytes()
+    pids = {"mpegts_start_pid": "512", "mpegts_pmt_start_pid": "4352"}
+    second = write_clip(tmp_path / "a.ts", pictures(300), muxer=pids).read_bytes()
+    (tmp_path / "a.ts").write_bytes(first + second)
+    assert "another stream" in read(tmp_path / "a.ts", 8)[1]
+
+
+def test_a_day_of_broadcast_is_refused_before_it_is_scanned(tmp_path, monkeypatch):
+    ticks = list(range(0, 25 * 3600, 50))
+    path = write_clip(
+        tmp_path / "a.ts", pictures(len(ticks)), rate=1, ticks=ticks, options={"bf": "0"}
+    )
+    monkeypatch.setattr("facesift.video.scan._read_through", None)
+    with pytest.raises(TooLargeError, match="24 hours"):
+        read(path, 8)
+
+
 def test_a_good_start_is_found_when_every_wanted_frame_is_lost(tmp_path):
     frames, damage = read(zero_out(indexed_first(tmp_path), 0.2, 1), 1)
     assert damage

@@ -58,7 +58,7 @@ def test_the_examples_with_the_shipped_model(tmp_path):
         ("screen . --output out --workers 0", "--workers must be from 1"),
         ("screen . --output out --timeout nan", "--timeout must be"),
         ("screen . --output out --model startr", "built-in name (starter)"),
-        ("screen . --output notes.txt", "Cannot write results to notes.txt"),
+        ("screen . --output notes.txt", "Cannot write to notes.txt"),
         ("screen . --output s3://bucket/out", "on this machine"),
         ("results typo", "No results in typo"),
         ("results . --format xml", "csv"),

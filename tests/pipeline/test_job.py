@@ -91,6 +91,17 @@ def test_a_long_run_of_failures_stops_the_job_but_not_for_ever(screen, folder, c
     assert screen().models[0].counts == {"unavailable": 6, "scored": 1}
 
 
+def test_crashes_that_stop_the_job_do_not_count_as_done(screen, folder, clip, monkeypatch):
+    for name in ("a.mp4", "b.mp4"):
+        shutil.copy(clip, folder / name)
+    with monkeypatch.context() as broken:
+        broken.setattr(job, "_LONGEST_FAILURE_RUN", 2)
+        broken.setattr(job, "Screener", lambda *_: lambda _task: os._exit(1))
+        with pytest.raises(facesift.FacesiftError, match="2 videos in a row"):
+            screen()
+    assert screen().models[0].counts == {"scored": 2}
+
+
 def test_a_video_that_timed_out_is_tried_again_with_more_time(screen, folder):
     write_clip(folder / "a.mp4", size=(1280, 960))
     summary = screen(frames=50, timeout=0.01)

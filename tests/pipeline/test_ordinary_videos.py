@@ -212,6 +212,53 @@ def test_repeated_timestamps_lose_no_frame(tmp_path):
     assert [read_index(frame.image) for frame in frames] == list(range(LENGTH))
 
 
+def test_a_placeholder_flagged_as_a_keyframe_is_not_decoded_from(tmp_path):
+    source = write_clip(tmp_path / "source.avi", codec="mpeg4", options={"bf": "0", "g": "25"})
+    with av.open(source) as reader, av.open(tmp_path / "a.avi", "w") as writer:
+        stream = writer.add_stream_from_template(reader.streams.video[0])
+        for packet in filter(lambda packet: packet.size, reader.demux()):
+            if packet.dts == 25:  # Xvid's packed B-frames leave an uncoded picture like this
+                keyframe = packet
+                packet = av.Packet(bytes.fromhex("000001b6104f"))
+                packet.time_base, packet.is_keyframe = keyframe.time_base, True
+                packet.pts = packet.dts = 26
+                keyframe.stream = packet.stream = stream
+                writer.mux([keyframe, packet])
+            else:
+                packet.pts = packet.dts = packet.dts + (packet.dts > 25)
+                packet.stream = stream
+                writer.mux(packet)
+    with open_video(tmp_path / "a.avi") as video:
+        (frame,) = video.frames_at(np.array([31]))
+    assert np.abs(frame.image - clips.picture(30).astype(float)).mean() < 4
+
+
+@pytest.mark.parametrize(("pause_s", "counted_s"), [(24, 24), (7200, 0)])
+def test_a_pause_is_kept_and_a_clock_jump_is_closed(pause_s, counted_s, tmp_path):
+    ticks = [index + pause_s * RATE * (index >= 30) for index in range(LENGTH)]
+    source = write_clip(tmp_path / "source.mp4", ticks=ticks, options={"b_strategy": "0"})
+    frames, damage = read(clips.remux(source, tmp_path / "a.ts"), 99)
+    assert ([read_index(frame.image) for frame in frames], damage) == (list(range(LENGTH)), None)
+    assert frames[-1].time_s == pytest.approx(49 / RATE + counted_s, abs=0.002)
+
+
+@pytest.mark.parametrize(("name", "codec"), [("a.wmv", "wmv2"), ("a.flv", "flv")])
+def test_a_slide_show_is_not_cut_short(name, codec, tmp_path):
+    frames, damage = read(
+        write_clip(tmp_path / name, pictures(6), codec=codec, rate=Fraction(1, 5)), 9
+    )
+    assert (len(frames), damage) == (6, None)
+
+
+def test_a_broadcast_may_change_its_pixel_aspect(tmp_path):
+    square = write_clip(tmp_path / "a.ts").read_bytes()
+    wide = write_clip(tmp_path / "a.ts", size=(240, 240), prepare=squeezed).read_bytes()
+    (tmp_path / "a.ts").write_bytes(square + wide)
+    assert [frame.image.shape for frame in read(tmp_path / "a.ts", 2)[0]] == [
+        (HEIGHT, WIDTH, 3)
+    ] * 2
+
+
 def test_a_single_frame_is_a_video(tmp_path):
     frames, damage = read(write_clip(tmp_path / "a.mp4", pictures(1)), 32)
     assert ([frame.time_s for frame in frames], damage) == ([0], None)

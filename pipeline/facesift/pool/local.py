@@ -26,7 +26,7 @@ _LONGEST_TEMP_PATH = 16
 
 
 @contextmanager
-def local_ray(workers: int) -> Iterator[None]:
+def local_ray(cpus: int, gpus: int = 0) -> Iterator[None]:
     """If the calling program has already started Ray, that instance is used and left running."""
     if ray.is_initialized():
         yield
@@ -35,19 +35,21 @@ def local_ray(workers: int) -> Iterator[None]:
     parent = usual if len(usual) <= _LONGEST_TEMP_PATH else "/tmp"
     with (
         tempfile.TemporaryDirectory(prefix="fs-", dir=parent, ignore_cleanup_errors=True) as home,
+        # It would print pages about each dead worker to standard output; the row has the cause.
+        patch("ray._private.worker.print_to_stdstream", lambda *_, **__: None),
         # Ray reads these two as it is imported, which may have been long before.
         patch.multiple(
             ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False
         ),
     ):
         try:
-            _start(Path(home), workers)
+            _start(Path(home), cpus, gpus)
             yield
         finally:
             _stop(home)
 
 
-def _start(home: Path, workers: int) -> None:
+def _start(home: Path, cpus: int, gpus: int) -> None:
     # Without this file in its home, Ray asks cloud metadata addresses where it is running.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     on_terminate = signal.getsignal(signal.SIGTERM)
@@ -57,8 +59,8 @@ def _start(home: Path, workers: int) -> None:
         try:
             ray.init(
                 address="local",
-                num_cpus=workers,
-                num_gpus=0,
+                num_cpus=cpus,
+                num_gpus=gpus,
                 # Stated, so that Ray does not ask a cloud's metadata service about them.
                 resources={"TPU": 0},
                 object_store_memory=_OBJECT_STORE_BYTES,

@@ -4,8 +4,6 @@ import os
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
 from importlib import metadata
 from pathlib import Path
@@ -17,6 +15,7 @@ import pyarrow.parquet as pq
 from facesift.bundle import Card
 from facesift.config import Settings
 from facesift.errors import FacesiftError
+from facesift.files import replacing, writing_to
 from facesift.records import Result, Video
 from facesift.results import schema
 
@@ -30,7 +29,7 @@ def prepare_output(dest: str | os.PathLike[str]) -> list[Path]:
     if "://" in os.fspath(dest) or not os.fspath(dest):
         raise FacesiftError(f"--output must be a folder on this machine, not {os.fspath(dest)!r}.")
     folders = [Path(dest, schema.VIDEOS_FOLDER), Path(dest, schema.FACES_FOLDER)]
-    with _writing_to(Path(dest)):
+    with writing_to(Path(dest)):
         for folder in filter(Path.is_dir, folders):
             for name in os.listdir(folder):
                 if not name.startswith((".", "_")) and not name.endswith(".parquet"):
@@ -82,38 +81,16 @@ class ResultWriter:
         stamp = max(datetime.now(UTC), self._last_stamp + timedelta(microseconds=1))
         name = f"{stamp:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}.parquet"
         videos = [row | {"committed_at": stamp} for row in self._videos]
-        with _writing_to(self._dest):
-            # Faces go first, even if there are none: the videos row is what makes them count.
-            _publish(self._faces, schema.FACES, self._dest / schema.FACES_FOLDER / name)
-            _publish(videos, schema.VIDEOS, self._dest / schema.VIDEOS_FOLDER / name)
+        # Faces go first, even if there are none: the videos row is what makes them count.
+        for rows, columns, folder in (
+            (self._faces, schema.FACES, schema.FACES_FOLDER),
+            (videos, schema.VIDEOS, schema.VIDEOS_FOLDER),
+        ):
+            publish_table(pa.Table.from_pylist(rows, columns), self._dest / folder / name)
         self._videos, self._faces = [], []
         self._last_stamp, self._last_commit = stamp, time.monotonic()
 
 
-def _publish(rows: list[dict[str, Any]], columns: pa.Schema, path: Path) -> None:
-    # Readers pass over names that start with a dot.
-    draft = path.with_name(f".{path.stem}.tmp")
-    try:
-        with draft.open("wb") as file:
-            pq.write_table(pa.Table.from_pylist(rows, columns), file, compression="zstd")
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
-
-
-@contextmanager
-def _writing_to(dest: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise FacesiftError(
-            f"Cannot write results to {dest}: {error.strerror or error}. "
-            "Put that right or choose another --output, then rerun."
-        ) from error
+def publish_table(table: pa.Table, path: Path) -> None:
+    with replacing(path) as file:
+        pq.write_table(table, file, compression="zstd")

@@ -70,12 +70,15 @@ class FolderListing:
         if path in self._seen_files:
             return
         self._seen_files.add(path)
-        try:
-            status = os.stat(path)
-        except OSError:
-            yield Video(path_to_uri(path), version="")
-        else:
-            yield Video(path_to_uri(path), version=f"{status.st_size}-{status.st_mtime_ns}")
+        yield Video(path_to_uri(path), version_of(path))
+
+
+def version_of(path: str | os.PathLike[str]) -> str:
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ""
+    return f"{status.st_size}-{status.st_mtime_ns}"
 
 
 def describe_passed_over(passed_over: Counter[str]) -> str:

@@ -22,11 +22,13 @@ else:
 # that they name, and a protocol whitelist alone does not stop them.
 _FORMATS = (
     "mov,matroska,avi,asf,flv,live_flv,mpeg,mpegts,mxf,gxf,dv,ogg,rm,nut,wtv,dhav,gif,apng,"
-    "ivf,yuv4mpegpipe,mpegvideo,m4v,h263,h264,hevc,vvc,vc1,obu,av1"
+    "swf,ivf,yuv4mpegpipe,mjpeg,mpegvideo,m4v,h263,h264,hevc,vvc,vc1,obu,av1"
 )
 # Decoders pad their pictures, hence the slack.
 DECODER_OPTIONS = {"max_pixels": str((MAX_SIDE_PX + 128) ** 2)}
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", **DECODER_OPTIONS}
+# Each attempt to find the next packet gets through some 64 kB of damage.
+_RESYNC_ATTEMPTS = 20_000
 
 
 class Source:
@@ -52,6 +54,14 @@ class Source:
 
     def tell(self) -> int:
         return self._file.tell()
+
+    def head(self, count: int) -> bytes:
+        """The first bytes, without moving FFmpeg's place in the file."""
+        place = self.tell()
+        self.seek(0)
+        data = self.read(count)
+        self.seek(place)
+        return data
 
 
 @contextmanager
@@ -86,12 +96,24 @@ def open_container(source: Source) -> InputContainer:
     return container
 
 
-def read_packets(container: InputContainer) -> Iterator[Packet]:
-    """Every stream's packets, without the empty ones that PyAV adds at the end."""
-    for packet in container.demux():
-        if packet.size:
-            yield packet
-        elif packet.dts is None and packet.pts is None:
+def read_packets(container: InputContainer, failures: list[str] | None = None) -> Iterator[Packet]:
+    """Every stream's packets, reading on past damage, which is noted in `failures`."""
+    attempts = 0
+    while attempts < _RESYNC_ATTEMPTS:
+        try:
+            for packet in container.demux():
+                if packet.size:
+                    attempts = 0
+                    yield packet
+                elif packet.dts is None and packet.pts is None:
+                    break  # PyAV adds empty packets at the end
+        except MemoryError:
+            raise
+        except av.FFmpegError as error:
+            if failures is not None and not attempts:
+                failures.append(str(error.strerror))
+            attempts += 1
+        else:
             return
 
 

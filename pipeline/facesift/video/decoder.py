@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import av
 from av.video.codeccontext import VideoCodecContext
@@ -23,6 +23,7 @@ _PROGRESSIVE_FIELD_ORDERS = (0, 1)  # unknown, progressive
 class Picture:
     rank: int
     frame: av.VideoFrame
+    pixel_aspect: float  # as the codec states it
     # Only an interlaced picture has neighbours, for the deinterlacer.
     before: av.VideoFrame | None = None
     after: av.VideoFrame | None = None
@@ -51,9 +52,14 @@ class Decoder:
                 reached = picture.rank
                 yield picture
 
+    def picture(self, rank: int) -> Picture | None:
+        """For a caller that cannot say what it will want next, so that nothing may be skipped."""
+        self._may_skip = False
+        return self._find(rank)
+
     def decodable_ranks(self) -> list[int]:
         """The last resort for a badly damaged file: try every packet, and accept smears."""
-        self._may_skip, self._last_resort = False, True
+        self._may_skip, self._last_resort, self.failed = False, True, True
         self._restart(int(self._timeline.keyframes[0]))
         ranks = set()
         while picture := self._next(len(self._timeline.ranks)):
@@ -93,7 +99,7 @@ class Decoder:
         if after := self._next(limit):
             self._ready.appendleft(after)
         self._ready.appendleft(picture)  # the next wanted picture may need it as a neighbour
-        return Picture(picture.rank, picture.frame, before, after.frame if after else None)
+        return replace(picture, before=before, after=after.frame if after else None)
 
     def _next(self, limit: int) -> Picture | None:
         while not self._ready and not self._drained and self._feed.ordinal <= limit:
@@ -126,7 +132,7 @@ class Decoder:
             if frame.is_corrupt:
                 self._note_failure(own)
             if rank >= 0 and (self._last_resort or not self._is_smeared(own)):
-                self._ready.append(Picture(rank, frame))
+                self._ready.append(Picture(rank, frame, float(codec.sample_aspect_ratio or 1)))
                 self._first_rank = rank if self._first_rank is None else self._first_rank
 
     def _note_failure(self, ordinal: int) -> None:

@@ -18,13 +18,13 @@ _IDENTITY = (1, 0, 0, 1)
 
 
 class Display:
-    def __init__(self, pixel_aspect: float) -> None:
+    def __init__(self, pixel_aspect: float | None) -> None:
         self._pixel_aspect = pixel_aspect
         self._matrix: tuple[int, ...] | None = None
 
     def render(self, picture: Picture) -> Image:
         frame = picture.frame
-        width = max(1, round(frame.width * self._pixel_aspect))
+        width = max(1, round(frame.width * (self._pixel_aspect or picture.pixel_aspect)))
         check_size(max(width, frame.width), frame.height)
         # Read once: PyAV's side data forms a reference cycle that keeps its frame alive.
         self._matrix = self._matrix or _display_matrix(frame)

@@ -36,7 +36,11 @@ class Feed:
 
     def take(self) -> Packet | None:
         packet = next(self._packets, None)
-        self.ordinal += packet is not None
+        if packet is not None:
+            # What follows a hole may decode without complaint, against the wrong references.
+            follows_hole = self.ordinal in self._scan.packets.after_holes
+            packet.is_corrupt |= follows_hole and not packet.is_keyframe
+            self.ordinal += 1
         return packet
 
     def move_to(self, keyframe: int) -> None:
@@ -91,11 +95,5 @@ class Feed:
         self.codec.options = dict(DECODER_OPTIONS)
 
     def _stream_packets(self) -> Iterator[Packet]:
-        try:
-            for packet in read_packets(self._container):
-                if packet.stream_index == self._scan.number:
-                    yield packet
-        except MemoryError:
-            raise
-        except av.FFmpegError:
-            return  # the scan stopped here too, and reported it
+        packets = read_packets(self._container)
+        return (packet for packet in packets if packet.stream_index == self._scan.number)

@@ -10,7 +10,7 @@ import numpy as np
 from facesift.errors import UnreadableError
 from facesift.records import Frame, Indices
 from facesift.video.container import open_container, open_source
-from facesift.video.decoder import Decoder
+from facesift.video.decoder import Decoder, Picture
 from facesift.video.display import Display
 from facesift.video.feed import Feed
 from facesift.video.scan import Scan, scan
@@ -33,27 +33,38 @@ class VideoReader:
         """What is wrong with the file. Reading its frames can reveal more."""
         return self._scan.damage or ("some frames do not decode" if self._decoder.failed else None)
 
+    def __len__(self) -> int:
+        return len(self._timeline.times)
+
     def frames(self, count: int) -> Iterator[Frame]:
         """`count` distinct frames in order of time; fewer if the video is short or damaged."""
-        times = self._timeline.times
-        found = 0
-        for frame in self._render(spread(times, self.duration_s, count)):
-            found += 1
-            yield frame
+        return self.frames_at(spread(self._timeline.times, self.duration_s, count))
+
+    def frames_at(self, indices: Indices) -> Iterator[Frame]:
+        """If none of these ascending indices decodes, as many others as possible stand in."""
+        found = False
+        for picture in self._decoder.pictures(indices):
+            found = True
+            yield self._render(picture)
         if found:
             return
         good = np.array(self._decoder.decodable_ranks(), np.intp)
-        self._decoder.failed = True
         if len(good):
-            for frame in self._render(good[spread(times[good], times[good[-1]], count)]):
-                found += 1
-                yield frame
+            times = self._timeline.times[good]
+            for picture in self._decoder.pictures(good[spread(times, times[-1], len(indices))]):
+                found = True
+                yield self._render(picture)
         if not found:
             raise UnreadableError("no frame decodes; the file is damaged or encrypted")
 
-    def _render(self, ranks: Indices) -> Iterator[Frame]:
-        for picture in self._decoder.pictures(ranks):
-            yield Frame(float(self._timeline.times[picture.rank]), self._display.render(picture))
+    def frame_at(self, index: int) -> Frame | None:
+        """Just this frame, if it decodes. Ascending indices cost one pass over the video."""
+        picture = self._decoder.picture(index) if index < len(self) else None
+        return self._render(picture) if picture and picture.rank == index else None
+
+    def _render(self, picture: Picture) -> Frame:
+        time_s = float(self._timeline.times[picture.rank])
+        return Frame(time_s, self._display.render(picture), picture.rank)
 
 
 @contextmanager
@@ -61,7 +72,7 @@ def open_video(path: str | os.PathLike[str]) -> Iterator[VideoReader]:
     """Raises a `VideoError`, here or while frames are read, for a file that cannot be screened."""
     with open_source(path) as source, open_container(source) as container:
         try:
-            found = scan(container, source.size)
+            found = scan(container, source)
             with closing(Feed(source, container, found)) as feed:
                 yield VideoReader(found, feed)
         except MemoryError:

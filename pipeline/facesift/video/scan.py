@@ -1,6 +1,7 @@
 """One pass over a file's packets, without decoding: headers are too often absent or wrong."""
 
 from array import array
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 import av
@@ -10,16 +11,17 @@ from av.video.stream import VideoStream
 
 from facesift.config import MAX_DURATION_S, MAX_SIDE_PX
 from facesift.errors import TooLargeError, UnreadableError
-from facesift.video.container import Packet, ffmpeg_errors, read_packets
+from facesift.video.container import Packet, Source, ffmpeg_errors, read_packets
+from facesift.video.integrity import Integrity
 
 NO_TIME = -(2**63)
 # These store decode times only; the presentation times that FFmpeg reports for them are guesses.
 DECODE_TIME_FORMATS = {"avi", "asf"}
 # These have a clock that may restart, as where recordings were joined.
 RESTARTING_FORMATS = {"mpegts", "mpeg"}
-# In other formats the duration is FFmpeg's estimate, so falling short of it proves nothing.
-_DECLARING_FORMATS = {"mov", "matroska", "asf", "flv", "mxf"}
-_TS_PACKET_SIZES = (188, 192, 204)
+# Xvid follows packed frames with a placeholder this small, which can carry a keyframe's flag.
+_PLACEHOLDER_BYTES = 20
+CLOCK_JUMP_S = 600
 _ASSUMED_RATE = 25  # FFmpeg's own guess, for a bare stream that states none
 
 
@@ -27,12 +29,14 @@ _ASSUMED_RATE = 25  # FFmpeg's own guess, for a bare stream that states none
 class Packets:
     """One video stream's packets in file order, as columns: a day of video has millions."""
 
+    smallest_keyframe: int = 0
     pts: "array[int]" = field(default_factory=lambda: array("q"))
     dts: "array[int]" = field(default_factory=lambda: array("q"))
     positions: "array[int]" = field(default_factory=lambda: array("q"))
     fingerprints: "array[int]" = field(default_factory=lambda: array("q"))
     keyframe: bytearray = field(default_factory=bytearray)
     hidden: bytearray = field(default_factory=bytearray)  # cut away by an edit list
+    after_holes: set[int] = field(default_factory=set)  # ordinals
     reconfigures: bool = False
     corrupt: bool = False
 
@@ -41,7 +45,7 @@ class Packets:
         self.dts.append(NO_TIME if packet.dts is None else packet.dts)
         self.positions.append(packet.pos or 0)
         self.fingerprints.append(fingerprint(packet, format_name))
-        self.keyframe.append(packet.is_keyframe)
+        self.keyframe.append(packet.is_keyframe and packet.size >= self.smallest_keyframe)
         self.hidden.append(packet.is_discard)
         self.reconfigures |= reconfigures(packet)
         self.corrupt |= packet.is_corrupt
@@ -56,7 +60,7 @@ class Scan:
     tick_s: float
     frame_interval_s: float
     reorders: bool
-    pixel_aspect: float
+    pixel_aspect: float | None  # None where only the codec states it, and may change it
     packets: Packets
     damage: str | None
 
@@ -87,22 +91,22 @@ def check_duration(seconds: float) -> None:
         )
 
 
-def scan(container: InputContainer, file_size: int) -> Scan:
+def scan(container: InputContainer, source: Source) -> Scan:
     format_name = container.format.name.split(",")[0]
     streams = _moving_picture_streams(container)
     check_size(*min(((stream.width, stream.height) for stream in streams), key=max))
     _refuse_if_long(container, format_name)
-    columns = {stream.index: Packets() for stream in streams}
-    damage = _read_through(container, format_name, columns)
+    columns = {
+        stream.index: Packets(_PLACEHOLDER_BYTES * (stream.codec_context.name == "mpeg4"))
+        for stream in streams
+    }
+    integrity = Integrity(source, format_name, _declared_s(container))
+    damage = _read_through(container, format_name, columns, integrity)
     stream = _main_stream(streams, columns)
     check_size(stream.width, stream.height)
     packets = columns[stream.index]
     if not packets.pts:
         raise UnreadableError("the video stream holds no frames; copy the file again")
-    if (format_name == "avi" and packets.dts[-1] + 1 < stream.frames * 0.98 - 2) or (
-        format_name == "mpegts" and all(file_size % size for size in _TS_PACKET_SIZES)
-    ):
-        damage = damage or "the file is cut short"
     if packets.corrupt:
         damage = damage or "the file is damaged or cut short"
     return Scan(
@@ -111,7 +115,9 @@ def scan(container: InputContainer, file_size: int) -> Scan:
         tick_s=float(stream.time_base or 1),
         frame_interval_s=float(1 / (stream.guessed_rate or _ASSUMED_RATE)),
         reorders=stream.codec_context.has_b_frames,
-        pixel_aspect=float(stream.sample_aspect_ratio or 1),
+        pixel_aspect=None
+        if format_name in RESTARTING_FORMATS
+        else float(stream.sample_aspect_ratio or 1),
         packets=packets,
         damage=damage,
     )
@@ -133,50 +139,47 @@ def _moving_picture_streams(container: InputContainer) -> list[VideoStream]:
 
 
 def _refuse_if_long(container: InputContainer, format_name: str) -> None:
-    """Refuse without reading a day of packets, if the file's last packets bear its header out."""
-    if format_name not in _DECLARING_FORMATS or _declared_s(container) <= MAX_DURATION_S:
+    """Refuse without reading a day of packets, if the file's packets bear its header out."""
+    declared_s = _declared_s(container)
+    if declared_s <= MAX_DURATION_S:
         return
+    # Where the clock may jump, its first and last readings alone say little.
+    shares = (0.25, 0.5, 0.75) if format_name in RESTARTING_FORMATS else ()
+    if all(abs(_seek(container, s * declared_s) - s * declared_s) < CLOCK_JUMP_S for s in shares):
+        check_duration(_seek(container, declared_s - 1))
+    with suppress(av.FFmpegError):
+        container.seek(container.start_time or 0)
+
+
+def _seek(container: InputContainer, seconds: float) -> float:
+    """The time of the packet that it finds there, or 0."""
     start = container.start_time or 0
     try:
-        container.seek(start + (container.duration or 0))
-        packet = next(read_packets(container), None)
-        container.seek(start)
+        container.seek(start + round(seconds * av.time_base))
     except av.FFmpegError:
-        return
-    if packet is not None and packet.pts is not None:
-        check_duration(float(packet.pts * packet.time_base) - start / av.time_base)
+        return 0
+    packet = next(read_packets(container), None)
+    if packet is None or packet.pts is None:
+        return 0
+    return float(packet.pts * packet.time_base) - start / av.time_base
 
 
 def _read_through(
-    container: InputContainer, format_name: str, columns: dict[int, Packets]
+    container: InputContainer, format_name: str, columns: dict[int, Packets], integrity: Integrity
 ) -> str | None:
     """Fill in the columns, and say what is wrong with the file, if anything."""
-    last_packets: dict[int, Packet] = {}
-    end_ticks: dict[int, int] = {}
+    failures: list[str] = []
+    noted = 0
     with ffmpeg_errors() as errors:
-        try:
-            for packet in read_packets(container):
-                number = packet.stream_index
-                last_packets[number] = packet
-                end = (packet.pts or 0) + (packet.duration or 0)
-                end_ticks[number] = max(end, end_ticks.get(number, end))
-                if number in columns:
-                    columns[number].add(packet, format_name)
-        except MemoryError:
-            raise
-        except av.FFmpegError as error:
-            return f"the file is damaged or cut short ({error.strerror})"
-    # Sound may outlast the pictures, so the header is compared with the longest stream.
-    end_s = max((float(end_ticks[n] * p.time_base) for n, p in last_packets.items()), default=0)
-    declared_s = _declared_s(container)
-    if format_name in _DECLARING_FORMATS and end_s < declared_s * 0.98 - 1:
-        return f"the file is cut short, at {end_s:.1f} s of {declared_s:.1f} s"
-    if any(packet.is_corrupt for packet in last_packets.values()):
-        return "the file is cut short"
-    for _, component, message in errors:
-        if component == container.format.name:
-            return f"the file is damaged or cut short ({message.strip()})"
-    return None
+        for packet in read_packets(container, failures):
+            if integrity.see(packet) or len(failures) > noted:
+                noted = len(failures)
+                for packets in columns.values():
+                    packets.after_holes.add(len(packets.pts))
+            if packet.stream_index in columns:
+                columns[packet.stream_index].add(packet, format_name)
+    failures += [text for _, component, text in errors if component == container.format.name]
+    return integrity.verdict() or ("the file is damaged or cut short" if failures else None)
 
 
 def _declared_s(container: InputContainer) -> float:

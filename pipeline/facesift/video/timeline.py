@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from facesift.errors import UnreadableError
 from facesift.records import Indices
 from facesift.video.scan import (
+    CLOCK_JUMP_S,
     DECODE_TIME_FORMATS,
     NO_TIME,
     RESTARTING_FORMATS,
@@ -17,7 +18,7 @@ from facesift.video.scan import (
 
 Seconds = NDArray[np.float64]
 
-_CLOCK_JUMP_S = 10
+_LONGEST_REORDERING = 32
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,7 @@ def build_timeline(scan: Scan) -> Timeline:
     order_unknown = scan.reorders and not (has_pts and _is_reordered(pts))
     times = _seconds(pts if has_pts else dts, tick, interval)
     if scan.format_name in RESTARTING_FORMATS:
-        times -= _clock_jumps(_seconds(dts, tick, interval), interval)
+        times -= _clock_jumps(times, _seconds(dts, tick, interval), interval)
 
     keyframes = np.flatnonzero(np.frombuffer(packets.keyframe, bool))
     if not len(keyframes):
@@ -100,8 +101,11 @@ def _seconds(ticks: NDArray[np.int64], tick: float, interval: float) -> Seconds:
     return seconds
 
 
-def _clock_jumps(decode_times: Seconds, interval: float) -> Seconds:
-    """How far the clock has jumped by each packet."""
+def _clock_jumps(times: Seconds, decode_times: Seconds, interval: float) -> Seconds:
+    """How far the clock has jumped by each packet. A shorter gap is a pause in the recording."""
     steps = np.diff(decode_times, prepend=decode_times[0])
-    jumped = (steps < 0) | (steps > max(_CLOCK_JUMP_S, 2 * float(np.median(steps))))
-    return np.cumsum(np.where(jumped, steps - interval, 0))
+    jumped = (steps < 0) | (steps > max(CLOCK_JUMP_S, 2 * float(np.median(steps))))
+    jumps = np.cumsum(np.where(jumped, steps - interval, 0))
+    # With reordering, a picture from after a jump can be stored before it.
+    later = np.minimum(np.arange(len(jumps)) + _LONGEST_REORDERING, len(jumps) - 1)
+    return np.where(times - decode_times > CLOCK_JUMP_S / 2, jumps[later], jumps)
