@@ -2,6 +2,7 @@
 
 import shutil
 import tempfile
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,25 +13,82 @@ from torch import Tensor, nn
 from facesift import bundle as layout
 from facesift.bundle import Bundle, Card, hash_file, load_bundle
 from facesift.errors import FacesiftError
+from facesift.files import replacing, writing_to
 from facesift.scoring.in_process import InProcessScorer
 from facesift.scoring.scorer import Crops
-from facesift_train.models.mswt import FAKE, Mswt
+from facesift_train import reporting, runs
+from facesift_train.crops.store import CropStore
+from facesift_train.datasets.samples import Split
+from facesift_train.evaluating import (
+    FORMAT_VERSION,
+    Evaluation,
+    evaluate,
+    has_both_classes,
+    open_subject,
+)
+from facesift_train.files import read_record
+from facesift_train.models.detector import Detector
 from facesift_train.onnx_graph import write_onnx
+from facesift_train.recipes import as_plain
 
 PARITY_TOLERANCE = 1e-4
+_PARITY_CROPS = 6
 
 
 class _Served(nn.Module):
-    def __init__(self, model: Mswt) -> None:
+    def __init__(self, model: Detector) -> None:
         super().__init__()
         self.model = model
 
     def forward(self, faces: Tensor) -> tuple[Tensor, Tensor]:
-        prediction = self.model(faces)
-        return prediction.logits.softmax(dim=1)[:, FAKE:], self.model.heatmap(prediction)
+        return self.model.assess(faces)
 
 
-def export_bundle(model: Mswt, card: Card, crops: Crops, folder: Path) -> Bundle:
+def export_run(run: Path, folder: Path, name: str, data: Sequence[Path] = ()) -> Bundle:
+    """`data` gives the crops to check and measure on, if not the run's own."""
+    plan, model = runs.read_plan(run), runs.load_model(run)
+    stores = [CropStore(each) for each in data or plan.data]
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    store = max(stores, key=lambda each: len(each.crops["video"]))
+    if not len(store.crops["video"]):
+        raise FacesiftError(
+            f"{store.folder} has no crop to check the export on; give other --data."
+        )
+    rows = np.linspace(0, len(store.crops["video"]) - 1, _PARITY_CROPS).astype(int)
+    evaluation = (None if data else _saved_evaluation(run)) or _fresh_evaluation(run, stores)
+    recipe = as_plain(plan.recipe)
+    del recipe["backbone_weights"]  # a path on the trainer's machine
+    card = Card(
+        name=name,
+        sha256="",
+        description=f"{plan.recipe.model.family.upper()} on {plan.recipe.model.backbone}",
+        crop=plan.crop,
+        trained_on=plan.trained_on,
+        terms="; ".join(plan.terms),
+        limits="Expect lower accuracy on videos unlike those that it was measured on.",
+        accuracy=reporting.for_card(evaluation) if evaluation else None,
+        training={"recipe": plan.name, **recipe},
+    )
+    return export_bundle(model, card, np.stack([store.model_input(row) for row in rows]), folder)
+
+
+def _saved_evaluation(run: Path) -> Evaluation | None:
+    """Only if it is of these weights, on test data, through the view that a bundle has."""
+    path = run / runs.EVALUATION / reporting.METRICS_FILE
+    if not path.exists():
+        return None
+    saved = read_record(path, Evaluation, FORMAT_VERSION)
+    is_current = saved.sha256 == hash_file(run / runs.WEIGHTS)
+    return saved if is_current and saved.split is Split.TEST and not saved.whole_stills else None
+
+
+def _fresh_evaluation(run: Path, stores: Sequence[CropStore]) -> Evaluation | None:
+    testable = [store for store in stores if has_both_classes(store, Split.TEST)]
+    return evaluate(open_subject(str(run)), testable) if testable else None
+
+
+def export_bundle(model: Detector, card: Card, crops: Crops, folder: Path) -> Bundle:
     """Fills in the card's hash. Writes nothing unless ONNX Runtime matches torch on `crops`."""
     served = _Served(model).eval()
     with tempfile.TemporaryDirectory() as name:
@@ -42,9 +100,9 @@ def export_bundle(model: Mswt, card: Card, crops: Crops, folder: Path) -> Bundle
         write_onnx(served, example, weights, layout.INPUT, outputs, free_axes=[0], doc=card.terms)
         replace(card, sha256=hash_file(weights)).write(draft)
         check_parity(served, load_bundle(draft), crops)
-        folder.mkdir(parents=True, exist_ok=True)
         for file in (layout.WEIGHTS_FILE, layout.CARD_FILE):
-            shutil.copyfile(draft / file, folder / file)
+            with (draft / file).open("rb") as source, replacing(folder / file) as target:
+                shutil.copyfileobj(source, target)
     return load_bundle(folder)
 
 

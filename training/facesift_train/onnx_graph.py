@@ -1,5 +1,6 @@
 """Writing a torch module as one ONNX file."""
 
+import logging
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -21,6 +22,7 @@ def write_onnx(
     free_axes: Sequence[int],
     doc: str,
 ) -> None:
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     program = torch.onnx.export(
         module,
         (example,),

@@ -4,30 +4,50 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from facesift_train.models.configs import Fusion
+
 
 class FrequencySpatialFusion(nn.Module):
-    def __init__(self, channels: int, width: int, heads: int, reduction: int) -> None:
+    """`kind` is "fsf" for the whole module; the others are the ablations of Table 6."""
+
+    def __init__(self, kind: Fusion, channels: int, width: int, heads: int, reduction: int) -> None:
         super().__init__()
-        self.per_band = nn.Sequential(
-            nn.Conv2d(9, 3 * (width // 2), 3, stride=2, padding=1, groups=3, bias=False),
-            nn.BatchNorm2d(3 * (width // 2)),
-            nn.ReLU(),
-        )
-        self.combine = nn.Conv2d(3 * (width // 2), width, 1)
-        self.down = nn.Conv2d(channels, width, 1)
-        self.fsa = AttentionBlock(width, heads, reduction)
-        self.cma = AttentionBlock(width, heads, reduction)
+        self.kind = kind
+        if kind != "sa":
+            self.per_band = nn.Sequential(
+                nn.Conv2d(9, 3 * (width // 2), 3, stride=2, padding=1, groups=3, bias=False),
+                nn.BatchNorm2d(3 * (width // 2)),
+                nn.ReLU(),
+            )
+            self.combine = nn.Conv2d(3 * (width // 2), width, 1)
+        if kind != "dwt":
+            self.down = nn.Conv2d(channels, width, 1)
+        if kind in ("fsf", "fsa", "sa"):
+            self.fsa = AttentionBlock(width, heads, reduction)
+        if kind in ("fsf", "cma"):
+            self.cma = AttentionBlock(width, heads, reduction)
         # Starts at zero, so that the pretrained backbone is unchanged at the first step.
-        self.up = nn.Conv2d(2 * width, channels, 1, bias=False)
+        self.up = nn.Conv2d(2 * width if kind == "fsf" else width, channels, 1, bias=False)
         nn.init.zeros_(self.up.weight)
 
     def forward(self, features: Tensor, high_bands: Tensor) -> Tensor:
-        f_h = self.combine(self.per_band(high_bands))  # Equation 1
-        f_s = self.down(features)  # Equation 2
-        o_1 = self.fsa(query=f_h, key=f_h, value=f_s)  # Equation 3
-        o_2 = self.cma(query=f_s, key=f_h, value=f_h)  # Equation 4
-        fused: Tensor = features + self.up(torch.cat([o_1, o_2], dim=1))
+        fused: Tensor = features + self.up(torch.cat(self._outputs(features, high_bands), dim=1))
         return fused
+
+    def _outputs(self, features: Tensor, high_bands: Tensor) -> list[Tensor]:
+        if self.kind == "sa":
+            f_s = self.down(features)
+            return [self.fsa(query=f_s, key=f_s, value=f_s)]
+        f_h = self.combine(self.per_band(high_bands))  # Equation 1
+        if self.kind == "dwt":
+            return [f_h]
+        f_s = self.down(features)  # Equation 2
+        outputs = []
+        if self.kind != "cma":
+            outputs.append(self.fsa(query=f_h, key=f_h, value=f_s))  # Equation 3
+        if self.kind != "fsa":
+            outputs.append(self.cma(query=f_s, key=f_h, value=f_h))  # Equation 4
+        return outputs
 
 
 class AttentionBlock(nn.Module):

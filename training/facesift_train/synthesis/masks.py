@@ -5,7 +5,7 @@ import numpy as np
 
 from facesift.config import CROP
 from facesift.faces.crop import TEMPLATE
-from facesift_train.starter.canvas import Canvas, Pixels, Rng, blur, ellipse
+from facesift_train.synthesis.canvas import Canvas, Pixels, Rng, blur, ellipse
 
 # The right half of each outline from the top down: distances from the middle, then heights.
 _OUTLINES = {

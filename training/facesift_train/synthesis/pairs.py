@@ -9,12 +9,12 @@ import numpy as np
 from facesift.config import CROP
 from facesift.faces.crop import TEMPLATE, crop_face, similarity
 from facesift.records import Image
-from facesift_train.starter.autoencoder import Autoencoder
-from facesift_train.starter.camera import capture, publish
-from facesift_train.starter.canvas import Canvas, Pixels, Rng, blur, ellipse, mix, smooth_noise
-from facesift_train.starter.faces import RealFace
-from facesift_train.starter.forgeries import Forger
-from facesift_train.starter.scenes import Pose, stage
+from facesift_train.synthesis.autoencoder import Autoencoder
+from facesift_train.synthesis.camera import capture, publish
+from facesift_train.synthesis.canvas import Canvas, Pixels, Rng, blur, ellipse, mix, smooth_noise
+from facesift_train.synthesis.faces import RealFace
+from facesift_train.synthesis.forgeries import forge
+from facesift_train.synthesis.scenes import Pose, stage
 
 # Clips show few people, at low resolution, so they get less than their share of frames would give.
 _CLIP_SHARE = 0.1
@@ -29,13 +29,12 @@ class Pair:
 
 
 class PairMaker:
-    def __init__(self, faces: Sequence[RealFace], autoencoder: Autoencoder, rng: Rng) -> None:
+    def __init__(self, faces: Sequence[RealFace], autoencoder: Autoencoder) -> None:
         self._photos = [face for face in faces if face.is_photo] or faces
         self._clips = [face for face in faces if not face.is_photo] or faces
-        self._forger, self._rng = Forger(autoencoder, rng), rng
+        self._autoencoder = autoencoder
 
-    def draw(self) -> Pair:
-        rng = self._rng
+    def draw(self, rng: Rng) -> Pair:
         pool = self._clips if rng.random() < _CLIP_SHARE else self._photos
         face, donor = (each[int(rng.integers(len(each)))] for each in (pool, self._photos))
         detail = min(rng.triangular(0.28, 0.6, 1.05), face.detail * rng.uniform(1, 1.4))
@@ -46,7 +45,7 @@ class PairMaker:
             return capture(stage(person, side, pose, rng), np.random.default_rng(camera_seed))
 
         real = film(face)
-        fake, mask = self._forger.forge(real, lambda: film(donor))
+        fake, mask = forge(real, lambda: film(donor), self._autoencoder, rng)
         pictures = [real.pixels, fake.pixels]
         if rng.random() < 0.12:
             thing, cover = _obstacle(real, rng)

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from facesift.records import Image
-from facesift_train.starter.canvas import Canvas, Pixels, Rng, blur, resize, sharpen, to_bytes
+from facesift_train.synthesis.canvas import Canvas, Pixels, Rng, blur, resize, sharpen, to_bytes
 
 
 def capture(canvas: Canvas, rng: Rng) -> Canvas:

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from facesift.config import CROP
-from facesift_train.starter.canvas import (
+from facesift_train.synthesis.canvas import (
     Canvas,
     Pixels,
     Rng,
@@ -18,7 +18,7 @@ from facesift_train.starter.canvas import (
     resize,
     smooth_noise,
 )
-from facesift_train.starter.faces import RealFace
+from facesift_train.synthesis.faces import RealFace
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Pose:
 
 
 def stage(face: RealFace, side: int, pose: Pose, rng: Rng) -> Canvas:
-    canvas = Canvas(resize(face.crop, side).astype(np.float32), face.points * side / CROP.size)
+    canvas = Canvas(resize(face.load(), side).astype(np.float32), face.points * side / CROP.size)
     if rng.random() < 0.5:
         canvas = _mirror(canvas)
     if face.is_photo:

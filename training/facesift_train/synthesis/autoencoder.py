@@ -1,16 +1,19 @@
 """A small autoencoder, whose reconstructions have the softness of a generated face."""
 
-from collections.abc import Callable
+from collections.abc import Sequence
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from facesift_train.starter.canvas import Pixels
+from facesift_train.synthesis.canvas import Pixels, Rng
+from facesift_train.synthesis.faces import RealFace
+from facesift_train.synthesis.scenes import Pose, stage
 
 STRIDE = 8
 _BATCH = 8
+_PATCH = 64
 
 
 class Autoencoder(nn.Module):
@@ -34,18 +37,26 @@ class Autoencoder(nn.Module):
         return rebuilt
 
 
-def fit_autoencoder(draw_face: Callable[[], Pixels], steps: int) -> Autoencoder:
-    faces = torch.from_numpy(np.stack([draw_face() for _ in range(max(steps, _BATCH))]))
+def fit_autoencoder(faces: Sequence[RealFace], steps: int, rng: Rng) -> Autoencoder:
+    patches = torch.from_numpy(np.stack([_patch(faces, rng) for _ in range(steps)]))
     model = Autoencoder()
     optimiser = torch.optim.Adam(model.parameters())
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, 3e-3, total_steps=steps)
     for _ in range(steps):
-        batch = faces[torch.randint(len(faces), (_BATCH,))]
+        batch = patches[torch.randint(len(patches), (_BATCH,))]
         optimiser.zero_grad()
         functional.l1_loss(model(batch), batch).backward()
         optimiser.step()
         schedule.step()
     return model.eval()
+
+
+def _patch(faces: Sequence[RealFace], rng: Rng) -> Pixels:
+    side = int(rng.integers(96, 224))
+    pixels = stage(faces[int(rng.integers(len(faces)))], side, Pose.draw(rng), rng).pixels
+    centre = rng.uniform([0.35, 0.45], [0.65, 0.75]) * side
+    left, top = np.clip(centre - _PATCH / 2, 0, side - _PATCH).astype(int)
+    return pixels[top : top + _PATCH, left : left + _PATCH]
 
 
 def _down(before: int, after: int) -> list[nn.Module]:

@@ -1,0 +1,32 @@
+"""Each model's parameters and operations, and the starter's time for a face on one core."""
+
+import time
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils.flop_counter import FlopCounterMode
+
+from facesift.bundle import load_bundle
+from facesift.scoring.in_process import InProcessScorer
+from facesift_train.models.building import build_model
+from facesift_train.recipes import RECIPES
+
+CONFIGS = {name: recipe.model for name, recipe in RECIPES.items()} | {
+    "Xception alone": replace(RECIPES["mswt"].model, levels=0),
+    "cgformer, ten crops": replace(RECIPES["cgformer"].model, ten_crop=True),
+}
+
+if __name__ == "__main__":
+    face = np.zeros((1, 384, 384, 3), np.uint8)
+    for name, config in CONFIGS.items():
+        model = build_model(config).eval().to("meta")
+        # The fused attention kernel hides its operations from the counter.
+        with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
+            model.assess(torch.from_numpy(face).to("meta"))
+        parameters = sum(weight.numel() for weight in model.parameters())
+        print(f"{name:20} {parameters / 1e6:6.2f} M {counter.get_total_flops() / 1e9:7.2f} GFLOPs")
+    scorer, started = InProcessScorer(load_bundle("starter")), time.process_time()
+    scorer.score(face.repeat(100, axis=0))
+    print(f"starter: {(time.process_time() - started) * 10:.0f} ms a face")

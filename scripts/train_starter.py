@@ -1,0 +1,53 @@
+"""Train the starter detector from open faces, and export it. Run it again to resume."""
+
+import argparse
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+from facesift.bundle import load_bundle
+
+CARD = {
+    "description": "MSWT on EfficientNet-B0, trained on open faces and forgeries made from them",
+    "trained_on": [
+        "Face Research Lab London Set, DeBruine & Jones (2017), "
+        "doi:10.6084/m9.figshare.5047666.v5, CC BY 4.0",
+        "Young Adult White Faces with Manipulated Versions, DeBruine & Jones (2017), "
+        "doi:10.6084/m9.figshare.4220517.v1, CC BY",
+        "21 clips from github.com/intel-iot-devkit/sample-videos, Intel, CC BY 4.0",
+        "ImageNet, through the backbone timm/efficientnet_b0.ra_in1k, Ross Wightman, Apache-2.0",
+    ],
+    "terms": "Apache-2.0. Keep the credits under trained_on with any copy.",
+    "limits": "It has never seen a real deepfake, and it misses sharp face swaps. For a stronger "
+    "model, train one on real forgeries with facesift-train and pass it as --model.",
+}
+
+
+def train(*words):
+    command = Path(sys.executable).with_name("facesift-train")
+    if code := subprocess.call([command, *words]):
+        sys.exit(code)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("faces", nargs="+", type=Path, help="folders of portraits and clips")
+    parser.add_argument("--output", type=Path, required=True)
+    parser.add_argument("--set", action="append", default=[], metavar="FIELD=VALUE")
+    given = parser.parse_args()
+    data, crops, run, bundle = (given.output / name for name in ("open", "crops", "run", "starter"))
+
+    (data / "real").mkdir(parents=True, exist_ok=True)
+    for number, folder in enumerate(given.faces):
+        link = data / "real" / str(number)
+        link.unlink(missing_ok=True)
+        link.symlink_to(folder.resolve(strict=True))
+    train("prepare", "folders", data, "--every", "12", "--holdout", "0", "--output", crops)
+    train("fit", "starter", "--data", crops, "--output", run, *(f"--set={s}" for s in given.set))
+    train("export", run, "--output", bundle)
+    replace(load_bundle(bundle).card, **CARD).write(bundle)
+
+
+if __name__ == "__main__":
+    main()

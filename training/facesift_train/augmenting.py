@@ -1,0 +1,28 @@
+"""Changes to a training picture. None of them depends on its label."""
+
+from collections.abc import Collection
+
+import numpy as np
+
+from facesift.records import Floats, Image
+from facesift_train.recipes import Augmentation
+from facesift_train.synthesis.camera import h264
+from facesift_train.synthesis.canvas import Canvas, Rng, to_bytes
+from facesift_train.synthesis.forgeries import self_blend
+
+
+def random_square(image: Image, side: int, rng: Rng) -> Image:
+    top, left = (int(rng.integers(length - side + 1)) for length in image.shape[:2])
+    return image[top : top + side, left : left + side]
+
+
+def augment(image: Image, chosen: Collection[Augmentation], rng: Rng) -> Image:
+    if "flip" in chosen and rng.random() < 0.5:
+        image = image[:, ::-1]
+    if "compression" in chosen and rng.random() < 0.5:
+        image = h264([image], quantiser=rng.uniform(20, 40), rng=rng)[0]
+    return image
+
+
+def blended_with_itself(crop: Image, points: Floats, rng: Rng) -> Image:
+    return to_bytes(self_blend(Canvas(crop.astype(np.float32), points), rng)[0].pixels)

@@ -1,0 +1,94 @@
+"""Class-balanced batches, each a function of the seed, the step and the worker alone."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from facesift.bundle import screening_crop
+from facesift.errors import FacesiftError
+from facesift.records import Image, Indices
+from facesift_train.augmenting import augment, blended_with_itself, random_square
+from facesift_train.crops.store import CropStore
+from facesift_train.datasets.samples import FAKE, REAL
+from facesift_train.recipes import Recipe
+from facesift_train.synthesis.canvas import Rng
+from facesift_train.synthesis.pairs import PairMaker
+
+Batch = tuple[Tensor, Tensor, Tensor]  # pictures, labels, and masks if they are known
+
+
+class TrainingCrops:
+    """Draws a dataset and then a crop, so that a small dataset counts as much as a large one."""
+
+    def __init__(self, stores: Sequence[CropStore], recipe: Recipe) -> None:
+        self._pools: dict[int, list[tuple[CropStore, Indices]]] = {
+            label: [(store, rows) for store in stores if len(rows := store.for_training(label))]
+            for label in (REAL, FAKE)
+        }
+        makes_fakes = {"self-blend", "forge"} & set(recipe.augment)
+        if makes_fakes and stores[0].about.crop != screening_crop():
+            raise FacesiftError(
+                f"The {min(makes_fakes)} augmentation needs faces that `prepare` found itself."
+            )
+        if not self._pools[REAL]:
+            raise FacesiftError("The training split has no real face; check `prepare`'s summary.")
+        if not self.has_fakes and not makes_fakes:
+            raise FacesiftError(
+                "The training split has no fake; add some, or --set augment=flip,self-blend."
+            )
+
+    def __len__(self) -> int:
+        return sum(len(rows) for pool in self._pools.values() for _, rows in pool)
+
+    @property
+    def has_fakes(self) -> bool:
+        return bool(self._pools[FAKE])
+
+    def draw(self, label: int, rng: Rng) -> tuple[CropStore, int]:
+        store, rows = self._pools[label][int(rng.integers(len(self._pools[label])))]
+        return store, int(rng.choice(rows))
+
+
+class Batches(torch.utils.data.Dataset[Batch]):
+    """Indexed by step, so that a resumed run sees what an unbroken one would have."""
+
+    def __init__(
+        self,
+        crops: TrainingCrops,
+        recipe: Recipe,
+        *,
+        side: int,
+        pairs: PairMaker | None = None,
+        rank: int = 0,
+        workers: int = 1,
+    ) -> None:
+        self._crops, self._recipe, self._side, self._pairs = crops, recipe, side, pairs
+        self._rank, self._size = rank, recipe.batch_size // workers
+
+    def __getitem__(self, step: int) -> Batch:
+        rng = np.random.default_rng([self._recipe.seed, step, self._rank])
+        fakes = (self._size + (step + self._rank) % 2) // 2  # an odd place alternates
+        reals = self._size - fakes
+        labels = [REAL] * reals + [FAKE] * fakes
+        if self._pairs:
+            pairs = [self._pairs.draw(rng) for _ in range(max(reals, fakes))]
+            images = [pair.real for pair in pairs[:reals]] + [pair.fake for pair in pairs[:fakes]]
+            masks = np.stack([0 * pairs[0].mask] * reals + [pair.mask for pair in pairs[:fakes]])
+        else:
+            images = [
+                augment(self._draw(label, rng), self._recipe.augment, rng) for label in labels
+            ]
+            masks = np.empty(0, np.float32)
+        return torch.from_numpy(np.stack(images)), torch.tensor(labels), torch.from_numpy(masks)
+
+    def _draw(self, label: int, rng: Rng) -> Image:
+        blends = label == FAKE and "self-blend" in self._recipe.augment
+        if blends and (not self._crops.has_fakes or rng.random() < 0.5):
+            store, row = self._crops.draw(REAL, rng)
+            image = blended_with_itself(store.picture(row), store.crops["points"][row], rng)
+        else:
+            store, row = self._crops.draw(label, rng)
+            image = store.picture(row)
+        return random_square(image, self._side, rng)

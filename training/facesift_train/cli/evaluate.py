@@ -1,0 +1,42 @@
+"""`facesift-train evaluate`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from facesift.cli.terminal import say
+from facesift_train.datasets.samples import Split
+
+
+def evaluate(
+    model: Annotated[str, typer.Argument(metavar="RUN_OR_BUNDLE")],
+    data: Annotated[list[Path], typer.Option(metavar="CROPS...", help="One or more datasets.")],
+    more_data: Annotated[list[Path] | None, typer.Argument(hidden=True, metavar="")] = None,
+    split: Annotated[Split, typer.Option(case_sensitive=False)] = Split.TEST,
+    robustness: Annotated[
+        bool, typer.Option("--robustness", help="Also under rescaling, JPEG, H.264 and noise.")
+    ] = False,
+    whole_stills: Annotated[
+        bool, typer.Option("--whole-stills", help="CGFormer's ten crops of the whole picture.")
+    ] = False,
+    output: Annotated[
+        Path | None,
+        typer.Option("--output", "-o", show_default="RUN/evaluation, or ./evaluation for a bundle"),
+    ] = None,
+) -> None:
+    """Measure a model. Writes metrics.json and roc.png."""
+    from facesift_train import evaluating, reporting, runs
+    from facesift_train.crops.store import CropStore
+
+    stores = [CropStore(folder) for folder in [*data, *(more_data or [])]]
+    subject = evaluating.open_subject(model)
+    evaluation = evaluating.evaluate(
+        subject, stores, split, robustness=robustness, whole_stills=whole_stills
+    )
+    for line in reporting.describe(evaluation):
+        say(line)
+    is_run = Path(model, runs.PLAN).exists()
+    output = output or Path(model if is_run else ".", runs.EVALUATION)
+    reporting.save(evaluation, output)
+    say(f"Wrote {reporting.METRICS_FILE} and {reporting.ROC_FILE} to {output}")

@@ -1,0 +1,46 @@
+"""`facesift-train fit`"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from facesift.cli.terminal import say
+from facesift.errors import FacesiftError
+
+
+def fit(
+    recipe: Annotated[
+        str, typer.Argument(help="mswt, cgformer, mswt-tiny, cgformer-tiny or starter.")
+    ],
+    data: Annotated[
+        list[Path], typer.Option(metavar="CROPS", help="Repeat it for several datasets.")
+    ],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="RUN")],
+    overrides: Annotated[
+        list[str] | None, typer.Option("--set", metavar="FIELD=VALUE", help="Change the recipe.")
+    ] = None,
+    start_from: Annotated[
+        Path | None, typer.Option(metavar="RUN", help="Fine-tune an earlier run.")
+    ] = None,
+    gpus: Annotated[int | None, typer.Option(min=1, help="Train on this many GPUs.")] = None,
+    workers: Annotated[
+        int | None, typer.Option(min=1, help="Or on this many CPU processes.")
+    ] = None,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="A cluster that sees CROPS and RUN.")
+    ] = None,
+) -> None:
+    """Train a model. The same command resumes it."""
+    from facesift_train.recipes import choose_recipe
+
+    if gpus and workers:
+        raise FacesiftError("Give --gpus or --workers, not both.")
+    chosen = choose_recipe(recipe, overrides or [])
+
+    from facesift_train import fitting
+    from facesift_train.launching import Hardware
+
+    hardware = Hardware(workers=gpus or workers or 1, gpu=bool(gpus), address=ray)
+    fitting.fit(recipe.lower(), chosen, data, output, hardware, start_from)
+    say(f"Finished. `facesift-train evaluate` and `export` take {output}")

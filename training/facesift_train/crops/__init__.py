@@ -1,0 +1,1 @@
+"""Prepared crops: lossless pictures in large shards, with a Parquet index."""

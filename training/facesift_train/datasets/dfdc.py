@@ -1,0 +1,68 @@
+"""The Deepfake Detection Challenge."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+
+from facesift.errors import FacesiftError
+from facesift_train.datasets.labels import read_labels
+from facesift_train.datasets.samples import (
+    FAKE,
+    NON_COMMERCIAL,
+    REAL,
+    Dataset,
+    Sample,
+    Split,
+    key_of,
+    wrong_layout,
+)
+from facesift_train.datasets.splits import carve
+
+
+def read_dfdc(folder: Path) -> Dataset:
+    listed = [sample for file in _find(folder, "metadata.json") for sample in _part(file, folder)]
+    listed += [sample for file in _find(folder, "labels.csv") for sample in _test(file, folder)]
+    samples = [sample for sample in listed if sample.path.exists()]
+    if not samples:
+        raise wrong_layout(
+            folder, "dfdc_train_part_N/ with metadata.json, or videos with labels.csv"
+        )
+    return Dataset(
+        name="dfdc",
+        credit="Deepfake Detection Challenge dataset, Dolhansky et al. (2020)",
+        terms=NON_COMMERCIAL,
+        samples=carve(carve(samples, Split.TEST), Split.VAL),
+        expected=len(listed),
+    )
+
+
+def _find(folder: Path, name: str) -> list[Path]:
+    return sorted(path for depth in range(3) for path in folder.glob("*/" * depth + name))
+
+
+def _part(metadata: Path, root: Path) -> list[Sample]:
+    if metadata.with_name("labels.csv").exists():
+        return []  # the test set's, in another form
+    try:
+        return [
+            Sample(
+                key=key_of(metadata.parent / name, root),
+                path=metadata.parent / name,
+                label={"REAL": REAL, "FAKE": FAKE}[entry["label"].upper()],
+                split=Split.TRAIN,
+                group=entry.get("original") or name,
+            )
+            for name, entry in json.loads(metadata.read_bytes()).items()
+        ]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise FacesiftError(
+            f"Expected {metadata} to give each video a label of REAL or FAKE ({error!r}); "
+            "download it again."
+        ) from error
+
+
+def _test(labels: Path, root: Path) -> Iterator[Sample]:
+    for row in read_labels(labels):
+        path = labels.parent / row.path
+        key = key_of(path, root)
+        yield Sample(key=key, path=path, label=row.label, split=Split.TEST, group=key)

@@ -1,0 +1,139 @@
+"""`fit`: check the request, lay out the run, and hand it to Ray Train."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from facesift.errors import FacesiftError
+from facesift_train import runs
+from facesift_train.batches import TrainingCrops
+from facesift_train.crops.layout import WHOLE_STILL
+from facesift_train.crops.store import CropStore
+from facesift_train.files import owning, write_record
+from facesift_train.launching import Hardware, launch
+from facesift_train.losses import Learner
+from facesift_train.models.building import build_model
+from facesift_train.models.configs import CgformerConfig
+from facesift_train.recipes import Recipe, as_plain
+from facesift_train.runs import Plan
+from facesift_train.synthesis.autoencoder import fit_autoencoder
+from facesift_train.synthesis.faces import real_faces
+from facesift_train.validation import Validation
+
+log = logging.getLogger(__name__)
+
+
+def fit(
+    name: str,
+    recipe: Recipe,
+    data: Sequence[Path],
+    run: Path,
+    hardware: Hardware,
+    start_from: Path | None = None,
+) -> None:
+    """Resumes if `run` was begun with the same request."""
+    if recipe.batch_size % hardware.workers:
+        raise FacesiftError(
+            f"A batch of {recipe.batch_size} does not divide among {hardware.workers} workers; "
+            "change their number or --set batch_size."
+        )
+    stores = [CropStore(folder) for folder in dict.fromkeys(map(Path.resolve, data))]
+    plan = make_plan(name, recipe, stores, start_from)
+    with owning(run, runs.PLAN):
+        begin(plan, stores, run)
+        launch(run.resolve(), hardware)
+
+
+def make_plan(
+    name: str, recipe: Recipe, stores: Sequence[CropStore], start_from: Path | None = None
+) -> Plan:
+    _check_compatible(stores)
+    crop = stores[0].about.crop
+    if isinstance(recipe.model, CgformerConfig):
+        recipe = replace(recipe, model=replace(recipe.model, ten_crop=crop == WHOLE_STILL))
+    # Each refuses data that it cannot use, here and not in a worker.
+    TrainingCrops(stores, recipe)
+    if recipe.validate_every:
+        Validation(stores, recipe)
+
+    trained_on = [credit for store in stores for credit in store.about.credits]
+    terms = [f"{store.about.name}: {store.about.terms}" for store in stores]
+    if start_from:
+        earlier = runs.read_plan(start_from)
+        if earlier.recipe.model != recipe.model:
+            raise FacesiftError(
+                f"{start_from} holds another model, {earlier.recipe.model}; use its recipe, "
+                f"{earlier.name}, and its model overrides."
+            )
+        trained_on, terms = trained_on + earlier.trained_on, terms + earlier.terms
+    elif recipe.pretrained or recipe.backbone_weights:
+        trained_on.append(f"pretrained weights of the backbone, timm's {recipe.model.backbone}")
+        terms.append(f"{recipe.model.backbone}: the licence of its weights")
+    return Plan(
+        name=name,
+        recipe=recipe,
+        data=[store.folder for store in stores],
+        started_from=start_from and start_from.resolve(),
+        crop=crop,
+        trained_on=list(dict.fromkeys(trained_on)),
+        terms=list(dict.fromkeys(terms)),
+    )
+
+
+def begin(plan: Plan, stores: Sequence[CropStore], run: Path) -> None:
+    """The first weights are made once, here, so that no worker downloads anything."""
+    if (run / runs.START).exists():
+        _check_same(runs.read_plan(run), plan, run)
+        return
+    write_record(run / runs.PLAN, plan)
+    recipe = plan.recipe
+    torch.manual_seed(recipe.seed)
+    if plan.started_from:
+        model = runs.load_model(plan.started_from)
+    else:
+        model = build_model(
+            recipe.model, pretrained=recipe.pretrained, weights=recipe.backbone_weights
+        )
+    learner = Learner(model, recipe)
+    if "forge" in recipe.augment:
+        log.info("training the autoencoder that makes some of the forgeries")
+        rng = np.random.default_rng(recipe.seed)
+        autoencoder = fit_autoencoder(real_faces(stores), recipe.autoencoder_steps, rng)
+        runs.save_weights(autoencoder, run / runs.AUTOENCODER)
+    runs.save_weights(learner, run / runs.START)
+
+
+def _check_compatible(stores: Sequence[CropStore]) -> None:
+    splits = defaultdict(set)
+    for store in stores:
+        if store.about.crop != stores[0].about.crop:
+            raise FacesiftError(
+                f"{store.folder} and {stores[0].folder} hold different kinds of crop, and a model "
+                "is trained on one; leave one out."
+            )
+        family = store.about.name.removesuffix("-raw").removesuffix("-c23").removesuffix("-c40")
+        for group, split in zip(store.videos["group"], store.videos["split"], strict=True):
+            splits[family, group].add(split)
+    for (family, group), sides in splits.items():
+        if len(sides) > 1:
+            raise FacesiftError(
+                f"The source video {group} of {family} is in {' and '.join(sorted(sides))}; "
+                "prepare these folders from the same download, or leave one out."
+            )
+
+
+def _check_same(before: Plan, now: Plan, run: Path) -> None:
+    old, new = (
+        as_plain(plan.recipe) | {"--data": plan.data, "--start-from": plan.started_from}
+        for plan in (before, now)
+    )
+    if changed := [name for name in new if old[name] != new[name]]:
+        raise FacesiftError(
+            f"{run} was begun with another {', '.join(changed)}; repeat its command to resume it, "
+            "or choose another --output (and --start-from this run, to build on it)."
+        )

@@ -1,0 +1,60 @@
+"""The training objective."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from facesift_train.models.detector import Detector, Prediction
+from facesift_train.models.mswt import Mswt
+from facesift_train.recipes import PatchLoss, Recipe
+
+_MASK_STAGE = 2
+_PATCH_SMOOTHING = 0.1
+
+
+class Learner(nn.Module):
+    """A model with its loss, and the head that only the loss needs."""
+
+    def __init__(self, model: Detector, recipe: Recipe) -> None:
+        super().__init__()
+        self.model, self._recipe = model, recipe
+        if recipe.mask_weight and isinstance(model, Mswt):
+            # Asking where the forgery is teaches more a step than asking whether there is one.
+            self.mask_head = nn.Conv2d(model.channels[_MASK_STAGE], 1, 1)
+            self._view = model.config.view
+
+    def forward(self, faces: Tensor, labels: Tensor, masks: Tensor) -> Tensor:
+        recipe, prediction = self._recipe, self.model(faces)
+        loss = functional.cross_entropy(  # CGFormer's Equation 6
+            prediction.logits, labels, label_smoothing=recipe.label_smoothing
+        )
+        if recipe.patch_loss != "none":  # its Equation 9
+            loss = (loss + patch_loss(recipe.patch_loss, prediction.class_maps, labels)) / 2
+        if recipe.mask_weight:
+            loss = loss + recipe.mask_weight * self._mask_loss(prediction, masks)
+        return loss
+
+    def _mask_loss(self, prediction: Prediction, masks: Tensor) -> Tensor:
+        logits = self.mask_head(prediction.features[_MASK_STAGE])
+        left, top, side = self._view
+        masks = (2 * masks[:, None, top : top + side, left : left + side]).clamp(0, 1)
+        targets = functional.adaptive_avg_pool2d(masks, logits.shape[2:])
+        return functional.binary_cross_entropy_with_logits(logits, targets)
+
+
+def patch_loss(kind: PatchLoss, class_maps: Tensor, labels: Tensor) -> Tensor:
+    """Every patch of [N, 2, h, w] takes its picture's label."""
+    if kind == "pooled":
+        return functional.cross_entropy(class_maps.mean(dim=(2, 3)), labels)
+    targets = labels[:, None, None].expand(-1, *class_maps.shape[2:])
+    smoothing = _PATCH_SMOOTHING if kind == "smooth" else 0
+    losses = functional.cross_entropy(
+        class_maps, targets, reduction="none", label_smoothing=smoothing
+    )
+    if kind == "soft":
+        # Equation 8 as printed is a step, with no gradient. This is what the text describes:
+        # no penalty once a patch is on the right side of 0.5, max(0, log 0.5 - log p).
+        losses = torch.relu(losses + math.log(0.5))
+    return losses.mean()

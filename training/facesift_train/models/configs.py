@@ -1,0 +1,55 @@
+"""Each model's options. The defaults are the papers'."""
+
+from dataclasses import dataclass
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from facesift.config import CROP
+
+Positive = Annotated[int, Field(gt=0)]
+Triple = tuple[Positive, Positive, Positive]
+Cells = Annotated[int, Field(ge=0, le=CROP.size, multiple_of=8)]
+Side = Annotated[int, Field(ge=64, le=1024, multiple_of=32)]
+# Table 6: both attentions, either alone, plain self-attention, or the bands with no attention.
+Fusion = Literal["fsf", "fsa", "cma", "sa", "dwt"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MswtConfig:
+    family: Literal["mswt"] = "mswt"
+    backbone: str = "legacy_xception"
+    fusion: Fusion = "fsf"
+    levels: Annotated[int, Field(ge=0, le=3)] = 3  # Table 7; 0 is the backbone alone
+    widths: Triple = (64, 128, 320)
+    heads: Triple = (1, 2, 5)
+    reductions: Triple = (8, 4, 2)
+    # The square of the crop that the model looks at: left, top and side.
+    view: tuple[Cells, Cells, Cells] = (0, 0, CROP.size)
+    input_size: Side = CROP.size
+
+    def __post_init__(self) -> None:
+        left, top, side = self.view
+        if not side or max(left, top) + side > CROP.size:
+            raise ValueError(f"view must lie inside the {CROP.size} px crop")
+        if any(
+            width % heads or width < 2 for width, heads in zip(self.widths, self.heads, strict=True)
+        ):
+            raise ValueError("each of widths must be a multiple of its heads")
+
+
+@dataclass(frozen=True, kw_only=True)
+class CgformerConfig:
+    family: Literal["cgformer"] = "cgformer"
+    backbone: str = "vit_base_patch16_224.augreg_in21k_ft_in1k"
+    input_size: Side = 224
+    # For stills: ten unscaled views in testing. Otherwise, the whole crop is resized to one.
+    ten_crop: bool = False
+    shared_head: bool = True
+
+    def __post_init__(self) -> None:
+        if self.input_size > CROP.size:
+            raise ValueError(f"input_size must be at most {CROP.size}")
+
+
+ModelConfig = Annotated[MswtConfig | CgformerConfig, Field(discriminator="family")]

@@ -1,0 +1,143 @@
+"""`prepare`: a dataset's videos through the screening pipeline's decoder, crop and pool."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import pyarrow as pa
+
+from facesift.bundle import screening_crop
+from facesift.errors import FacesiftError
+from facesift.files import writing_to
+from facesift.interrupts import deferred_interrupts
+from facesift.pool.actors import Failure, Pool
+from facesift.pool.local import local_ray
+from facesift.records import Status
+from facesift.results.writer import publish_table
+from facesift.sources.folders import version_of
+from facesift_train.crops import layout
+from facesift_train.crops.extraction import Extractor, Row, failed_row
+from facesift_train.crops.layout import About, Selection
+from facesift_train.datasets.samples import Dataset, Kind, Sample
+from facesift_train.files import owning, write_record
+
+log = logging.getLogger(__name__)
+
+_COMMIT_EVERY_S = 10
+_TRIED_AGAIN = (Status.UNAVAILABLE, Status.TIMEOUT, Status.CRASHED)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Effort:
+    workers: int
+    timeout_s: float
+
+
+def prepare(
+    dataset: Dataset, credits: Sequence[str], selection: Selection, folder: Path, effort: Effort
+) -> int:
+    """Returns how many files were read now; the others had been by an earlier run."""
+    about = About(
+        name=dataset.name,
+        credits=list(credits),
+        terms=dataset.terms,
+        crop=_crop_of(dataset, selection),
+        selection=selection,
+        expected=dataset.expected,
+        left_out=dataset.left_out,
+    )
+    with owning(folder, layout.ABOUT):
+        _check_same(folder, about)
+        write_record(folder / layout.ABOUT, about)
+        with writing_to(folder):
+            for name in (layout.INDEX, layout.SHARDS):
+                (folder / name).mkdir(exist_ok=True)
+        listing = pa.Table.from_pylist(list(map(vars, dataset.samples)), layout.SAMPLES_SCHEMA)
+        publish_table(listing, folder / layout.SAMPLES)
+        earlier = layout.read_index(folder).select(["key", "version", "status"]).to_pylist()
+        done = {row["key"]: row["version"] for row in earlier if row["status"] not in _TRIED_AGAIN}
+        versions = {sample.key: _version(sample) for sample in dataset.samples}
+        left = [
+            sample for sample in dataset.samples if done.get(sample.key) != versions[sample.key]
+        ]
+        if left:
+            _extract(left, versions, selection, folder.absolute(), effort)
+        _merge_index(folder)
+        write_record(folder / layout.ABOUT, replace(about, finished=True))
+    return len(left)
+
+
+def _crop_of(dataset: Dataset, selection: Selection) -> dict[str, object]:
+    kinds = {sample.kind for sample in dataset.samples}
+    if not selection.find_faces and kinds != {Kind.STILL}:
+        raise FacesiftError("--no-faces is for stills alone, and this dataset has videos.")
+    if Kind.ARCHIVE in kinds:
+        return dict(layout.WILDDEEPFAKE_CROP)
+    return screening_crop() if selection.find_faces else dict(layout.WHOLE_STILL)
+
+
+def _check_same(folder: Path, about: About) -> None:
+    if (folder / layout.ABOUT).exists():
+        before = layout.read_about(folder)
+        if (before.name, before.selection, before.crop) != (
+            about.name,
+            about.selection,
+            about.crop,
+        ):
+            raise FacesiftError(
+                f"{folder} holds {before.name} with {before.selection}; "
+                "repeat those options, or choose another --output."
+            )
+
+
+def _version(sample: Sample) -> str:
+    return "+".join(version_of(path) for path in (sample.path, sample.mask) if path)
+
+
+def _extract(
+    samples: list[Sample],
+    versions: dict[str, str],
+    selection: Selection,
+    folder: Path,
+    effort: Effort,
+) -> None:
+    waiting, rows, committed = deque(samples), list[Row](), time.monotonic()
+    pool: Pool[Sample, list[Row]] = Pool(
+        partial(Extractor, folder, selection), effort.workers, effort.timeout_s
+    )
+    with deferred_interrupts() as interrupts, local_ray(effort.workers), closing(pool):
+        while (waiting or pool.unfinished) and not interrupts:
+            while waiting and pool.has_room:
+                pool.submit(waiting.popleft())
+            for sample, outcome in pool.poll(0.2):
+                if isinstance(outcome, Failure):
+                    outcome = [failed_row(sample, outcome.status, outcome.detail)]
+                rows += [
+                    row | {"key": sample.key, "version": versions[sample.key]} for row in outcome
+                ]
+            if time.monotonic() - committed >= _COMMIT_EVERY_S:
+                _add_part(folder, pa.Table.from_pylist(rows, layout.INDEX_SCHEMA))
+                rows, committed = [], time.monotonic()
+                finished = len(samples) - len(waiting) - pool.unfinished
+                log.info("read %d of %d files", finished, len(samples))
+        _add_part(folder, pa.Table.from_pylist(rows, layout.INDEX_SCHEMA))
+
+
+def _add_part(folder: Path, table: pa.Table) -> None:
+    if table.num_rows:
+        number = max((int(part.stem) for part in layout.index_parts(folder)), default=0) + 1
+        publish_table(table, folder / layout.INDEX / f"{number:08}.parquet")
+
+
+def _merge_index(folder: Path) -> None:
+    """The merged part is the latest, so it overrides the others even if a kill leaves them."""
+    parts = layout.index_parts(folder)
+    if len(parts) > 1:
+        _add_part(folder, layout.read_index(folder))
+        for part in parts:
+            part.unlink()

@@ -1,0 +1,61 @@
+"""A run's folder: what was asked for, the weights that were chosen, and the state to resume."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import safetensors.torch
+from safetensors import SafetensorError
+from torch import nn
+
+from facesift.errors import FacesiftError
+from facesift.files import replacing
+from facesift_train.files import read_record
+from facesift_train.models.building import build_model
+from facesift_train.models.detector import Detector
+from facesift_train.recipes import Recipe
+
+FORMAT_VERSION = 1
+PLAN, WEIGHTS, CHECKPOINT, LOG = "run.json", "model.safetensors", "checkpoint.pt", "train.log"
+START, AUTOENCODER = "start.safetensors", "autoencoder.safetensors"
+TENSORBOARD, EVALUATION = "tensorboard", "evaluation"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    name: str  # of the recipe
+    recipe: Recipe
+    data: list[Path]
+    started_from: Path | None
+    crop: dict[str, Any]
+    trained_on: list[str]
+    terms: list[str]
+    format_version: int = FORMAT_VERSION
+
+
+def read_plan(run: Path) -> Plan:
+    if not (run / PLAN).is_file():
+        raise FacesiftError(f"{run} is not a run; give the folder that was `fit`'s --output.")
+    return read_record(run / PLAN, Plan, FORMAT_VERSION)
+
+
+def load_model(run: Path) -> Detector:
+    model = build_model(read_plan(run).recipe.model)
+    if not (run / WEIGHTS).exists():
+        raise FacesiftError(f"{run} has no trained weights yet; run the same `fit` again.")
+    load_weights(model, run / WEIGHTS)
+    return model.eval()
+
+
+def save_weights(module: nn.Module, path: Path, **notes: str) -> None:
+    tensors = {name: tensor.cpu().contiguous() for name, tensor in module.state_dict().items()}
+    with replacing(path) as file:
+        file.write(safetensors.torch.save(tensors, notes))
+
+
+def load_weights(module: nn.Module, path: Path) -> None:
+    try:
+        module.load_state_dict(safetensors.torch.load(path.read_bytes()))
+    except (OSError, SafetensorError, RuntimeError) as error:
+        cause = " ".join(str(error).split())[:200]
+        raise FacesiftError(f"{path} does not fit this model ({cause}); check the run.") from error

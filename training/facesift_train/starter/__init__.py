@@ -1,1 +1,0 @@
-"""The starter detector: open faces, and forgeries made from them as it trains."""

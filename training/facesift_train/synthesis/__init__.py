@@ -1,0 +1,1 @@
+"""Forgeries made from real faces while a model trains."""
