@@ -143,12 +143,16 @@ def test_a_picture_at_the_limit_is_read(tmp_path):
     assert frames[0].image.shape == (64, 8192, 3)
 
 
-def test_a_picture_too_large_to_decode_is_refused_as_such(tmp_path):
-    path = write_clip(
-        tmp_path / "a.mp4", pictures(1), size=(8400, 8400), options={"preset": "ultrafast"}
-    )
+@pytest.mark.parametrize(
+    ("name", "how"),
+    [
+        ("a.mp4", {"options": {"preset": "ultrafast"}}),
+        ("a.avi", {"codec": "mjpeg", "pixels": "yuvj420p"}),
+    ],
+)
+def test_a_picture_too_large_to_decode_is_refused_as_such(name, how, tmp_path):
     with pytest.raises(TooLargeError, match="8400x8400"):
-        read(path, 32)
+        read(write_clip(tmp_path / name, pictures(1), size=(8400, 8400), **how), 32)
 
 
 @pytest.mark.parametrize("muxer", [{}, {"live": "1"}], ids=["declared", "undeclared"])

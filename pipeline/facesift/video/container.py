@@ -1,6 +1,7 @@
 """Opening one file, and nothing that it names."""
 
 import os
+import re
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +12,7 @@ import av.logging
 from av.container import InputContainer
 
 from facesift.config import MAX_SIDE_PX
-from facesift.errors import UnavailableError, UnreadableError
+from facesift.errors import TooLargeError, UnavailableError, UnreadableError
 
 if TYPE_CHECKING:
     Packet: TypeAlias = av.Packet[av.stream.Stream]
@@ -93,7 +94,17 @@ def open_container(source: Source) -> InputContainer:
             raise
         except av.FFmpegError as error:
             raise UnreadableError(_explain(error, errors)) from error
+    # A decoder that refuses a picture for its size forgets the size, and only the log has it.
+    refused = re.search(r"Picture size (\d+)x(\d+)", " ".join(text for _, _, text in errors))
+    if refused and not any(s.codec_context and s.width for s in container.streams.video):
+        container.close()
+        raise _too_large(int(refused[1]), int(refused[2]))
     return container
+
+
+def check_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE_PX:
+        raise _too_large(width, height)
 
 
 def read_packets(container: InputContainer, failures: list[str] | None = None) -> Iterator[Packet]:
@@ -138,6 +149,13 @@ def _explain(error: av.FFmpegError, errors: list[tuple[int, str, str]]) -> str:
     if "not on whitelist" in said:
         return "not a video but a playlist, a picture, sound or text; give the video file itself"
     return f"not a video, or its header is damaged ({error.strerror})"
+
+
+def _too_large(width: int, height: int) -> TooLargeError:
+    return TooLargeError(
+        f"the picture is {width}x{height} and the limit is {MAX_SIDE_PX} px a side; "
+        "screen a smaller copy"
+    )
 
 
 def _unavailable(error: OSError) -> UnavailableError:

@@ -9,8 +9,8 @@ from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 
 from facesift.records import Image
+from facesift.video.container import check_size
 from facesift.video.decoder import Picture
-from facesift.video.scan import check_size
 
 _BT709 = 1
 _HDR_TRANSFERS = (16, 18)  # PQ, HLG

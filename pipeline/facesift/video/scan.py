@@ -9,9 +9,9 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
-from facesift.config import MAX_DURATION_S, MAX_SIDE_PX
+from facesift.config import MAX_DURATION_S
 from facesift.errors import TooLargeError, UnreadableError
-from facesift.video.container import Packet, Source, ffmpeg_errors, read_packets
+from facesift.video.container import Packet, Source, check_size, ffmpeg_errors, read_packets
 from facesift.video.integrity import Integrity
 
 NO_TIME = -(2**63)
@@ -74,14 +74,6 @@ def fingerprint(packet: Packet, format_name: str) -> int:
 def reconfigures(packet: Packet) -> bool:
     """Whether later frames, even keyframes, need this packet to decode properly."""
     return packet.has_sidedata("palette") or packet.has_sidedata("new_extradata")
-
-
-def check_size(width: int, height: int) -> None:
-    if max(width, height) > MAX_SIDE_PX:
-        raise TooLargeError(
-            f"the picture is {width}x{height} and the limit is {MAX_SIDE_PX} px a side; "
-            "screen a smaller copy"
-        )
 
 
 def check_duration(seconds: float) -> None:
