@@ -63,7 +63,6 @@ if __name__ == "__main__":
             for row in np.random.default_rng(0).choice(rows, READS):
                 store.picture(row)
             reading.append((time.perf_counter() - opened) / READS)
-            print(
-                f"{count:9,} crops: {opened - started:.2f} s to open, {reading[-1] * 1e3:.1f} ms a read"
-            )
+            print(f"{count:9,} crops: {opened - started:.2f} s to open", end=", ")
+            print(f"{reading[-1] * 1e3:.1f} ms a read")
     print(f"a read, larger against smaller: {reading[1] / reading[0]:.2f}")

@@ -112,7 +112,12 @@ def test_a_wrong_layout_says_what_was_expected_and_found(read, tmp_path):
 
 @pytest.mark.parametrize(
     ("real", "fake"),
-    [("Real/{}.MP4", "fake/swap/{}_007.mp4"), ("real/{}/0.png", "fake/{}-swapped/5.png")],
+    [
+        ("Real/{}.MP4", "fake/swap/{}_007.mp4"),
+        ("real/{}/0.png", "fake/{}-swapped/5.png"),
+        ("real/{}/video.mp4", "fake/{}/video.mp4"),
+        ("real/{}.png", "fake/{}/0.png"),
+    ],
 )
 def test_folders_keep_a_source_on_one_side_as_they_grow(real, fake, tmp_path):
     def read(count):
@@ -123,6 +128,40 @@ def test_folders_keep_a_source_on_one_side_as_they_grow(real, fake, tmp_path):
     assert all(after[real.format(f"v{n}")] == after[fake.format(f"v{n}")] for n in range(200))
     assert before.items() <= after.items()
     assert 20 <= Counter(after.values())["test"] <= 60
+
+
+def test_split_folders_are_checked_for_leaks_but_may_reuse_numbers(tmp_path):
+    numbered = [
+        f"{split}/{kind}/0.mp4" for split in ("train", "val", "test") for kind in ("real", "fake")
+    ]
+    place(
+        tmp_path,
+        [*numbered, "train/real/anna.mp4", "test/fake/Anna-swap.mp4", "testing/real/1.mp4"],
+    )
+    dataset = without_leaks(read_folders(tmp_path))
+    assert sides(dataset).keys() == {*numbered, "test/fake/Anna-swap.mp4"}
+    assert list(dataset.left_out.values()) == [1, 1]
+
+
+def test_many_methods_stay_methods(tmp_path):
+    place(
+        tmp_path,
+        [
+            f"{top}/{n}.mp4"
+            for n in range(20)
+            for top in ["real", *(f"fake/m{m}" for m in range(12))]
+        ],
+    )
+    samples = read_folders(tmp_path).samples
+    assert (len({s.method for s in samples}), len({s.group for s in samples})) == (13, 20)
+
+
+def test_a_group_may_name_the_real_file_in_any_case(tmp_path):
+    place(tmp_path, ["a/p1.mp4", "x.mp4", "p2.mp4", "y.mp4"])
+    rows = "a/p1.mp4,real,\nx.mp4,fake,P1.mp4\np2.mp4,real,Bob\ny.mp4,fake,bob\n"
+    (tmp_path / "labels.csv").write_text("path,label,group\n" + rows)
+    groups = [sample.group for sample in read_folders(tmp_path, tmp_path / "labels.csv").samples]
+    assert groups == ["p1", "p1", "bob", "bob"]
 
 
 def test_a_labels_file_gives_splits_groups_and_a_count_of_what_is_missing(tmp_path):

@@ -1,7 +1,10 @@
 """The training loop, in this process."""
 
 import os
+import shutil
 
+import numpy as np
+import pyarrow.parquet as pq
 import pytest
 import safetensors
 import torch
@@ -47,6 +50,7 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(prepared, tmp_path, monke
         )
         with pytest.raises(ZeroDivisionError):
             fit(tmp_path / "broken", prepared / "videos", overrides=overrides)
+    assert not (tmp_path / "broken" / runs.FINISHED).exists()
     resumed = fit(tmp_path / "broken", prepared / "videos", overrides=overrides)
     assert "step 2 of 6: resumed" in (resumed / runs.LOG).read_text()
     torch.testing.assert_close(last_weights(resumed), last_weights(unbroken), rtol=0, atol=0)
@@ -130,8 +134,31 @@ def test_datasets_that_do_not_belong_together_are_refused(prepared, tmp_path):
         fit(tmp_path, prepared / "videos", prepared / "stills")
     stores = [CropStore(prepared / "videos") for _ in range(2)]
     stores[1].videos["split"][:] = Split.TRAIN.value
-    with pytest.raises(FacesiftError, match="is in test and train"):
+    with pytest.raises(FacesiftError, match="is in train and val"):
         make_plan("mswt-tiny", choose_recipe("mswt-tiny"), stores)
+
+
+def test_a_run_notices_that_its_splits_have_changed(prepared, tmp_path):
+    crops = shutil.copytree(prepared / "videos", tmp_path / "crops")
+    run = fit(tmp_path / "run", crops)
+    samples = pq.read_table(crops / "samples.parquet")
+    swapped = [{"train": "test", "test": "train"}.get(s, s) for s in samples["split"].to_pylist()]
+    pq.write_table(
+        samples.drop_columns("split").append_column("split", [swapped]), crops / "samples.parquet"
+    )
+    with pytest.raises(FacesiftError, match="another set of crops"):
+        fit(run, crops)
+    tuned = fit(tmp_path / "tuned", crops, start_from=run)
+    for each in (run, tuned):
+        with pytest.raises(FacesiftError, match=r"16 source videos .* were used to train"):
+            train("evaluate", each, "--data", crops)
+
+
+def test_a_store_of_reals_and_one_of_fakes_validate_together(prepared):
+    stores = [CropStore(prepared / "reals") for _ in range(2)]
+    stores[1].videos["label"] = 1 - stores[1].videos["label"]
+    validation = Validation(stores, choose_recipe("mswt-tiny"))
+    assert validation.judge(np.repeat([0.2, 0.7], len(validation) // 2))[0] == 1
 
 
 def test_a_checkpoint_cannot_run_code(prepared, tmp_path):

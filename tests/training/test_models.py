@@ -49,7 +49,8 @@ def test_three_levels_of_haar_bands_equal_pywavelets():
     low = torch.rand(1, 3, 48, 32, generator=torch.Generator().manual_seed(0))
     theirs = low[0].numpy()
     for _ in range(3):
-        low, high = HaarTransform()(low)
+        with torch.autocast("cpu"):  # mixed precision must not reach the wavelet
+            low, high = HaarTransform()(low)
         theirs, details = pywt.dwt2(theirs, "haar")
         np.testing.assert_allclose(low[0], theirs, atol=1e-5)
         np.testing.assert_allclose(high[0], np.concatenate(details), atol=1e-5)

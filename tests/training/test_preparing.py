@@ -82,6 +82,13 @@ def test_wdf_is_read_from_its_archives_in_numeric_order(prepare, tmp_path):
     assert store.model_input(0).shape == (384, 384, 3)
 
 
+def test_splits_prepared_one_by_one_add_up(prepare, clip, tmp_path):
+    place(tmp_path / "data", ["train/real/a.mp4", "test/real/b.mp4"], clip)
+    prepare("folders", "--frames", 1, "--split", "train")
+    store, _ = prepare("folders", "--frames", 1, "--split", "test")
+    assert sorted(store.videos["split"]) == ["test", "train"]
+
+
 def test_crops_are_exactly_the_screening_pipelines(prepare, tmp_path):
     (tmp_path / "data/real").mkdir(parents=True)
     path = write_clip(tmp_path / "data/real/a.mp4", pictures(10))
@@ -118,6 +125,13 @@ def test_every_video_is_accounted_for_and_a_rerun_does_what_is_left(
     assert list(store.of_crops("video")) == sorted(
         ["fake/b.mp4", "real/a.mp4", "real/empty.mp4"] * 2
     )
+
+    assert "No longer in the dataset: 1 files" in said
+
+    shutil.rmtree(tmp_path / "crops/shards")
+    store, said = prepare("folders", "--frames", 2)
+    assert "3 of them read now" in said
+    assert store.picture(0).shape == (384, 384, 3)
 
     with pytest.raises(FacesiftError, match="choose another --output"):
         prepare("folders", "--all")

@@ -32,6 +32,7 @@ def test_overrides():
     )
     assert (recipe.augment, recipe.learning_rate) == (("flip", "compression"), 3e-4)
     assert (recipe.model.heads, recipe.total_steps(10)) == ((2, 2, 4), 30)
+    assert choose_recipe("mswt", ["period=3", "epochs=10"]).period == 3
     assert choose_recipe("mswt", ["augment=none"]).augment == ()
     assert choose_recipe("cgformer", ["patch_loss=none"]).patch_loss == "none"
 

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +40,8 @@ class Subject:
     crop: dict[str, Any]
     score: Score
     takes_whole_stills: bool = False
+    # The source videos that would flatter it in each split. A bundle does not carry them.
+    seen: dict[Split, set[str]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,6 +85,10 @@ def open_subject(run_or_bundle: str) -> Subject:
         crop=plan.crop,
         score=torch_scorer(model, best_device()),
         takes_whole_stills=isinstance(config, CgformerConfig) and config.ten_crop,
+        seen={
+            Split.VAL: {*plan.trained_sources},
+            Split.TEST: {*plan.trained_sources, *plan.validated_sources},
+        },
     )
 
 
@@ -103,6 +109,12 @@ def evaluate(
             raise FacesiftError(
                 f"The {split} split of {store.folder} lacks real or fake videos; prepare both, or "
                 "choose another --split."
+            )
+        if seen := store.sources(split) & subject.seen.get(split, set()):
+            raise FacesiftError(
+                f"{len(seen)} source videos in the {split} split of {store.folder}, such as "
+                f"{min(seen)}, were used to train this run; fit again on the present splits or, "
+                "if it is another dataset, prepare it from a folder of another name."
             )
         if whole_stills and not (subject.takes_whole_stills and store.about.crop == WHOLE_STILL):
             raise FacesiftError(

@@ -68,7 +68,12 @@ def export_run(run: Path, folder: Path, name: str, data: Sequence[Path] = ()) ->
         terms="; ".join(plan.terms),
         limits="Expect lower accuracy on videos unlike those that it was measured on.",
         accuracy=reporting.for_card(evaluation) if evaluation else None,
-        training={"recipe": plan.name, **recipe},
+        training={
+            "recipe": plan.name,
+            **recipe,
+            "chosen_step": runs.chosen_step(run),
+            "finished": (run / runs.FINISHED).exists(),
+        },
     )
     return export_bundle(model, card, np.stack([store.model_input(row) for row in rows]), folder)
 

@@ -1,9 +1,9 @@
 """`fit`: check the request, lay out the run, and hand it to Ray Train."""
 
 import logging
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ from facesift_train import runs
 from facesift_train.batches import TrainingCrops
 from facesift_train.crops.layout import WHOLE_STILL
 from facesift_train.crops.store import CropStore
+from facesift_train.datasets.samples import Split
 from facesift_train.files import owning, write_record
 from facesift_train.launching import Hardware, launch
 from facesift_train.losses import Learner
@@ -63,6 +64,7 @@ def make_plan(
 
     trained_on = [credit for store in stores for credit in store.about.credits]
     terms = [f"{store.about.name}: {store.about.terms}" for store in stores]
+    trained, validated = _sources(stores, Split.TRAIN), _sources(stores, Split.VAL)
     if start_from:
         earlier = runs.read_plan(start_from)
         if earlier.recipe.model != recipe.model:
@@ -71,6 +73,8 @@ def make_plan(
                 f"{earlier.name}, and its model overrides."
             )
         trained_on, terms = trained_on + earlier.trained_on, terms + earlier.terms
+        trained.update(earlier.trained_sources)
+        validated.update(earlier.validated_sources)
     elif recipe.pretrained or recipe.backbone_weights:
         trained_on.append(f"pretrained weights of the backbone, timm's {recipe.model.backbone}")
         terms.append(f"{recipe.model.backbone}: the licence of its weights")
@@ -78,6 +82,9 @@ def make_plan(
         name=name,
         recipe=recipe,
         data=[store.folder for store in stores],
+        fingerprints=[store.fingerprint() for store in stores],
+        trained_sources=sorted(trained),
+        validated_sources=sorted(validated),
         started_from=start_from and start_from.resolve(),
         crop=crop,
         trained_on=list(dict.fromkeys(trained_on)),
@@ -109,27 +116,32 @@ def begin(plan: Plan, stores: Sequence[CropStore], run: Path) -> None:
 
 
 def _check_compatible(stores: Sequence[CropStore]) -> None:
-    splits = defaultdict(set)
     for store in stores:
         if store.about.crop != stores[0].about.crop:
             raise FacesiftError(
                 f"{store.folder} and {stores[0].folder} hold different kinds of crop, and a model "
                 "is trained on one; leave one out."
             )
-        family = store.about.name.removesuffix("-raw").removesuffix("-c23").removesuffix("-c40")
-        for group, split in zip(store.videos["group"], store.videos["split"], strict=True):
-            splits[family, group].add(split)
-    for (family, group), sides in splits.items():
-        if len(sides) > 1:
+    for one, other in combinations(Split, 2):
+        if shared := _sources(stores, one) & _sources(stores, other):
             raise FacesiftError(
-                f"The source video {group} of {family} is in {' and '.join(sorted(sides))}; "
+                f"The source video {min(shared)} is in {one} and {other}; "
                 "prepare these folders from the same download, or leave one out."
             )
 
 
+def _sources(stores: Sequence[CropStore], split: Split) -> set[str]:
+    return {source for store in stores for source in store.sources(split)}
+
+
 def _check_same(before: Plan, now: Plan, run: Path) -> None:
     old, new = (
-        as_plain(plan.recipe) | {"--data": plan.data, "--start-from": plan.started_from}
+        as_plain(plan.recipe)
+        | {
+            "--data": plan.data,
+            "set of crops": plan.fingerprints,
+            "--start-from": plan.started_from,
+        }
         for plan in (before, now)
     )
     if changed := [name for name in new if old[name] != new[name]]:

@@ -96,6 +96,9 @@ def _cluster(hardware: Hardware) -> Iterator[None]:
         except (ConnectionError, ValueError) as error:
             raise FacesiftError(f"No Ray cluster at {hardware.address}; check --ray.") from error
         with context:
+            there = ray.cluster_resources().get("GPU" if hardware.gpu else "CPU", 0)
+            if there < hardware.workers:
+                log.info("the cluster has room for %d workers; waiting for it to grow", there)
             yield
     else:
         cpus, gpus = max(usable_cpus(), hardware.workers), hardware.workers * hardware.gpu
@@ -158,6 +161,7 @@ def _explained(error: BaseException) -> FacesiftError:
     causes = list(getattr(error, "worker_failures", {}).values()) or [error]
     for cause in causes:
         if isinstance(cause, FacesiftError):
-            return FacesiftError(str(cause))
+            # A loader process puts its traceback in front of the message.
+            return FacesiftError(str(cause).split("FacesiftError: ")[-1].strip())
     summary = " ".join(str(causes[0]).split())[-300:]
     return FacesiftError(f"Training failed ({summary}); the same command resumes it.")

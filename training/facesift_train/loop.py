@@ -113,6 +113,7 @@ class Training:
                 if step % recipe.checkpoint_every == 0 or is_last:
                     board.flush()
                     self._save_checkpoint()
+        (self._run / runs.FINISHED).touch()
 
     @property
     def _learning_rate(self) -> float:
@@ -147,7 +148,8 @@ class Training:
                 self._average.n_averaged.zero_()  # the early weights are not worth remembering
             self._average.update_parameters(self._model)
         value = float(loss.item())
-        if not math.isfinite(value):
+        # In float16 an overflow is routine: the scaler skips that step and lowers its scale.
+        if not math.isfinite(value) and self._scaler.get_scale() <= 1:
             raise FacesiftError(
                 f"The loss is {value} at step {self._step}; start a new run with a lower "
                 "--set learning_rate."
@@ -200,7 +202,7 @@ class Training:
             return
         try:
             state = torch.load(path, self._seat.device, weights_only=True)
-        except (pickle.UnpicklingError, RuntimeError, EOFError) as error:
+        except (pickle.UnpicklingError, RuntimeError, EOFError, OSError) as error:
             raise FacesiftError(
                 f"{path} is damaged or holds more than weights; remove it to start again."
             ) from error

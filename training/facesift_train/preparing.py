@@ -9,7 +9,9 @@ from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from facesift.bundle import screening_crop
 from facesift.errors import FacesiftError
@@ -59,8 +61,7 @@ def prepare(
                 (folder / name).mkdir(exist_ok=True)
         listing = pa.Table.from_pylist(list(map(vars, dataset.samples)), layout.SAMPLES_SCHEMA)
         publish_table(listing, folder / layout.SAMPLES)
-        earlier = layout.read_index(folder).select(["key", "version", "status"]).to_pylist()
-        done = {row["key"]: row["version"] for row in earlier if row["status"] not in _TRIED_AGAIN}
+        done = _done(folder)
         versions = {sample.key: _version(sample) for sample in dataset.samples}
         left = [
             sample for sample in dataset.samples if done.get(sample.key) != versions[sample.key]
@@ -70,6 +71,28 @@ def prepare(
         _merge_index(folder)
         write_record(folder / layout.ABOUT, replace(about, finished=True))
     return len(left)
+
+
+def listed_keys(folder: Path) -> set[str]:
+    listing = folder / layout.SAMPLES
+    return set(layout.read_table(listing)["key"].to_pylist()) if listing.is_file() else set()
+
+
+def _done(folder: Path) -> dict[str, str]:
+    """The version of each file that has a final status, and whose crops are still there."""
+    index = layout.read_index(folder)
+    crops = index["crops"].combine_chunks()
+    ends = np.zeros(len(crops), np.int64)
+    last_bytes = pc.add(crops.flatten().field("offset"), crops.flatten().field("length"))
+    np.maximum.at(ends, pc.list_parent_indices(crops).to_numpy(), last_bytes.to_numpy())
+    sizes = {shard.name: shard.stat().st_size for shard in (folder / layout.SHARDS).iterdir()}
+    rows = index.select(["key", "version", "status", "shard"]).to_pylist()
+    again = {
+        row["key"]
+        for row, end in zip(rows, ends, strict=True)
+        if row["status"] in _TRIED_AGAIN or end > sizes.get(row["shard"], 0)
+    }
+    return {row["key"]: row["version"] for row in rows if row["key"] not in again}
 
 
 def _crop_of(dataset: Dataset, selection: Selection) -> dict[str, object]:

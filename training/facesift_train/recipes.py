@@ -52,7 +52,7 @@ class Recipe:
     validate_every: Count = 2000  # 0 keeps the last weights
     validation_frames: Positive = 8
     checkpoint_every: Positive = 500
-    seed: Count = 0
+    seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
 
     def __post_init__(self) -> None:
         if not self.steps and not self.epochs:
@@ -150,8 +150,9 @@ def choose_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     if name.lower() not in RECIPES:
         raise FacesiftError(f"No recipe {name!r}; choose one of {', '.join(RECIPES)}.")
     fields = as_plain(RECIPES[name.lower()])
-    for override in overrides:
-        _override(fields, override)
+    changed = {_override(fields, override) for override in overrides}
+    if "epochs" in changed and fields["epochs"] and RECIPES[name.lower()].steps:
+        fields |= dict.fromkeys({"steps", "period"} - changed)  # the recipe's were in steps
     try:
         return TypeAdapter(Recipe).validate_python(fields)
     except ValidationError as error:
@@ -165,7 +166,7 @@ def as_plain(recipe: Recipe) -> dict[str, Any]:
     return fields
 
 
-def _override(fields: dict[str, Any], override: str) -> None:
+def _override(fields: dict[str, Any], override: str) -> str:
     path, equals, text = (part.strip() for part in override.partition("="))
     path = path.lower().replace("-", "_")
     known = [
@@ -183,5 +184,4 @@ def _override(fields: dict[str, Any], override: str) -> None:
         holder[name] = None
     else:
         holder[name] = text
-    if name == "epochs" and holder[name] and fields["steps"]:
-        fields["steps"] = fields["period"] = None  # both were counted in steps
+    return path

@@ -1,5 +1,6 @@
 """A run's folder: what was asked for, the weights that were chosen, and the state to resume."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -15,10 +16,12 @@ from facesift_train.models.building import build_model
 from facesift_train.models.detector import Detector
 from facesift_train.recipes import Recipe
 
+log = logging.getLogger(__name__)
+
 FORMAT_VERSION = 1
 PLAN, WEIGHTS, CHECKPOINT, LOG = "run.json", "model.safetensors", "checkpoint.pt", "train.log"
 START, AUTOENCODER = "start.safetensors", "autoencoder.safetensors"
-TENSORBOARD, EVALUATION = "tensorboard", "evaluation"
+TENSORBOARD, EVALUATION, FINISHED = "tensorboard", "evaluation", "finished"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -26,10 +29,14 @@ class Plan:
     name: str  # of the recipe
     recipe: Recipe
     data: list[Path]
+    fingerprints: list[str]  # of the data
     started_from: Path | None
     crop: dict[str, Any]
     trained_on: list[str]
     terms: list[str]
+    # Source videos that this run, or one that it started from, learns from and is chosen on.
+    trained_sources: list[str]
+    validated_sources: list[str]
     format_version: int = FORMAT_VERSION
 
 
@@ -44,7 +51,14 @@ def load_model(run: Path) -> Detector:
     if not (run / WEIGHTS).exists():
         raise FacesiftError(f"{run} has no trained weights yet; run the same `fit` again.")
     load_weights(model, run / WEIGHTS)
+    if not (run / FINISHED).exists():
+        log.warning("%s is not finished; these are its weights of step %d", run, chosen_step(run))
     return model.eval()
+
+
+def chosen_step(run: Path) -> int:
+    with safetensors.safe_open(run / WEIGHTS, "pt") as weights:
+        return int(weights.metadata()["step"])
 
 
 def save_weights(module: nn.Module, path: Path, **notes: str) -> None:

@@ -1,7 +1,7 @@
 """The figure that chooses a checkpoint. It never sees the test split."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -25,13 +25,17 @@ class _Part:
 class Validation:
     def __init__(self, stores: Sequence[CropStore], recipe: Recipe) -> None:
         self._datasets: list[list[_Part]] = []
+        one_sided: list[_Part] = []
         for store in stores:
-            rows = _some_frames(store, recipe.validation_frames)
-            labels = set(store.of_crops("label")[rows].tolist())
-            if labels == {REAL, FAKE}:
-                self._datasets.append([_Part(store, rows)])
-            elif labels == {REAL} and {"self-blend", "forge"} & set(recipe.augment):
-                self._datasets.append([_Part(store, rows), _Part(store, rows, blended=True)])
+            part = _Part(store, _some_frames(store, recipe.validation_frames))
+            if _labels([part]) == {REAL, FAKE}:
+                self._datasets.append([part])
+            elif len(part.rows):
+                one_sided.append(part)
+        if _labels(one_sided) == {REAL, FAKE}:
+            self._datasets.append(one_sided)
+        elif _labels(one_sided) == {REAL} and {"self-blend", "forge"} & set(recipe.augment):
+            self._datasets.append(one_sided + [replace(part, blended=True) for part in one_sided])
         if not self._datasets:
             raise FacesiftError(
                 "No dataset has both real and fake faces in its val split, so no checkpoint can "
@@ -64,6 +68,10 @@ class Validation:
             aucs.append(Ranking(score, is_fake).measure().auc)
             losses.append(-np.log(np.where(is_fake, score, 1 - score) + 1e-7).mean())
         return float(np.mean(aucs)), float(np.mean(losses))
+
+
+def _labels(parts: list[_Part]) -> set[int]:
+    return {label for part in parts for label in part.store.of_crops("label")[part.rows].tolist()}
 
 
 def _some_frames(store: CropStore, count: int) -> Indices:

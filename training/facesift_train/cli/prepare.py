@@ -15,7 +15,7 @@ from facesift.config import DEFAULT_FRAMES, Settings, check_timeout
 from facesift.errors import FacesiftError
 from facesift.records import Status
 from facesift_train.datasets import celebdf, dfdc, ffiw, ffpp, folders, wdf
-from facesift_train.datasets.samples import FAKE, REAL, Dataset, Split
+from facesift_train.datasets.samples import FAKE, REAL, Dataset, Kind, Split
 from facesift_train.datasets.splits import without_leaks
 
 if TYPE_CHECKING:
@@ -111,10 +111,13 @@ def prepare(
         "labels": labels,
         "holdout": holdout,
     }
-    dataset = _only(_read(layout, folder.resolve(), options), split or list(Split))
+    before = preparing.listed_keys(output)
+    dataset = _only(_read(layout, folder.resolve(), options), split or list(Split), before)
     dataset = replace(dataset, terms=terms or dataset.terms)
     read_now = preparing.prepare(dataset, credit or [dataset.credit], selection, output, effort)
     say(f"{dataset.name}: {len(dataset.samples):,} files, {read_now:,} of them read now")
+    if dropped := before - {sample.key for sample in dataset.samples}:
+        say(f"No longer in the dataset: {len(dropped):,} files that an earlier run prepared here")
     _show(CropStore(output))
 
 
@@ -129,8 +132,9 @@ def _read(layout: Layout, folder: Path, options: dict[str, Any]) -> Dataset:
         raise FacesiftError(f"Cannot read {error.filename}: {error.strerror}.") from error
 
 
-def _only(dataset: Dataset, splits: list[Split]) -> Dataset:
-    kept = [sample for sample in dataset.samples if sample.split in splits]
+def _only(dataset: Dataset, splits: list[Split], before: set[str]) -> Dataset:
+    """A split that was prepared into the same folder before stays."""
+    kept = [sample for sample in dataset.samples if sample.split in splits or sample.key in before]
     if not kept:
         raise FacesiftError(f"Found no video of the {', '.join(splits)} split; check the download.")
     others = {"are in other splits": len(dataset.samples) - len(kept)}
@@ -143,6 +147,7 @@ def _show(store: "CropStore") -> None:
     for split in Split:
         labels = Counter(videos["label"][videos["split"] == split].tolist())
         say(f"{split:5}  {labels[REAL]:9,}  {labels[FAKE]:9,}  {len(store.in_split(split)):11,}")
+    say(f"Source videos: {len(set(videos['group'])):,}, each in one split")
     statuses = Counter(videos["status"].tolist())
     say(", ".join(f"{count:,} {status}" for status, count in statuses.most_common()))
     troubled = [place for place, cause in enumerate(videos["cause"]) if cause]
@@ -154,7 +159,8 @@ def _show(store: "CropStore") -> None:
         if count:
             say(f"Left out: {count:,} that {reason}")
     missing = (about.expected or 0) - statuses.total() - sum(about.left_out.values())
-    if missing > 0:
+    # Archives that were left out hold an unknown number of sequences.
+    if missing > 0 and not (Kind.ARCHIVE in videos["kind"] and any(about.left_out.values())):
         say(f"Missing: {missing:,} of the {about.expected:,} videos of the whole dataset")
     if statuses[Status.UNAVAILABLE]:
         raise FacesiftError("Some files could not be reached; restore access to them and rerun.")

@@ -52,7 +52,7 @@ def read_crop(folder: Path, shard: str, offset: int, length: int) -> Image:
     except (OSError, ValueError):
         image = None
     if image is None:
-        raise FacesiftError(f"{path} is missing or damaged; copy it again, or prepare anew.")
+        raise FacesiftError(f"{path} is missing or damaged; remove it and run `prepare` again.")
     return image
 
 

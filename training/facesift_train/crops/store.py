@@ -1,5 +1,7 @@
 """Reading prepared crops."""
 
+import hashlib
+import re
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +51,22 @@ class CropStore:
 
     def in_split(self, split: Split) -> Indices:
         return np.flatnonzero((self.videos["split"] == split)[self.crops["video"]])
+
+    def sources(self, *splits: Split) -> set[str]:
+        """Names for these splits' source videos that hold across compression levels."""
+        family = re.sub(r"^(ffpp|dfd)-.*", r"\1", self.about.name)
+        return {
+            f"{family}/{g}" for g in self.videos["group"][np.isin(self.videos["split"], splits)]
+        }
+
+    def fingerprint(self) -> str:
+        """It changes with anything that training or validation would read."""
+        used = self.videos["split"] != Split.TEST
+        names = ("video", "label", "split", "group")
+        digest = hashlib.sha256(repr([self.videos[name][used].tolist() for name in names]).encode())
+        for name in ("frame", "length", "masked"):
+            digest.update(self.crops[name][used[self.crops["video"]]].tobytes())
+        return digest.hexdigest()
 
     def for_training(self, label: int) -> Indices:
         """Without a mask, only a frame's largest face can be taken to share its video's label."""

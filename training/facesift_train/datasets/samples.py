@@ -83,7 +83,7 @@ def wrong_layout(folder: Path, expected: str) -> FacesiftError:
 
 
 def files_under(
-    folder: Path | None, extensions: frozenset[str] = VIDEO_EXTENSIONS
+    folder: Path | None, extensions: frozenset[str] | None = VIDEO_EXTENSIONS
 ) -> Iterator[Path]:
     seen = set()
     for parent, folders, names in os.walk(folder, followlinks=True) if folder else []:
@@ -91,5 +91,5 @@ def files_under(
         seen.add(os.path.realpath(parent))
         folders[:] = [] if looped else sorted(name for name in folders if name[0] != ".")
         for name in [] if looped else sorted(names):
-            if name[0] != "." and Path(name).suffix.lower() in extensions:
+            if name[0] != "." and (extensions is None or Path(name).suffix.lower() in extensions):
                 yield Path(parent, name)

@@ -36,6 +36,8 @@ class MswtConfig:
             width % heads or width < 2 for width, heads in zip(self.widths, self.heads, strict=True)
         ):
             raise ValueError("each of widths must be a multiple of its heads")
+        if any(each << level > self.input_size // 4 for level, each in enumerate(self.reductions)):
+            raise ValueError("a reduction is larger than its level's feature map")
 
 
 @dataclass(frozen=True, kw_only=True)

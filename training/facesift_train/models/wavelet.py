@@ -1,5 +1,7 @@
 """The Haar wavelet transform, as a fixed convolution so that it exports to ONNX."""
 
+from contextlib import nullcontext
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -23,5 +25,8 @@ class HaarTransform(nn.Module):
         self.register_buffer("weight", weight.flatten(0, 1), persistent=False)
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
-        bands = functional.conv2d(image, self.weight, stride=2)
+        # The high bands are small differences of large numbers, which half precision loses.
+        is_mixed = image.device.type != "meta" and torch.is_autocast_enabled(image.device.type)
+        with torch.autocast(image.device.type, enabled=False) if is_mixed else nullcontext():
+            bands = functional.conv2d(image, self.weight, stride=2)
         return bands[:, :3], bands[:, 3:]
