@@ -19,8 +19,9 @@ CARD = {
         "ImageNet, through the backbone timm/efficientnet_b0.ra_in1k, Ross Wightman, Apache-2.0",
     ],
     "terms": "Apache-2.0. Keep the credits under trained_on with any copy.",
-    "limits": "It has never seen a real deepfake, and it misses sharp face swaps. For a stronger "
-    "model, train one on real forgeries with facesift-train and pass it as --model.",
+    "limits": "It is weak: it has never seen a real deepfake, and most real videos score above "
+    "0.5 too, so only the order means anything. For a stronger model, train one on real forgeries "
+    "with facesift-train and pass it as --model.",
 }
 
 
