@@ -62,7 +62,7 @@ def hash_file(path: Path) -> str:
 
 
 def shipped_bundles() -> list[Bundle]:
-    return [load_bundle(card.parent) for card in sorted(_SHIPPED.glob(f"*/{CARD_FILE}"))]
+    return [load_bundle(folder) for folder in _shipped_folders().values()]
 
 
 def load_bundle(name_or_folder: str | os.PathLike[str]) -> Bundle:
@@ -96,15 +96,19 @@ def check_fit_to_screen(bundle: Bundle, *, allow_other_crop: bool) -> None:
         )
 
 
+def _shipped_folders() -> dict[str, Path]:
+    return {card.parent.name: card.parent for card in sorted(_SHIPPED.glob(f"*/{CARD_FILE}"))}
+
+
 def _locate(name_or_folder: str | os.PathLike[str]) -> Path:
-    shipped = {card.parent.name: card.parent for card in _SHIPPED.glob(f"*/{CARD_FILE}")}
+    shipped = _shipped_folders()
     if isinstance(name_or_folder, str) and name_or_folder.lower() in shipped:
         return shipped[name_or_folder.lower()]
     folder = Path(name_or_folder)
     if not os.path.isfile(folder / CARD_FILE):
         raise FacesiftError(
             f"No model {os.fspath(name_or_folder)!r}: give a built-in name "
-            f"({', '.join(sorted(shipped))}) or a folder that holds {WEIGHTS_FILE} and {CARD_FILE}."
+            f"({', '.join(shipped)}) or a folder that holds {WEIGHTS_FILE} and {CARD_FILE}."
         )
     return folder.resolve()
 

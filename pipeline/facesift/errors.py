@@ -23,3 +23,8 @@ class TooLargeError(VideoError):
 
 class UnavailableError(VideoError):
     status = Status.UNAVAILABLE
+
+
+def one_line(error: BaseException) -> str:
+    """A library's message, fit to be quoted in ours."""
+    return " ".join(str(error).split())

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from pydantic import TypeAdapter
 
-from facesift.errors import FacesiftError
+from facesift.errors import FacesiftError, one_line
 from facesift.files import replacing, writing_to
 
 RecordT = TypeVar("RecordT")
@@ -28,7 +28,7 @@ def read_record(path: Path, kind: type[RecordT], newest_version: int) -> RecordT
             raise FacesiftError(f"{path} was written by a newer facesift; upgrade to read it.")
         return TypeAdapter(kind).validate_python(fields)
     except (OSError, ValueError, KeyError, TypeError) as error:
-        cause = " ".join(str(error).split())
+        cause = one_line(error)
         raise FacesiftError(f"Cannot read {path} ({cause}); restore it.") from error
 
 

@@ -19,7 +19,7 @@ from ray.train.backend import Backend
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from torch import distributed
 
-from facesift.errors import FacesiftError
+from facesift.errors import FacesiftError, one_line
 from facesift.interrupts import deferred_interrupts
 from facesift.machine import usable_cpus
 from facesift.pool.local import local_ray
@@ -163,5 +163,5 @@ def _explained(error: BaseException) -> FacesiftError:
         if isinstance(cause, FacesiftError):
             # A loader process puts its traceback in front of the message.
             return FacesiftError(str(cause).split("FacesiftError: ")[-1].strip())
-    summary = " ".join(str(causes[0]).split())[-300:]
+    summary = one_line(causes[0])[-300:]
     return FacesiftError(f"Training failed ({summary}); the same command resumes it.")

@@ -9,7 +9,7 @@ import safetensors.torch
 from safetensors import SafetensorError
 from torch import nn
 
-from facesift.errors import FacesiftError
+from facesift.errors import FacesiftError, one_line
 from facesift.files import replacing
 from facesift_train.files import read_record
 from facesift_train.models.building import build_model
@@ -71,5 +71,5 @@ def load_weights(module: nn.Module, path: Path) -> None:
     try:
         module.load_state_dict(safetensors.torch.load(path.read_bytes()))
     except (OSError, SafetensorError, RuntimeError) as error:
-        cause = " ".join(str(error).split())[:200]
+        cause = one_line(error)[:200]
         raise FacesiftError(f"{path} does not fit this model ({cause}); check the run.") from error

@@ -6,13 +6,9 @@ from typing import Annotated
 import typer
 
 from facesift.cli import models, results, screen
-from facesift.cli.terminal import run
+from facesift.cli.terminal import new_app, run
 
-app = typer.Typer(
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+app = new_app()
 app.command()(screen.screen)
 app.command()(results.results)
 app.command()(models.models)

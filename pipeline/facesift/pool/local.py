@@ -18,7 +18,7 @@ import ray
 from ray._private import ray_constants
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
-from facesift.errors import FacesiftError
+from facesift.errors import FacesiftError, one_line
 
 _OBJECT_STORE_BYTES = 100 * 2**20  # only small results pass through it
 # Ray puts Unix sockets some 70 characters deep in its folder, and their paths end at about 104.
@@ -71,7 +71,7 @@ def _start(home: Path, cpus: int, gpus: int) -> None:
                 _temp_dir=str(home),
             )
         except Exception as error:
-            cause = " ".join(str(error).split())
+            cause = one_line(error)
             raise FacesiftError(
                 f"Ray did not start ({cause}); check for free memory and space in {home.parent}."
             ) from error

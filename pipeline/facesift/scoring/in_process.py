@@ -4,7 +4,7 @@ import numpy as np
 
 from facesift.bundle import HEATMAP, INPUT, SCORE, Bundle
 from facesift.config import CROP
-from facesift.errors import FacesiftError
+from facesift.errors import FacesiftError, one_line
 from facesift.inference import Network
 from facesift.records import Floats
 from facesift.scoring.scorer import Crops, checked_scores
@@ -22,7 +22,7 @@ class InProcessScorer:
             raise FacesiftError(
                 f"{bundle.weights} does not run as a model from {INPUT!r}, uint8 "
                 f"[N, {CROP.size}, {CROP.size}, 3], to {SCORE!r} "
-                f"({' '.join(str(error).split())}); export it again."
+                f"({one_line(error)}); export it again."
             ) from error
 
     def score(self, crops: Crops) -> Floats:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from facesift.video.container import Packet, Source
 
 # In other formats the duration is FFmpeg's estimate, so falling short of it proves nothing.
-DECLARING_FORMATS = {"mov", "matroska", "asf", "flv", "mxf"}
+_DECLARING_FORMATS = {"mov", "matroska", "asf", "flv", "mxf"}
 # These are packets from end to end, and FFmpeg passes over anything else without a word.
 _CONTINUOUS_FORMATS = {"mpeg", "mpegts", "mxf", "nut"}
 _HARMLESS_GAP_BYTES, _HARMLESS_GAP_SHARE = 64 * 1024, 0.05
@@ -47,7 +47,7 @@ class Integrity:
         size, ends = self._source.size, self._ends.values()
         # Sound may outlast the pictures, so the header is compared with the longest stream.
         end_s = max((_seconds(end) for end in ends), default=0)
-        if self._format in DECLARING_FORMATS and end_s < self._declared_s * 0.98 - 1:
+        if self._format in _DECLARING_FORMATS and end_s < self._declared_s * 0.98 - 1:
             return f"the file is cut short, at {end_s:.1f} s of {self._declared_s:.1f} s"
         ragged = self._format == "mpegts" and all(size % each for each in _TS_PACKET_SIZES)
         if ragged or size < self._declared_size() or any(end.last.is_corrupt for end in ends):

@@ -4,17 +4,11 @@ import logging
 import os
 from importlib.util import find_spec
 
-import typer
-
-from facesift.cli.terminal import run
+from facesift.cli.terminal import new_app, run
 from facesift.errors import FacesiftError
 from facesift_train.cli import evaluate, export, fit, prepare
 
-app = typer.Typer(
-    add_completion=False,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
+app = new_app()
 app.command()(prepare.prepare)
 app.command()(fit.fit)
 app.command()(evaluate.evaluate)

@@ -9,8 +9,9 @@ from torch.nn import functional
 
 from facesift.config import CROP
 from facesift.errors import FacesiftError
+from facesift_train.datasets.samples import FAKE
 from facesift_train.models.configs import CgformerConfig
-from facesift_train.models.detector import FAKE, HEATMAP_CELL, Detector, Prediction, create_net
+from facesift_train.models.detector import HEATMAP_CELL, Detector, Prediction, create_net
 
 
 class Cgformer(Detector):

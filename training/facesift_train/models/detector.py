@@ -8,9 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from facesift.config import CROP
-from facesift.errors import FacesiftError
+from facesift.errors import FacesiftError, one_line
 
-FAKE = 1
 HEATMAP_CELL = 8  # pixels of the crop
 
 
@@ -51,7 +50,7 @@ def create_net(name: str, *, pretrained: bool, weights: Path | None = None, **op
             name, pretrained or bool(weights), None, overlay, num_classes=0, **options
         )
     except Exception as error:  # from the network, the hub, or any of several file formats
-        cause = " ".join(str(error).split())[:200]
+        cause = one_line(error)[:200]
         raise FacesiftError(
             f"Cannot build {name} with its weights ({cause}); check its name, or download the "
             "weights and add --set backbone_weights=FILE."

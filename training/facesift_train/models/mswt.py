@@ -6,9 +6,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from facesift.config import CROP
+from facesift_train.datasets.samples import FAKE
 from facesift_train.models.backbones import cut_into_stages
 from facesift_train.models.configs import MswtConfig
-from facesift_train.models.detector import FAKE, HEATMAP_CELL, Detector, Prediction, create_net
+from facesift_train.models.detector import HEATMAP_CELL, Detector, Prediction, create_net
 from facesift_train.models.fusion import FrequencySpatialFusion
 from facesift_train.models.wavelet import HaarTransform
 
