@@ -13,11 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from facesift.bundle import screening_crop
-from facesift.results.writer import publish_table
 from facesift_train.crops import layout
 from facesift_train.crops.shards import ShardWriter
 from facesift_train.crops.store import CropStore
-from facesift_train.files import write_record
+from facesift_train.files import publish_table, write_record
 from tests.support.portraits import portrait
 
 CROPS_PER_VIDEO = 100

@@ -35,9 +35,11 @@ class Card:
     def accuracy_summary(self) -> str:
         return str((self.accuracy or {}).get("summary", "not measured"))
 
+    def as_json(self) -> str:
+        return json.dumps(asdict(self), indent=2, ensure_ascii=False) + "\n"
+
     def write(self, folder: Path) -> None:
-        text = json.dumps(asdict(self), indent=2, ensure_ascii=False)
-        (folder / CARD_FILE).write_text(text + "\n", encoding="utf-8")
+        (folder / CARD_FILE).write_text(self.as_json(), encoding="utf-8")
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,12 @@ def shipped_bundles() -> list[Bundle]:
 
 def load_bundle(name_or_folder: str | os.PathLike[str]) -> Bundle:
     folder = _locate(name_or_folder)
-    card = _read_card(folder / CARD_FILE)
     try:
+        card = parse_card((folder / CARD_FILE).read_bytes(), str(folder / CARD_FILE))
         actual = hash_file(folder / WEIGHTS_FILE)
     except OSError as error:
         raise FacesiftError(
-            f"Cannot read {folder / WEIGHTS_FILE}: {error.strerror}. Copy the whole bundle."
+            f"Cannot read {error.filename or folder}: {error.strerror}. Copy the whole bundle."
         ) from error
     if actual != card.sha256:
         raise FacesiftError(
@@ -82,8 +84,7 @@ def load_bundle(name_or_folder: str | os.PathLike[str]) -> Bundle:
     return Bundle(folder, card)
 
 
-def check_fit_to_screen(bundle: Bundle, *, allow_other_crop: bool) -> None:
-    card = bundle.card
+def check_fit_to_screen(card: Card, *, allow_other_crop: bool) -> None:
     if not card.trained_on:
         raise FacesiftError(
             f"The model {card.name!r} was never trained, so its scores would be noise; "
@@ -113,13 +114,13 @@ def _locate(name_or_folder: str | os.PathLike[str]) -> Path:
     return folder.resolve()
 
 
-def _read_card(path: Path) -> Card:
+def parse_card(text: bytes | str, path: str) -> Card:
     try:
-        fields = json.loads(path.read_bytes())
+        fields = json.loads(text)
         if fields["format_version"] > FORMAT_VERSION:
             raise FacesiftError(f"{path} was written by a newer facesift; upgrade to read it.")
         card = Card(**{key: fields[key] for key in Card.__dataclass_fields__ if key in fields})
-    except (OSError, ValueError, TypeError, KeyError) as error:
+    except (ValueError, TypeError, KeyError) as error:
         raise FacesiftError(
             f"{path} is not a valid model card ({type(error).__name__}: {error}); "
             "export the bundle again."

@@ -4,6 +4,7 @@ import hashlib
 import json
 import math
 from dataclasses import asdict, dataclass
+from enum import StrEnum
 
 from facesift.errors import FacesiftError
 
@@ -18,6 +19,14 @@ DEFAULT_TIMEOUT_S = 600.0
 
 # Raise this when decoding, detection or aggregation changes scores, so that reruns screen again.
 _METHOD = 1
+
+
+class Sampling(StrEnum):
+    EVEN = "even"
+
+
+DEFAULT_SAMPLING = Sampling.EVEN
+SAMPLING_HELP = "Which frame to take at each wanted time."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -39,6 +48,8 @@ CROP = CropRecipe(
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     frames: int = DEFAULT_FRAMES
+    every: float | None = None  # seconds between frames; if given, it replaces `frames`
+    sampling: Sampling = DEFAULT_SAMPLING
     min_face: int | None = None
 
     def __post_init__(self) -> None:

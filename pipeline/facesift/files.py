@@ -1,18 +1,33 @@
-"""Writing files so that a kill or a full disk never leaves half of one."""
+"""Local files: opening a video, and writing so that a kill never leaves half a file."""
 
 import os
+import stat
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from facesift.errors import FacesiftError
+from facesift.errors import FacesiftError, UnavailableError, UnreadableError
+
+
+def open_regular(path: str | os.PathLike[str]) -> BinaryIO:
+    try:
+        if not stat.S_ISREG(os.stat(path).st_mode):
+            raise UnreadableError("not a regular file; save the stream to a file first")
+        return open(path, "rb")
+    except OSError as error:
+        raise unavailable(error) from error
+
+
+def unavailable(error: OSError) -> UnavailableError:
+    return UnavailableError(f"cannot read the file ({error.strerror}); restore access and rerun")
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    # Readers pass over names that start with a dot.
-    draft = path.with_name(f".{path.name}.tmp")
+    # Readers pass over names that start with a dot, and two writers must not share a draft.
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     with writing_to(path.parent):
         try:
             with draft.open("wb") as file:

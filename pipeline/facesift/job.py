@@ -6,19 +6,31 @@ from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 
-from facesift.bundle import DEFAULT_MODEL, Bundle, check_fit_to_screen, load_bundle
-from facesift.config import DEFAULT_FRAMES, DEFAULT_TIMEOUT_S, Settings, check_timeout
+from facesift.bundle import DEFAULT_MODEL
+from facesift.config import (
+    DEFAULT_FRAMES,
+    DEFAULT_SAMPLING,
+    DEFAULT_TIMEOUT_S,
+    Sampling,
+    Settings,
+    check_timeout,
+)
 from facesift.errors import FacesiftError
 from facesift.interrupts import deferred_interrupts
 from facesift.machine import choose_workers
 from facesift.pool.actors import Failure, Pool
 from facesift.pool.local import local_ray
 from facesift.records import Result, Status, Task, Video
+from facesift.results import schema
+from facesift.results.cards import save_card
 from facesift.results.done import EarlierResults
 from facesift.results.writer import ResultWriter, prepare_output
-from facesift.screening import Screener
+from facesift.scoring.models import choose_models
+from facesift.scoring.scorer import Model
+from facesift.screening.screener import Screener
 from facesift.sources.backlog import Backlog
 from facesift.sources.folders import FolderListing, describe_passed_over
+from facesift.storage.store import Store, open_store
 from facesift.summary import ModelSummary, Summary
 
 PathLike = str | os.PathLike[str]
@@ -35,6 +47,8 @@ def screen(
     *,
     model: PathLike | Sequence[PathLike] = DEFAULT_MODEL,
     frames: int = DEFAULT_FRAMES,
+    every: float | None = None,
+    sampling: str = DEFAULT_SAMPLING,
     min_face: int | None = None,
     workers: int | None = None,
     timeout: float = DEFAULT_TIMEOUT_S,
@@ -45,13 +59,23 @@ def screen(
 
     A bad video gets a row. `FacesiftError` means that the job itself could not start or go on.
     """
-    settings = Settings(frames=frames, min_face=min_face)
+    settings = Settings(frames=frames, every=every, sampling=Sampling(sampling), min_face=min_face)
     check_timeout(timeout)
     size = choose_workers(workers)
-    bundles = _load_bundles(_as_list(model), allow_other_crop)
+    models = choose_models(_as_list(model), allow_other_crop=allow_other_crop)
     listing = FolderListing(_as_list(inputs))
-    listing.leave_out(prepare_output(output))
-    job = _Job(Path(output).absolute(), bundles, settings, size, timeout)
+    store = open_store(output)
+    prepare_output(store)
+    for each in models:
+        save_card(store, each.card)
+    listing.leave_out(
+        [
+            Path(output, schema.VIDEOS_FOLDER),
+            Path(output, schema.FACES_FOLDER),
+            Path(output, "models"),
+        ]
+    )
+    job = _Job(store, models, settings, size, timeout)
     job.summary.passed_over, job.summary.unlisted = listing.passed_over, listing.unlisted
     with deferred_interrupts() as interrupts, closing(Backlog(listing)) as backlog, closing(job):
         more = True
@@ -69,14 +93,14 @@ def screen(
 
 class _Job:
     def __init__(
-        self, dest: Path, bundles: list[Bundle], settings: Settings, size: int, timeout_s: float
+        self, store: Store, models: list[Model], settings: Settings, size: int, timeout_s: float
     ) -> None:
-        self._models = {bundle.card.sha256: ModelSummary(bundle.card) for bundle in bundles}
-        self.summary = Summary(output=dest, models=list(self._models.values()))
-        self._earlier = EarlierResults(dest, list(self._models), settings.id)
-        self._writer = ResultWriter(dest, settings, timeout_s, after=self._earlier.latest_commit)
+        self._models = {model.card.sha256: ModelSummary(model.card) for model in models}
+        self.summary = Summary(output=Path(store.location()), models=list(self._models.values()))
+        self._earlier = EarlierResults(store, list(self._models), settings.id)
+        self._writer = ResultWriter(store, settings, timeout_s, after=self._earlier.latest_commit)
         self._pool: Pool[Task, dict[str, Result]] = Pool(
-            partial(Screener, bundles, settings), size, timeout_s
+            partial(Screener, models, settings), size, timeout_s
         )
         self._size, self._timeout_s = size, timeout_s
         self._ray: ExitStack | None = None
@@ -157,15 +181,6 @@ class _Job:
             f"Stopped: {len(self._failure_run)} videos in a row were unavailable or crashed. "
             "`facesift results` gives the causes; put them right and rerun."
         )
-
-
-def _load_bundles(models: list[PathLike], allow_other_crop: bool) -> list[Bundle]:
-    if not models:
-        raise FacesiftError("No model was given; leave the option out to use the default.")
-    bundles = {bundle.card.sha256: bundle for bundle in map(load_bundle, models)}
-    for bundle in bundles.values():
-        check_fit_to_screen(bundle, allow_other_crop=allow_other_crop)
-    return list(bundles.values())
 
 
 def _as_list(given: PathLike | Sequence[PathLike]) -> list[PathLike]:

@@ -11,8 +11,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from facesift import files
 from facesift.errors import TooLargeError, UnavailableError, UnreadableError, VideoError
-from facesift.video import container
 from facesift.video.timeline import spread
 from tests.pipeline.test_ordinary_videos import read
 from tests.support import clips
@@ -183,7 +183,7 @@ def test_failing_storage_is_not_blamed_on_the_video(good_share, tmp_path, monkey
                 raise OSError(errno.EIO, "Input/output error")
             return super().read(min(count, 4096))
 
-    monkeypatch.setattr(container, "open", lambda *_: FailingDisk(path.read_bytes()), raising=False)
+    monkeypatch.setattr(files, "open", lambda *_: FailingDisk(path.read_bytes()), raising=False)
     with pytest.raises(UnavailableError, match="Input/output error"):
         read(path, 32)
 

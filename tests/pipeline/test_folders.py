@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from facesift.errors import FacesiftError
 from facesift.sources.backlog import Backlog
 from facesift.sources.folders import FolderListing
-from facesift.sources.uris import path_to_uri, uri_to_path
+from facesift.storage.uris import path_to_uri, uri_to_path
 
 
 def touch(folder, *names):

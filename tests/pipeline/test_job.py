@@ -8,7 +8,7 @@ import pytest
 import facesift
 from facesift import job
 from facesift.pool.local import local_ray
-from facesift.sources.uris import uri_to_path
+from facesift.storage.uris import uri_to_path
 from tests.support.bundles import write_bundle
 from tests.support.clips import write_clip
 from tests.support.portraits import scene

@@ -13,18 +13,19 @@ from facesift import FacesiftError, read_faces, read_results
 from facesift.bundle import Card
 from facesift.config import Settings
 from facesift.records import Result, ScoredFace, Status, Video
-from facesift.results import export, schema, writer
+from facesift.results import export, schema
 from facesift.results.done import EarlierResults
 from facesift.results.writer import ResultWriter, prepare_output
+from facesift.storage.store import open_store
 
 MANUAL = Path(__file__).parents[2] / "docs/results.md"
 
 
 def commit(dest, uri, score=0.5, *, model="m", frames=32, status=Status.SCORED, after=None):
-    prepare_output(dest)
+    prepare_output(open_store(dest))
     card = Card(name=model, sha256=f"hash of {model}", crop={}, trained_on=["x"], terms="")
     faces = [ScoredFace(0.0, 0, [1, 2, 3, 4], score)] if score is not None else []
-    output = ResultWriter(dest, Settings(frames=frames), 60, after=after)
+    output = ResultWriter(open_store(dest), Settings(frames=frames), 60, after=after)
     output.add(Video(uri, "v1"), card, Result(status=status, score=score, faces=faces))
     output.commit()
 
@@ -63,15 +64,14 @@ def test_the_manual_explains_every_column():
 
 def test_faces_without_their_commit_do_not_count(tmp_path, monkeypatch):
     commit(tmp_path, "/a", 0.1)
-    write_table = pq.write_table
+    replace = Path.replace
 
-    def fill_the_disk(table, file, **options):
-        if "status" in table.column_names:
-            file.write(b"PAR1 half a file")
+    def fill_the_disk(draft, path):
+        if path.parent.name == "videos" and path.suffix == ".parquet":
             raise OSError(28, "No space left on device")
-        write_table(table, file, **options)
+        replace(draft, path)
 
-    monkeypatch.setattr(writer.pq, "write_table", fill_the_disk)
+    monkeypatch.setattr(Path, "replace", fill_the_disk)
     with pytest.raises(FacesiftError, match="No space left"):
         commit(tmp_path, "/a", 0.2)
     assert pq.read_table(tmp_path / "faces").num_rows == 2
@@ -81,7 +81,7 @@ def test_faces_without_their_commit_do_not_count(tmp_path, monkeypatch):
 
 def test_a_clock_set_back_does_not_hide_new_rows(tmp_path):
     commit(tmp_path, "/a", 0.1, after=datetime(2200, 1, 1, tzinfo=UTC))
-    commit(tmp_path, "/a", 0.2, after=EarlierResults(tmp_path, [], "").latest_commit)
+    commit(tmp_path, "/a", 0.2, after=EarlierResults(open_store(tmp_path), [], "").latest_commit)
     assert read_results(tmp_path)["score"].to_pylist() == [0.2]
 
 
@@ -98,12 +98,14 @@ def test_a_clock_set_back_does_not_hide_new_rows(tmp_path):
 def test_what_counts_as_done(status, version, timeout_s, done, tmp_path):
     commit(tmp_path, "/a", None, status=status)
     video = Video("/a", version)
-    earlier = EarlierResults(tmp_path, ["hash of m"], Settings().id).find(video, "hash of m")
+    earlier = EarlierResults(open_store(tmp_path), ["hash of m"], Settings().id).find(
+        video, "hash of m"
+    )
     assert earlier.settles(video, timeout_s) is done
 
 
 @pytest.mark.parametrize(
-    ("metadata", "message"), [({}, "not written by facesift"), ({schema.FORMAT_KEY: "2"}, "newer")]
+    ("metadata", "message"), [({}, "not written by facesift"), ({schema.FORMAT_KEY: "99"}, "newer")]
 )
 def test_a_file_of_another_format_is_refused(metadata, message, history):
     pq.write_table(pa.table({"uri": ["/c"]}, metadata=metadata), history / "videos/x.parquet")
@@ -121,7 +123,7 @@ def test_results_never_go_among_the_users_videos(tmp_path):
     (tmp_path / "videos").mkdir()
     (tmp_path / "videos/holiday.mp4").touch()
     with pytest.raises(FacesiftError, match="choose another --output"):
-        prepare_output(tmp_path)
+        prepare_output(open_store(tmp_path))
     assert not (tmp_path / "faces").exists()
 
 

@@ -7,8 +7,9 @@ from facesift.bundle import check_fit_to_screen, load_bundle
 from facesift.config import Settings
 from facesift.errors import FacesiftError
 from facesift.records import Task, Video
-from facesift.scoring.in_process import InProcessScorer
-from facesift.screening import Screener
+from facesift.scoring.in_process import InProcessScorer, LocalModel
+from facesift.screening.screener import Screener
+from facesift.storage.local import version_of
 from tests.support.bundles import write_bundle
 from tests.support.clips import cut_short, write_clip
 from tests.support.portraits import crowd, scene
@@ -18,8 +19,8 @@ from tests.support.portraits import crowd, scene
 def screen(brightness):
     def screen_one(path, **settings):
         bundle = load_bundle(brightness)
-        task = Task(Video(str(path), "1"), (bundle.card.sha256,))
-        return Screener([bundle], Settings(**settings))(task)[bundle.card.sha256]
+        task = Task(Video(str(path), version_of(path)), (bundle.card.sha256,))
+        return Screener([LocalModel(bundle)], Settings(**settings))(task)[bundle.card.sha256]
 
     return screen_one
 
@@ -105,7 +106,7 @@ def test_the_scorer_scores_each_crop(brightness):
 def test_a_bad_bundle_is_refused(fault, message, tmp_path):
     def use(folder):
         bundle = load_bundle(folder)
-        check_fit_to_screen(bundle, allow_other_crop=False)
+        check_fit_to_screen(bundle.card, allow_other_crop=False)
         InProcessScorer(bundle)
 
     with pytest.raises(FacesiftError, match=message):

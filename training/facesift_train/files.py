@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TypeVar
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
 from facesift.errors import FacesiftError, one_line
@@ -19,6 +21,11 @@ _LOCK = ".lock"
 def write_record(path: Path, record: object) -> None:
     with replacing(path) as file:
         file.write(TypeAdapter(type(record)).dump_json(record, indent=2) + b"\n")
+
+
+def publish_table(table: pa.Table, path: Path) -> None:
+    with replacing(path) as file:
+        pq.write_table(table, file, compression="zstd")
 
 
 def read_record(path: Path, kind: type[RecordT], newest_version: int) -> RecordT:

@@ -20,13 +20,12 @@ from facesift.interrupts import deferred_interrupts
 from facesift.pool.actors import Failure, Pool
 from facesift.pool.local import local_ray
 from facesift.records import Status
-from facesift.results.writer import publish_table
-from facesift.sources.folders import version_of
+from facesift.storage.local import version_of
 from facesift_train.crops import layout
 from facesift_train.crops.extraction import Extractor, Row, failed_row
 from facesift_train.crops.layout import About, Selection
 from facesift_train.datasets.samples import Dataset, Kind, Sample
-from facesift_train.files import owning, write_record
+from facesift_train.files import owning, publish_table, write_record
 
 log = logging.getLogger(__name__)
 

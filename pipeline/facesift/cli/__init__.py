@@ -5,12 +5,13 @@ from typing import Annotated
 
 import typer
 
-from facesift.cli import models, results, screen
+from facesift.cli import models, review, screen
 from facesift.cli.terminal import new_app, run
 
 app = new_app()
 app.command()(screen.screen)
-app.command()(results.results)
+for command in review.COMMANDS:
+    app.command()(command)
 app.command()(models.models)
 
 

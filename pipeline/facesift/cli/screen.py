@@ -9,7 +9,13 @@ import typer
 from facesift.bundle import DEFAULT_MODEL
 from facesift.cli.progress import progress_display
 from facesift.cli.terminal import say
-from facesift.config import DEFAULT_FRAMES, DEFAULT_TIMEOUT_S
+from facesift.config import (
+    DEFAULT_FRAMES,
+    DEFAULT_SAMPLING,
+    DEFAULT_TIMEOUT_S,
+    SAMPLING_HELP,
+    Sampling,
+)
 from facesift.errors import FacesiftError
 from facesift.records import Status
 from facesift.sources.folders import describe_passed_over
@@ -34,6 +40,13 @@ def screen(
     frames: Annotated[
         int, typer.Option(metavar="N", help="Frames to take, spread over each video.")
     ] = DEFAULT_FRAMES,
+    every: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="Take a frame this often, in place of --frames."),
+    ] = None,
+    sampling: Annotated[
+        Sampling, typer.Option(case_sensitive=False, help=SAMPLING_HELP)
+    ] = DEFAULT_SAMPLING,
     workers: Annotated[
         int | None, typer.Option(metavar="N", show_default="what CPUs and memory allow")
     ] = None,
@@ -62,6 +75,8 @@ def screen(
                 output,
                 model=model or DEFAULT_MODEL,
                 frames=frames,
+                every=every,
+                sampling=sampling,
                 min_face=min_face,
                 workers=workers,
                 timeout=timeout,

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 
 import pyarrow.compute as pc
 
 from facesift.records import Status, Video
 from facesift.results.reader import current_rows
+from facesift.storage.store import Store
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,9 +26,9 @@ class Earlier:
 
 
 class EarlierResults:
-    def __init__(self, dest: Path, models: Sequence[str], settings_id: str) -> None:
+    def __init__(self, store: Store, models: Sequence[str], settings_id: str) -> None:
         columns = list(Earlier.__dataclass_fields__)
-        rows = current_rows(dest, columns)
+        rows = current_rows(store, columns)
         self.latest_commit: datetime | None = pc.max(rows["committed_at"]).as_py()
         self._rows: dict[str, dict[str, Earlier]] = {model: {} for model in models}
         rows = rows.filter(pc.field("settings_id") == settings_id)

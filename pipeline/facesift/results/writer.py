@@ -1,54 +1,48 @@
 """Committing results: a kill at any moment leaves only whole files, and whole results."""
 
-import os
-import tempfile
 import time
 import uuid
 from datetime import UTC, datetime, timedelta
 from importlib import metadata
-from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from facesift.bundle import Card
 from facesift.config import Settings
 from facesift.errors import FacesiftError
-from facesift.files import replacing, writing_to
 from facesift.records import Result, Video
 from facesift.results import schema
+from facesift.results.parts import encode
+from facesift.storage.store import Store
 
 # Half of the 10 s that users are promised, which leaves time for the writing itself.
 _COMMIT_EVERY_S = 5
 _MAX_WAITING_FACES = 200_000
+# pyarrow, Spark and Athena pass over names that start with an underscore.
+_MARKER = "_facesift"
 
 
-def prepare_output(dest: str | os.PathLike[str]) -> list[Path]:
-    """Make the two table folders, and prove that they are ours and can be written."""
-    if "://" in os.fspath(dest) or not os.fspath(dest):
-        raise FacesiftError(f"--output must be a folder on this machine, not {os.fspath(dest)!r}.")
-    folders = [Path(dest, schema.VIDEOS_FOLDER), Path(dest, schema.FACES_FOLDER)]
-    with writing_to(Path(dest)):
-        for folder in filter(Path.is_dir, folders):
-            for name in os.listdir(folder):
-                if not name.startswith((".", "_")) and not name.endswith(".parquet"):
-                    raise FacesiftError(
-                        f"Results would go into {folder}, which holds other files ({name}); "
-                        "choose another --output."
-                    )
-        for folder in folders:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder, prefix=".").close()
-    return folders
+def prepare_output(store: Store) -> None:
+    """Prove that the two table folders are ours and can be written."""
+    folders = schema.VIDEOS_FOLDER, schema.FACES_FOLDER
+    for folder in folders:
+        for name in store.names(folder):
+            if not name.startswith((".", "_")) and not name.endswith(".parquet"):
+                raise FacesiftError(
+                    f"Results would go into {store.location(folder)}, which holds other files "
+                    f"({name}); choose another --output."
+                )
+    for folder in folders:
+        store.write(f"{folder}/{_MARKER}", b"")
 
 
 class ResultWriter:
     def __init__(
-        self, dest: Path, settings: Settings, timeout_s: float, *, after: datetime | None = None
+        self, store: Store, settings: Settings, timeout_s: float, *, after: datetime | None = None
     ) -> None:
         """Rows are stamped later than `after`, so a clock set back cannot hide them."""
-        self._dest = dest
+        self._store = store
         self._job_columns = {
             "settings_id": settings.id,
             "settings": settings.as_json(),
@@ -86,11 +80,6 @@ class ResultWriter:
             (self._faces, schema.FACES, schema.FACES_FOLDER),
             (videos, schema.VIDEOS, schema.VIDEOS_FOLDER),
         ):
-            publish_table(pa.Table.from_pylist(rows, columns), self._dest / folder / name)
+            self._store.write(f"{folder}/{name}", encode(pa.Table.from_pylist(rows, columns)))
         self._videos, self._faces = [], []
         self._last_stamp, self._last_commit = stamp, time.monotonic()
-
-
-def publish_table(table: pa.Table, path: Path) -> None:
-    with replacing(path) as file:
-        pq.write_table(table, file, compression="zstd")

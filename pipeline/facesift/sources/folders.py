@@ -8,7 +8,8 @@ from pathlib import Path
 
 from facesift.errors import FacesiftError
 from facesift.records import Video
-from facesift.sources.uris import path_to_uri
+from facesift.storage.local import version_of
+from facesift.storage.uris import path_to_uri
 
 VIDEO_EXTENSIONS = frozenset(
     f".{extension}"
@@ -71,14 +72,6 @@ class FolderListing:
             return
         self._seen_files.add(path)
         yield Video(path_to_uri(path), version_of(path))
-
-
-def version_of(path: str | os.PathLike[str]) -> str:
-    try:
-        status = os.stat(path)
-    except OSError:
-        return ""
-    return f"{status.st_size}-{status.st_mtime_ns}"
 
 
 def describe_passed_over(passed_over: Counter[str]) -> str:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import stat
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias
@@ -12,7 +11,8 @@ import av.logging
 from av.container import InputContainer
 
 from facesift.config import MAX_SIDE_PX
-from facesift.errors import TooLargeError, UnavailableError, UnreadableError
+from facesift.errors import TooLargeError, UnreadableError
+from facesift.files import unavailable
 
 if TYPE_CHECKING:
     Packet: TypeAlias = av.Packet[av.stream.Stream]
@@ -38,13 +38,13 @@ class Source:
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self.size = file.seek(0, os.SEEK_END)
-        self.failure: OSError | None = None
+        self.failure: Exception | None = None
 
     def read(self, count: int) -> bytes:
         try:
-            return self._file.read(count)
-        except OSError as error:
-            self.failure = error
+            return b"" if self.failure else self._file.read(count)
+        except Exception as error:  # it cannot pass through FFmpeg
+            self.failure = unavailable(error) if isinstance(error, OSError) else error
             return b""
 
     def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
@@ -66,21 +66,14 @@ class Source:
 
 
 @contextmanager
-def open_source(path: str | os.PathLike[str]) -> Iterator[Source]:
+def as_source(file: BinaryIO) -> Iterator[Source]:
+    source = Source(file)
     try:
-        if not stat.S_ISREG(os.stat(path).st_mode):
-            raise UnreadableError("not a regular file; save the stream to a file first")
-        file = open(path, "rb")  # noqa: SIM115
-    except OSError as error:
-        raise _unavailable(error) from error
-    with file:
-        source = Source(file)
-        try:
-            yield source
-        finally:
-            # FFmpeg takes a failed read for the end of the file, but the storage is at fault.
-            if source.failure:
-                raise _unavailable(source.failure)
+        yield source
+    finally:
+        # FFmpeg takes a failed read for the end of the file, but the storage is at fault.
+        if source.failure:
+            raise source.failure
 
 
 def open_container(source: Source) -> InputContainer:
@@ -156,7 +149,3 @@ def _too_large(width: int, height: int) -> TooLargeError:
         f"the picture is {width}x{height} and the limit is {MAX_SIDE_PX} px a side; "
         "screen a smaller copy"
     )
-
-
-def _unavailable(error: OSError) -> UnavailableError:
-    return UnavailableError(f"cannot read the file ({error.strerror}); restore access and rerun")

@@ -3,13 +3,15 @@
 import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from typing import BinaryIO
 
 import av
 import numpy as np
 
 from facesift.errors import UnreadableError
+from facesift.files import open_regular
 from facesift.records import Frame, Indices
-from facesift.video.container import open_container, open_source
+from facesift.video.container import as_source, open_container
 from facesift.video.decoder import Decoder, Picture
 from facesift.video.display import Display
 from facesift.video.feed import Feed
@@ -69,8 +71,14 @@ class VideoReader:
 
 @contextmanager
 def open_video(path: str | os.PathLike[str]) -> Iterator[VideoReader]:
+    with open_regular(path) as file, read_video(file) as video:
+        yield video
+
+
+@contextmanager
+def read_video(file: BinaryIO) -> Iterator[VideoReader]:
     """Raises a `VideoError`, here or while frames are read, for a file that cannot be screened."""
-    with open_source(path) as source, open_container(source) as container:
+    with as_source(file) as source, open_container(source) as container:
         try:
             found = scan(container, source)
             with closing(Feed(source, container, found)) as feed:

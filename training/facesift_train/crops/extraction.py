@@ -14,8 +14,9 @@ from facesift.config import MAX_FACES_PER_FRAME, Settings
 from facesift.errors import UnreadableError, VideoError
 from facesift.faces.crop import TEMPLATE, crop_face, similarity
 from facesift.faces.finder import FaceFinder
+from facesift.files import open_regular
 from facesift.records import Face, Frame, Image, Indices, Status
-from facesift.video.container import open_source
+from facesift.video.container import as_source
 from facesift.video.reader import VideoReader, open_video
 from facesift.video.timeline import spread
 from facesift_train.crops import layout
@@ -69,7 +70,7 @@ class Extractor:
         return video.frames_at(self._places(len(video)))
 
     def _still(self, sample: Sample) -> list[Row]:
-        with open_source(sample.path) as source:
+        with open_regular(sample.path) as file, as_source(file) as source:
             image = _decoded(source.head(source.size), "it")
         if self._selection.find_faces:
             return [self._row(sample.key, self._faces(image, 0, None))]
@@ -77,7 +78,7 @@ class Extractor:
 
     def _archive(self, sample: Sample) -> list[Row]:
         crops: defaultdict[str, list[Row]] = defaultdict(list)
-        with open_source(sample.path):
+        with open_regular(sample.path):
             try:
                 with tarfile.open(sample.path) as archive:  # plain or gzip, whatever its name
                     for sequence, frame, member in self._members(archive):

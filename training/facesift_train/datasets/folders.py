@@ -4,7 +4,7 @@ from pathlib import Path
 
 from facesift.errors import FacesiftError
 from facesift.sources.folders import VIDEO_EXTENSIONS
-from facesift.sources.uris import uri_to_path
+from facesift.storage.uris import uri_to_path
 from facesift_train.datasets.grouping import with_groups
 from facesift_train.datasets.labels import SPLIT_NAMES, read_labels
 from facesift_train.datasets.samples import (

@@ -1,0 +1,78 @@
+"""Reading a video, and having every model score its faces while it is read."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+
+from facesift.config import Settings
+from facesift.errors import VideoError
+from facesift.records import Result, Status, Task
+from facesift.scoring.scorer import Model
+from facesift.screening.evidence import Evidence
+from facesift.screening.spotter import Spotter
+from facesift.storage.inputs import open_input
+from facesift.video.reader import read_video
+
+
+class Screener:
+    def __init__(self, models: Sequence[Model], settings: Settings) -> None:
+        self._settings = settings
+        self._spotter = Spotter(settings)
+        self._scorers = {model.card.sha256: model.open() for model in models}
+
+    def __call__(self, task: Task) -> dict[str, Result]:
+        """Results by model hash. A fault of the video's is a result too."""
+        try:
+            return self._screen(task)
+        except VideoError as error:
+            failure = Result(status=error.status, detail=str(error))
+        except MemoryError:
+            detail = "it needs more memory than a worker may use; screen a smaller copy"
+            failure = Result(status=Status.TOO_LARGE, detail=detail)
+        return dict.fromkeys(task.models, failure)
+
+    def _screen(self, task: Task) -> dict[str, Result]:
+        evidence, clock = Evidence(self._settings), _StageClock()
+        with ExitStack() as stack:
+            streams = {
+                model: stack.enter_context(closing(self._scorers[model].stream()))
+                for model in task.models
+            }
+            with open_input(task.video) as file, read_video(file) as video:
+                for sighting in self._spotter.sightings(video):
+                    clock.seconds["detect"] += sighting.detect_s
+                    with clock.timing("detect"):
+                        evidence.add(sighting)
+                    for model, stream in streams.items():
+                        with clock.timing(model):
+                            stream.add(sighting.crops)
+            decode_s = clock.unaccounted_s
+            results = {}
+            for model, stream in streams.items():
+                with clock.timing(model):
+                    scores = stream.finish()
+                results[model] = replace(
+                    evidence.result(scores, video.duration_s, video.damage),
+                    decode_s=decode_s,
+                    detect_s=clock.seconds["detect"],
+                    score_s=clock.seconds[model] if len(scores) else None,
+                )
+        return results
+
+
+class _StageClock:
+    def __init__(self) -> None:
+        self._started = time.perf_counter()
+        self.seconds: defaultdict[str, float] = defaultdict(float)
+
+    @property
+    def unaccounted_s(self) -> float:
+        return time.perf_counter() - self._started - sum(self.seconds.values())
+
+    @contextmanager
+    def timing(self, stage: str) -> Iterator[None]:
+        started = time.perf_counter()
+        yield
+        self.seconds[stage] += time.perf_counter() - started

@@ -1,0 +1,1 @@
+"""Where bytes are kept: on this machine, or in S3."""

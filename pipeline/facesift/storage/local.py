@@ -1,0 +1,58 @@
+"""Files and folders on this machine."""
+
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from facesift.errors import FacesiftError
+from facesift.files import replacing, writing_to
+
+
+class LocalStore:
+    def __init__(self, folder: str) -> None:
+        self._folder = Path(folder).absolute()
+
+    def location(self, name: str = "") -> str:
+        return str(self._folder / name)
+
+    def names(self, folder: str) -> list[str]:
+        try:
+            return sorted(os.listdir(self._folder / folder))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            raise self._unreadable(folder, error) from error
+
+    def read(self, name: str) -> bytes:
+        try:
+            return (self._folder / name).read_bytes()
+        except FileNotFoundError:
+            raise
+        except OSError as error:
+            raise self._unreadable(name, error) from error
+
+    def write(self, name: str, data: bytes) -> None:
+        path = self._folder / name
+        with writing_to(path.parent):
+            path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as file:
+            file.write(data)
+
+    def delete(self, names: Sequence[str]) -> None:
+        with writing_to(self._folder):
+            for name in names:
+                (self._folder / name).unlink(missing_ok=True)
+
+    def _unreadable(self, name: str, error: OSError) -> FacesiftError:
+        return FacesiftError(
+            f"Cannot read {self.location(name)}: {error.strerror}. Restore access to it."
+        )
+
+
+def version_of(path: str | os.PathLike[str]) -> str:
+    """Empty if the file cannot be seen."""
+    try:
+        status = os.stat(path)
+    except OSError:
+        return ""
+    return f"{status.st_size}-{status.st_mtime_ns}"
