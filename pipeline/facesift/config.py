@@ -11,7 +11,8 @@ from facesift.errors import FacesiftError
 MAX_SIDE_PX = 8192
 MAX_DURATION_S = 24 * 3600
 MAX_FACES_PER_FRAME = 32
-MAX_FRAMES = 10_000
+MAX_FRAMES = 100_000  # of one video: a day at one a second
+SHORTEST_EVERY_S = 0.01
 SMALLEST_MIN_FACE = 12  # P-Net's window
 
 DEFAULT_FRAMES = 32
@@ -55,6 +56,11 @@ class Settings:
     def __post_init__(self) -> None:
         if not 1 <= self.frames <= MAX_FRAMES:
             raise FacesiftError(f"--frames must be from 1 to {MAX_FRAMES}, not {self.frames}.")
+        if self.every is not None and not SHORTEST_EVERY_S <= self.every <= MAX_DURATION_S:
+            raise FacesiftError(
+                f"--every must be from {SHORTEST_EVERY_S} to {MAX_DURATION_S} seconds, "
+                f"not {self.every}."
+            )
         if self.min_face is not None and not SMALLEST_MIN_FACE <= self.min_face <= MAX_SIDE_PX:
             raise FacesiftError(
                 f"--min-face must be from {SMALLEST_MIN_FACE} to {MAX_SIDE_PX} pixels, "
@@ -65,7 +71,14 @@ class Settings:
         return self.min_face or max(32, min(width, height) / 18)
 
     def as_json(self) -> str:
-        return json.dumps({**asdict(self), "method": _METHOD}, sort_keys=True)
+        """What decides the scores, and no more: equal settings must have one id."""
+        chosen = asdict(self) | {"method": _METHOD}
+        if self.every is None:
+            del chosen["every"]
+        else:
+            chosen["every"] = float(self.every)
+            del chosen["frames"]
+        return json.dumps(chosen, sort_keys=True)
 
     @property
     def id(self) -> str:

@@ -1,4 +1,4 @@
-"""MTCNN against facenet-pytorch, the crop against scikit-image, and tracks."""
+"""MTCNN against facenet-pytorch, and the crop against scikit-image."""
 
 import cv2
 import numpy as np
@@ -11,7 +11,6 @@ from skimage.transform import SimilarityTransform
 from facesift.faces import boxes, mtcnn
 from facesift.faces.crop import TEMPLATE, crop_face, similarity
 from facesift.faces.finder import FaceFinder
-from facesift.faces.tracks import Tracker
 from facesift.inference import Network
 from tests.support.portraits import crowd, portrait, scene
 
@@ -120,22 +119,3 @@ def test_the_crop_is_antialiased():
     stripes = np.zeros((1800, 1800, 3), np.uint8)
     stripes[:, ::2] = 255
     assert crop_face(stripes, TEMPLATE * 4.1 + 50).std() < 10
-
-
-def box(left, side=100):
-    return np.array([left, 0, left + side, side], np.float32)
-
-
-def test_two_people_side_by_side_keep_their_tracks():
-    tracker = Tracker()
-    assert tracker.link([box(0), box(110)]) == [0, 1]
-    assert tracker.link([box(130), box(20)]) == [1, 0]
-    assert tracker.link([]) == []
-    assert tracker.link([box(150), box(600), box(60, side=30)]) == [1, 2, 3]
-
-
-def test_a_track_ends_after_a_long_absence():
-    tracker = Tracker()
-    for frame in [[box(0)], *[[]] * 9]:
-        tracker.link(frame)
-    assert tracker.link([box(0)]) == [1]

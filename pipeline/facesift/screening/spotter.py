@@ -22,6 +22,7 @@ class Sighting:
     time_s: float
     size: tuple[int, int]  # width and height, as displayed
     boxes: Floats  # [N, 4], largest first
+    points: Floats  # [N, 5, 2], which the crops are aligned by
     crops: Crops  # [N, 384, 384, 3]
     dropped: int  # faces beyond the most that a frame may have
     detect_s: float
@@ -34,7 +35,8 @@ class Spotter:
         self._finder = FaceFinder()
 
     def sightings(self, video: VideoReader) -> Iterator[Sighting]:
-        for frame in video.frames(self._settings.frames):
+        every = self._settings.every
+        for frame in video.frames_every(every) if every else video.frames(self._settings.frames):
             started = time.perf_counter()
             height, width = frame.image.shape[:2]
             found = self._finder.find(frame.image, self._settings.min_face_in(width, height))
@@ -44,6 +46,7 @@ class Spotter:
                 time_s=frame.time_s,
                 size=(width, height),
                 boxes=np.array([face.box for face in faces], np.float32).reshape(-1, 4),
+                points=np.array([face.points for face in faces], np.float32).reshape(-1, 5, 2),
                 crops=np.array(crops, np.uint8).reshape(-1, CROP.size, CROP.size, 3),
                 dropped=len(found) - len(faces),
                 detect_s=time.perf_counter() - started,

@@ -1,7 +1,7 @@
 """Frames spread evenly over a video."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import BinaryIO
 
@@ -16,7 +16,9 @@ from facesift.video.decoder import Decoder, Picture
 from facesift.video.display import Display
 from facesift.video.feed import Feed
 from facesift.video.scan import Scan, scan
-from facesift.video.timeline import build_timeline, spread
+from facesift.video.timeline import build_timeline, moments_every, on_screen, spread
+
+_ROUNDING_S = 1e-6
 
 
 class VideoReader:
@@ -41,6 +43,24 @@ class VideoReader:
     def frames(self, count: int) -> Iterator[Frame]:
         """`count` distinct frames in order of time; fewer if the video is short or damaged."""
         return self.frames_at(spread(self._timeline.times, self.duration_s, count))
+
+    def frames_every(self, seconds: float) -> Iterator[Frame]:
+        """A frame for each `seconds` of video, and at least one. No picture comes twice."""
+        moments = moments_every(seconds, self.duration_s)
+        return self.frames_at(np.unique(on_screen(self._timeline.times, moments)))
+
+    def frames_near(self, times_s: Iterable[float]) -> Iterator[Frame]:
+        """The frame on screen at each of these ascending times; a `time_s` names its own frame.
+
+        The next frame stands in for one that does not decode. With none left, the frames end.
+        """
+        moments = np.fromiter(times_s, np.float64) + _ROUNDING_S
+        ranks = on_screen(self._timeline.times, moments)
+        served = 0
+        for picture in self._decoder.pictures(np.unique(ranks)):
+            reached = int(np.searchsorted(ranks, picture.rank, side="right"))
+            yield from [self._render(picture)] * (reached - served)
+            served = reached
 
     def frames_at(self, indices: Indices) -> Iterator[Frame]:
         """If none of these ascending indices decodes, as many others as possible stand in."""

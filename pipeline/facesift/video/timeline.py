@@ -1,11 +1,13 @@
 """When each packet's picture is shown, and where decoding must start to reach it."""
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from facesift.errors import UnreadableError
+from facesift.config import MAX_FRAMES
+from facesift.errors import TooLargeError, UnreadableError
 from facesift.records import Indices
 from facesift.video.scan import (
     CLOCK_JUMP_S,
@@ -81,9 +83,26 @@ def spread(times: Seconds, duration_s: float, count: int) -> Indices:
         return np.arange(len(times))
     steps = np.arange(count)
     moments = times[0] + (steps + 0.5) * (duration_s - times[0]) / count
-    ranks = np.searchsorted(times, moments, side="right") - 1
+    ranks = on_screen(times, moments)
     # Where one picture lasts several slices, its neighbours stand in for the repeats.
     return np.minimum(np.maximum.accumulate(ranks - steps), len(times) - count) + steps
+
+
+def moments_every(seconds: float, duration_s: float) -> Seconds:
+    """The middles of slices this long, or of the whole video if it is shorter."""
+    if duration_s / seconds > MAX_FRAMES:
+        enough = math.ceil(100 * duration_s / MAX_FRAMES) / 100
+        raise TooLargeError(
+            f"--every {seconds:g} takes {duration_s / seconds:,.0f} frames of this video and the "
+            f"limit is {MAX_FRAMES:,}; use --every {enough:g} or more"
+        )
+    if duration_s <= seconds:
+        return np.array([duration_s / 2])
+    return np.arange(seconds / 2, duration_s, seconds, dtype=np.float64)
+
+
+def on_screen(times: Seconds, moments: Seconds) -> Indices:
+    return np.maximum(np.searchsorted(times, moments, side="right") - 1, 0)
 
 
 def _is_reordered(pts: NDArray[np.int64]) -> bool:
