@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
@@ -50,6 +51,19 @@ class Bundle:
     @property
     def weights(self) -> Path:
         return self.path / WEIGHTS_FILE
+
+    def read_weights(self) -> bytes:
+        """Checked again, because a long job can outlast the next export into this folder."""
+        with suppress(OSError):
+            weights = self.weights.read_bytes()
+            if hashlib.sha256(weights).hexdigest() == self.card.sha256:
+                return weights
+        raise FacesiftError(f"{self.weights} was replaced or removed while in use; rerun.")
+
+
+def card_parameter(version: int) -> str:
+    """Where Triton's config, which a model's versions all share, holds the card of one."""
+    return f"facesift.card.{version}"
 
 
 def screening_crop() -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Scoring with ONNX Runtime, inside the worker."""
 
-from dataclasses import dataclass
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -9,26 +10,36 @@ from facesift.config import CROP
 from facesift.errors import FacesiftError, one_line
 from facesift.inference import Network
 from facesift.records import Floats
+from facesift.scoring.batching import BatchingStream
 from facesift.scoring.scorer import Crops, blank_crops, checked_heatmaps, checked_scores
+
+_GPU_BATCH = 16
 
 
 @dataclass(frozen=True)
 class LocalModel:
     bundle: Bundle
+    cuda: bool = False
+    weights: bytes | None = field(default=None, repr=False)
 
     @property
     def card(self) -> Card:
         return self.bundle.card
 
+    def portable(self) -> "LocalModel":
+        return replace(self, weights=self.bundle.read_weights())
+
     def open(self) -> "InProcessScorer":
-        return InProcessScorer(self.bundle)
+        return InProcessScorer(self.bundle, cuda=self.cuda, weights=self.weights)
 
 
 class InProcessScorer:
-    def __init__(self, bundle: Bundle) -> None:
+    def __init__(self, bundle: Bundle, *, cuda: bool = False, weights: bytes | None = None) -> None:
         self._name = bundle.card.name
+        # On one CPU thread a batch is no faster than its faces one by one, and takes more memory.
+        self._batch = _GPU_BATCH if cuda else 1
         try:
-            self._network = Network(bundle.weights, INPUT)
+            self._network = Network(weights or bundle.read_weights(), INPUT, cuda=cuda)
             self.score(blank_crops(1))
         except FacesiftError:
             raise
@@ -40,8 +51,6 @@ class InProcessScorer:
             ) from error
 
     def score(self, crops: Crops) -> Floats:
-        if not len(crops):
-            return np.empty(0, np.float32)
         return checked_scores(self._run(crops, SCORE), len(crops), self._name)
 
     def heatmaps(self, crops: Crops) -> Floats | None:
@@ -49,24 +58,14 @@ class InProcessScorer:
             return None
         return checked_heatmaps(self._run(crops, HEATMAP), len(crops), self._name)
 
-    def stream(self) -> "_Stream":
-        return _Stream(self)
+    def stream(self) -> BatchingStream:
+        return BatchingStream(self._scored_now, self._batch)
+
+    def _scored_now(self, crops: Crops) -> Future[Floats]:
+        done: Future[Floats] = Future()
+        done.set_result(self.score(crops))
+        return done
 
     def _run(self, crops: Crops, output: str) -> Floats:
-        # On one CPU thread a batch is no faster than its faces one by one, and takes more memory.
-        return np.concatenate([self._network.run(crop[None], [output])[0] for crop in crops])
-
-
-class _Stream:
-    def __init__(self, scorer: InProcessScorer) -> None:
-        self._scorer = scorer
-        self._scores: list[float] = []
-
-    def add(self, crops: Crops) -> None:
-        self._scores += self._scorer.score(crops).tolist()
-
-    def finish(self) -> Floats:
-        return np.array(self._scores, np.float32)
-
-    def close(self) -> None:
-        pass
+        batches = np.split(crops, range(self._batch, len(crops), self._batch))
+        return np.concatenate([self._network.run(batch, [output])[0] for batch in batches])

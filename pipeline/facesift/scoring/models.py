@@ -5,6 +5,8 @@ from collections.abc import Sequence
 
 from facesift.bundle import check_fit_to_screen, load_bundle
 from facesift.errors import FacesiftError
+from facesift.inference import check_cuda_build
+from facesift.patience import DEFAULT_PATIENCE_S, Patience
 from facesift.scoring.in_process import LocalModel
 from facesift.scoring.scorer import Model
 
@@ -13,12 +15,27 @@ def choose_models(
     names: Sequence[str | os.PathLike[str]],
     *,
     triton: str | None = None,
+    cuda: bool = False,
+    patience_s: float = DEFAULT_PATIENCE_S,
     allow_other_crop: bool = False,
 ) -> list[Model]:
     """The same weights under two names count once."""
     if not names:
         raise FacesiftError("No model was given; leave the option out to use the default.")
-    models: list[Model] = [LocalModel(load_bundle(name)) for name in names]
+    models: list[Model]
+    if triton is None:
+        if cuda:
+            check_cuda_build()
+        models = [LocalModel(load_bundle(name), cuda) for name in names]
+    elif cuda:
+        raise FacesiftError("With --triton the server does the scoring; leave out --device.")
+    else:
+        # gRPC takes a while to import, and most jobs on one machine never need it.
+        from facesift.scoring.triton import find_on_triton
+        from facesift.scoring.triton_server import Endpoint
+
+        endpoint, patience = Endpoint.parse(triton), Patience(patience_s)
+        models = [find_on_triton(name, endpoint, patience) for name in names]
     for model in models:
         check_fit_to_screen(model.card, allow_other_crop=allow_other_crop)
     return list({model.card.sha256: model for model in models}.values())

@@ -3,36 +3,26 @@
 from typing import Protocol
 
 import numpy as np
-from numpy.typing import NDArray
 
 from facesift.bundle import Card
 from facesift.config import CROP
 from facesift.errors import FacesiftError
 from facesift.records import Floats
+from facesift.scoring.batching import BatchingStream, Crops
 
-Crops = NDArray[np.uint8]  # RGB, [N, 384, 384, 3]
-
-
-class ScoreStream(Protocol):
-    """One video's faces, which may be scored while the caller decodes on."""
-
-    def add(self, crops: Crops) -> None: ...
-
-    def finish(self) -> Floats:
-        """The scores of all that was added, in order."""
-
-    def close(self) -> None:
-        """Give up whatever is still being scored."""
+__all__ = ["Crops", "Model", "Scorer", "blank_crops", "checked_heatmaps", "checked_scores"]
 
 
 class Scorer(Protocol):
+    """N is at least 1."""
+
     def score(self, crops: Crops) -> Floats:
         """[N]; higher means more likely forged."""
 
     def heatmaps(self, crops: Crops) -> Floats | None:
-        """[N, H, W] over the crop, or None if the model has none. N is at least 1."""
+        """[N, H, W] over the crop, or None if the model has none."""
 
-    def stream(self) -> ScoreStream: ...
+    def stream(self) -> BatchingStream: ...
 
 
 class Model(Protocol):
@@ -40,6 +30,9 @@ class Model(Protocol):
 
     @property
     def card(self) -> Card: ...
+
+    def portable(self) -> "Model":
+        """The same, for a worker that does not share this machine's disk."""
 
     def open(self) -> Scorer:
         """Runs one inference, so a model that opens is a model that works."""
