@@ -5,12 +5,12 @@ from collections import Counter
 import pytest
 
 from facesift.errors import FacesiftError
+from facesift.labels import read_labels
 from facesift_train.datasets.celebdf import read_celebdf
 from facesift_train.datasets.dfdc import read_dfdc
 from facesift_train.datasets.ffiw import read_ffiw
 from facesift_train.datasets.ffpp import read_dfd, read_ffpp
 from facesift_train.datasets.folders import read_folders
-from facesift_train.datasets.labels import read_labels
 from facesift_train.datasets.splits import without_leaks
 from facesift_train.datasets.wdf import read_wdf
 from tests.support.datasets import celebdf_tree, dfdc_tree, ffpp_tree, place
@@ -140,7 +140,7 @@ def test_split_folders_are_checked_for_leaks_but_may_reuse_numbers(tmp_path):
     )
     dataset = without_leaks(read_folders(tmp_path))
     assert sides(dataset).keys() == {*numbered, "test/fake/Anna-swap.mp4"}
-    assert list(dataset.left_out.values()) == [1, 1]
+    assert list(dataset.left_out.values()) == [1, 0, 1]
 
 
 def test_many_methods_stay_methods(tmp_path):
@@ -186,7 +186,22 @@ def test_a_labels_file_gives_splits_groups_and_a_count_of_what_is_missing(tmp_pa
 def test_labels_as_people_save_them(text, tmp_path):
     (tmp_path / "labels.csv").write_bytes(text.encode())
     rows = read_labels(tmp_path / "labels.csv")
-    assert [(row.path, row.label) for row in rows] == [("a b.mp4", 0), ("é.mp4", 1)]
+    assert {(row.path, row.label) for row in rows} == {("a b.mp4", 0), ("é.mp4", 1)}
+    assert (
+        len(read_folders(place(tmp_path, ["a b.mp4", "é.mp4"]), tmp_path / "labels.csv").samples)
+        == 2
+    )
+
+
+def test_a_reports_labels_name_objects_by_key_and_may_repeat_or_be_undecided(tmp_path):
+    place(tmp_path, ["2026/a.mp4", "=b.mp4", "c.mp4"])
+    (tmp_path / "labels.csv").write_text(
+        "uri,label,drawn\ns3://uploads/2026/a.mp4,real,rank\ns3://uploads/2026/a.mp4,real,random\n"
+        "'=b.mp4,fake,rank\nc.mp4,,\n"
+    )
+    dataset = read_folders(tmp_path, tmp_path / "labels.csv")
+    assert {s.key: s.label for s in dataset.samples} == {"2026/a.mp4": 0, "=b.mp4": 1}
+    assert (dataset.left_out["have no label"], dataset.expected) == (1, 3)
 
 
 @pytest.mark.parametrize(
@@ -196,10 +211,11 @@ def test_labels_as_people_save_them(text, tmp_path):
         (b"path,label\na.mp4,real\nb.mp4,yes\n", "Line 3 .* 'yes'"),
         (b"path,label\na.mp4,real\na.mp4,fake\n", "Line 3 .* disagrees"),
         (b"path,label,split\na.mp4,real,dev\n", "train, val or test"),
+        (b"path,label,drawn\na.mp4,real,top\n", "random, rank or nothing"),
         (b"path,label\n\xe9.mp4,real\n", "CSV UTF-8"),
     ],
 )
 def test_ambiguous_labels_are_refused(data, message, tmp_path):
     (tmp_path / "labels.csv").write_bytes(data)
     with pytest.raises(FacesiftError, match=message):
-        read_labels(tmp_path / "labels.csv")
+        read_folders(tmp_path, tmp_path / "labels.csv")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from facesift.errors import FacesiftError
-from facesift_train.datasets.labels import read_labels
+from facesift.labels import read_labels
 from facesift_train.datasets.samples import (
     FAKE,
     NON_COMMERCIAL,
@@ -62,7 +62,15 @@ def _part(metadata: Path, root: Path) -> list[Sample]:
 
 
 def _test(labels: Path, root: Path) -> Iterator[Sample]:
+    seen: dict[str, int] = {}
     for row in read_labels(labels):
         path = labels.parent / row.path
         key = key_of(path, root)
-        yield Sample(key=key, path=path, label=row.label, split=Split.TEST, group=key)
+        if row.label is None or seen.get(key, row.label) != row.label:
+            raise FacesiftError(
+                f"Line {row.line} of {labels} leaves {row.path} without one label; "
+                "download it again."
+            )
+        if key not in seen:
+            seen[key] = row.label
+            yield Sample(key=key, path=path, label=row.label, split=Split.TEST, group=key)

@@ -1,12 +1,13 @@
 """The user's own videos or stills, in real/ and fake/ or named by a labels file."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from facesift.errors import FacesiftError
+from facesift.labels import Labelled, read_labels
 from facesift.sources.folders import VIDEO_EXTENSIONS
 from facesift.storage.uris import uri_to_path
 from facesift_train.datasets.grouping import with_groups
-from facesift_train.datasets.labels import SPLIT_NAMES, read_labels
 from facesift_train.datasets.samples import (
     FAKE,
     REAL,
@@ -23,12 +24,14 @@ from facesift_train.datasets.samples import (
 from facesift_train.datasets.splits import DEFAULT_HOLDOUT, carve
 
 _CLASSES = {"real": REAL, "fake": FAKE}
+_SPLITS = {split.value: split for split in Split} | {"valid": Split.VAL, "validation": Split.VAL}
 
 
 def read_folders(
     folder: Path, labels: Path | None = None, holdout: float = DEFAULT_HOLDOUT
 ) -> Dataset:
-    listed = _from_labels(folder, labels) if labels else _from_layout(folder)
+    rows = read_labels(labels) if labels else []
+    listed = _from_labels(folder, labels, rows) if labels else _from_layout(folder)
     samples = [sample for sample in listed if sample.path.is_file()]
     if labels and not samples:
         example = f"; the first would be {listed[0].path}" if listed else ""
@@ -36,31 +39,44 @@ def read_folders(
     if not samples:
         raise wrong_layout(folder, "real/ and fake/ with videos or stills (or else --labels FILE)")
     others = 0 if labels else sum(1 for _ in files_under(folder, None)) - len(samples)
+    blank = sum(row.label is None for row in rows)
     name = key_of(folder.resolve(), folder.resolve().parent)
     return Dataset(
         name=name,
         credit=f"a private dataset, {name}",
         terms="as its owner sets them",
         samples=carve(carve(samples, Split.TEST, holdout), Split.VAL, holdout),
-        expected=len(listed) + others,
-        left_out={"are not videos or stills under real/ or fake/": others},
+        expected=len(listed) + others + blank,
+        left_out={"are not videos or stills under real/ or fake/": others, "have no label": blank},
     )
 
 
-def _from_labels(root: Path, labels: Path) -> list[Sample]:
+def _from_labels(root: Path, labels: Path, rows: list[Labelled]) -> list[Sample]:
     samples: dict[str, Sample] = {}
-    for row in read_labels(labels):
-        path = root / uri_to_path(row.path)
-        if not path.exists():
-            path = root / row.path.replace("\\", "/")
-        sample = _sample(path, root, row.label, row.split or Split.TRAIN, row.method, row.group)
-        if samples.setdefault(sample.key, sample).label != row.label:
-            raise FacesiftError(f"{labels} calls {sample.key} both real and fake; keep one.")
+    for row in rows:
+        if row.label is None:
+            continue
+        where = f"Line {row.line} of {labels}"
+        split = _SPLITS.get(row.split.lower() or Split.TRAIN)
+        if split is None:
+            raise FacesiftError(f"{where} has the split {row.split!r}; use train, val or test.")
+        sample = _sample(_locate(row.path, root), root, row.label, split, row.method, row.group)
+        if replace(samples.setdefault(sample.key, sample), path=sample.path) != sample:
+            raise FacesiftError(
+                f"{where} disagrees with an earlier one about {sample.key}; keep one of them."
+            )
     return with_groups(list(samples.values()))
 
 
+def _locate(name: str, root: Path) -> Path:
+    if name.startswith("s3://"):  # a downloaded copy, under its key
+        return root / name.removeprefix("s3://").partition("/")[2]
+    path = root / uri_to_path(name)
+    return path if path.exists() else root / name.replace("\\", "/")
+
+
 def _from_layout(root: Path) -> list[Sample]:
-    places = [(split, place) for name, split in SPLIT_NAMES.items() if (place := child(root, name))]
+    places = [(split, place) for name, split in _SPLITS.items() if (place := child(root, name))]
     samples = []
     for split, place in [(Split.TRAIN, root), *places]:
         for name, label in _CLASSES.items():

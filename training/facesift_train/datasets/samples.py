@@ -7,9 +7,10 @@ from enum import StrEnum
 from pathlib import Path
 
 from facesift.errors import FacesiftError
+from facesift.labels import FAKE as FAKE
+from facesift.labels import REAL as REAL
 from facesift.sources.folders import VIDEO_EXTENSIONS
 
-REAL, FAKE = 0, 1
 STILL_EXTENSIONS = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"})
 NON_COMMERCIAL = "for non-commercial research only, under the dataset's own agreement"
 _NAMES_SHOWN = 8
