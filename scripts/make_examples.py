@@ -28,9 +28,11 @@ def crudely_forged(image):
 
 if __name__ == "__main__":
     pair = scene(512, 256, ("astronaut", 0, 0, 256), ("hopper", 256, 0, 256))
+    swapped = np.hstack([crudely_forged(portrait()), pair[:, 256:]])
+    briefly = [*drifting(pair)[:12], *drifting(swapped)[12:18], *drifting(pair)[18:]]
     write_clip(EXAMPLES / "real.mp4", drifting(portrait()), **SMALL)
     write_clip(EXAMPLES / "forged.mp4", drifting(crudely_forged(portrait())), **SMALL)
-    write_clip(EXAMPLES / "two-people.mkv", drifting(pair), **SMALL)
+    write_clip(EXAMPLES / "two-people.mkv", briefly, **SMALL)
     write_clip(EXAMPLES / "no-face.mp4", drifting(scene(256, 256)), **SMALL)
     cut_short(write_clip(EXAMPLES / "cut-short.mkv", drifting(portrait()), **SMALL))
     with av.open(EXAMPLES / "sound-only.mp4", "w") as container:

@@ -71,6 +71,15 @@ class Result:
     frames_sampled: int = 0
     frames_scored: int = 0
     faces_dropped: int = 0
+    peak_score: float | None = None
+    peak_track: int | None = None
+    peak_start_s: float | None = None
+    peak_end_s: float | None = None
+    peak_faces: int | None = None
+    tracks: int = 0
+    face_px: float | None = None
+    covered_s: float | None = None
+    longest_gap_s: float | None = None
     duration_s: float | None = None
     width: int | None = None
     height: int | None = None

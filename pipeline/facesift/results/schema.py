@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 FORMAT_KEY = b"facesift.format_version"
 VIDEOS_FOLDER, FACES_FOLDER = "videos", "faces"
 
@@ -34,6 +34,16 @@ VIDEOS = pa.schema(
         "decode_s": pa.float64(),
         "detect_s": pa.float64(),
         "score_s": pa.float64(),
+        # Since version 2.
+        "peak_score": pa.float64(),
+        "peak_track": pa.int32(),
+        "peak_start_s": pa.float64(),
+        "peak_end_s": pa.float64(),
+        "peak_faces": pa.int32(),
+        "tracks": pa.int32(),
+        "face_px": pa.float64(),
+        "covered_s": pa.float64(),
+        "longest_gap_s": pa.float64(),
     },
     _METADATA,
 )

@@ -1,14 +1,16 @@
 """What was seen in one video, and the result that a model's scores make of it."""
 
 from dataclasses import replace
-from itertools import groupby
 
 import numpy as np
 
 from facesift.config import MAX_FACES_PER_FRAME, Settings
+from facesift.faces import boxes as geometry
 from facesift.faces.tracks import Tracker
 from facesift.records import Floats, Result, ScoredFace, Status
 from facesift.scoring.aggregation import video_score
+from facesift.scoring.moments import moments
+from facesift.screening.coverage import Coverage
 from facesift.screening.spotter import Sighting
 
 
@@ -18,20 +20,21 @@ class Evidence:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._tracker = Tracker()
-        self._faces: list[tuple[int, float, int, list[float]]] = []
-        self._sampled = self._dropped = 0
+        self._times: list[float] = []
+        self._faces: list[tuple[int, int, list[float]]] = []  # frame, track and box
+        self._dropped = 0
         self._size = (0, 0)
 
     def add(self, sighting: Sighting) -> None:
-        if not self._sampled:
+        if not self._times:
             self._size = sighting.size
-        self._sampled += 1
         self._dropped += sighting.dropped
         # Where the resolution changes part way, boxes stay in the first frame's pixels.
         to_first = np.tile(np.divide(self._size, sighting.size, dtype=np.float32), 2)
         boxes = np.clip(sighting.boxes * to_first, 0, np.tile(np.array(self._size, np.float32), 2))
-        for track, box in zip(self._tracker.link(list(boxes)), boxes, strict=True):
-            self._faces.append((self._sampled, sighting.time_s, track, box.tolist()))
+        for track, box in zip(self._tracker.link(boxes, sighting.crops), boxes, strict=True):
+            self._faces.append((len(self._times), track, box.tolist()))
+        self._times.append(sighting.time_s)
 
     def result(self, scores: Floats, duration_s: float, damage: str | None) -> Result:
         """`scores` has one for each face, in the order that they were added."""
@@ -43,25 +46,43 @@ class Evidence:
             )
         if not self._faces:
             smallest = self._settings.min_face_in(*self._size)
-            remarks.append(f"no face of {smallest:.0f} px or more in {self._sampled} frames")
+            remarks.append(f"no face of {smallest:.0f} px or more in {len(self._times)} frames")
+        coverage = Coverage(self._times, duration_s)
         faceless = Result(
             status=Status.NO_FACE,
             detail="; ".join(remarks) or None,
             partial=damage is not None,
-            frames_sampled=self._sampled,
+            frames_sampled=len(self._times),
             faces_dropped=self._dropped,
+            covered_s=0,
+            longest_gap_s=coverage.longest_gap_s,
             duration_s=duration_s,
             width=self._size[0],
             height=self._size[1],
         )
-        if not self._faces:
-            return faceless
-        scored = list(zip(self._faces, scores.tolist(), strict=True))
-        frames = [[score for _, score in each] for _, each in groupby(scored, lambda f: f[0][0])]
+        return self._with_faces(faceless, scores, coverage) if self._faces else faceless
+
+    def _with_faces(self, faceless: Result, scores: Floats, coverage: Coverage) -> Result:
+        frames, tracks, boxes = map(np.array, zip(*self._faces, strict=True))
+        by_frame = np.split(scores, np.flatnonzero(np.diff(frames)) + 1)
+        ranked = moments(tracks, scores)
+        peak = ranked[0]
+        start_s, end_s = coverage.span(frames[peak.faces])
         return replace(
             faceless,
             status=Status.SCORED,
-            score=video_score(frames),
-            frames_scored=len(frames),
-            faces=[ScoredFace(time_s, track, box, s) for (_, time_s, track, box), s in scored],
+            score=video_score(frame.tolist() for frame in by_frame),
+            frames_scored=len(by_frame),
+            peak_score=peak.score,
+            peak_track=peak.track,
+            peak_start_s=start_s,
+            peak_end_s=end_s,
+            peak_faces=len(peak.faces),
+            tracks=len(ranked),
+            face_px=float(np.median(geometry.sizes(boxes).max(axis=1))),
+            covered_s=coverage.seconds(frames),
+            faces=[
+                ScoredFace(self._times[frame], track, box, score)
+                for (frame, track, box), score in zip(self._faces, scores.tolist(), strict=True)
+            ],
         )

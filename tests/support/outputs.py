@@ -1,0 +1,82 @@
+"""Results folders built without Ray, and the commands that read them, run in this process."""
+
+import io
+from contextlib import redirect_stdout
+
+from facesift.bundle import Card
+from facesift.cli import app
+from facesift.config import Settings
+from facesift.records import Result, ScoredFace, Status, Task, Video
+from facesift.results.cards import save_card
+from facesift.results.writer import ResultWriter, prepare_output
+from facesift.scoring.models import choose_models
+from facesift.screening.screener import Screener
+from facesift.storage.local import version_of
+from facesift.storage.store import open_store
+
+
+def facesift(*words):
+    """What it prints. A FacesiftError is raised."""
+    with redirect_stdout(io.StringIO()) as printed:
+        app([str(word) for word in words], standalone_mode=False)
+    return printed.getvalue()
+
+
+def card_of(name, weights=None):
+    sha256 = (weights or name).encode().hex().ljust(64, "0")
+    return Card(name=name, sha256=sha256, crop={}, trained_on=["nothing"], terms="none")
+
+
+def commit(dest, card, results, **settings):
+    """`results` are pairs of a Video and its Result."""
+    store = open_store(dest)
+    prepare_output(store)
+    save_card(store, card)
+    writer = ResultWriter(store, Settings(**settings), 60)
+    for video, result in results:
+        writer.add(video, card, result)
+    writer.commit()
+    return dest
+
+
+def write_scores(dest, scores, *, model="m", weights=None, version="1-1", **settings):
+    """`scores` maps a uri to its score, to a pair of score and peak, or to None."""
+    results = [(Video(uri, version), _result(score)) for uri, score in scores.items()]
+    return commit(dest, card_of(model, weights), results, **settings)
+
+
+def _result(score):
+    if score is None:
+        return Result(status=Status.NO_FACE, detail="no face")
+    score, peak = score if isinstance(score, tuple) else (score, score)
+    return Result(
+        status=Status.SCORED,
+        score=score,
+        frames_sampled=1,
+        frames_scored=1,
+        peak_score=peak,
+        peak_track=0,
+        peak_start_s=0,
+        peak_end_s=2,
+        face_px=50,
+        covered_s=2,
+        longest_gap_s=1,
+        duration_s=2,
+        width=100,
+        height=100,
+        faces=[ScoredFace(1, 0, [10, 10, 60, 60], score)],
+    )
+
+
+def screen_into(dest, paths, model, **settings):
+    (chosen,) = choose_models([model])
+    screener, weights = Screener([chosen], Settings(**settings)), chosen.card.sha256
+    videos = [Video(str(path), version_of(path)) for path in paths]
+    results = [(video, screener(Task(video, (weights,)))[weights]) for video in videos]
+    commit(dest, chosen.card, results, **settings)
+    return [result for _, result in results]
+
+
+def write_labels(path, rows, header="path,label"):
+    path.write_text("\n".join([header, *(",".join(map(str, row)) for row in rows)]) + "\n")
+    return path
