@@ -2,6 +2,11 @@
 
 from collections.abc import Callable
 
-from facesift.cli.review import results
+from facesift.cli.review import calibrate, compare, report, results
 
-COMMANDS: list[Callable[..., None]] = [results.results]
+COMMANDS: list[Callable[..., None]] = [
+    results.results,
+    report.report,
+    calibrate.calibrate,
+    compare.compare,
+]

@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Iterable
 from enum import StrEnum
-from itertools import groupby
 from typing import Annotated, Any
 
 import typer
 
+from facesift.cli.review.shared import By, Dest, ModelChoice, SettingsChoice, show_calibration
 from facesift.cli.terminal import say
+from facesift.records import Status
+from facesift.review.measures import Measure
 
 
 class Format(StrEnum):
@@ -18,39 +20,64 @@ class Format(StrEnum):
 
 
 def results(
-    dest: Annotated[str, typer.Argument(help="The folder that was --output.")],
+    dest: Dest,
     form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
+    status: Annotated[
+        list[Status] | None, typer.Option(case_sensitive=False, help="Only this; repeatable.")
+    ] = None,
+    model: ModelChoice = None,
+    settings: SettingsChoice = None,
+    by: By = Measure.SCORE,
+    min_score: Annotated[float | None, typer.Option(metavar="X", help="At least this.")] = None,
+    max_score: Annotated[float | None, typer.Option(metavar="X", help="At most this.")] = None,
+    flagged: Annotated[
+        bool, typer.Option("--flagged", help="Only those above the calibrated threshold.")
+    ] = False,
+    top: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="The first N of each model and settings.")
+    ] = None,
 ) -> None:
     """Show the current result of every video, highest score first."""
     from facesift.results import export
-    from facesift.results.reader import read_results
+    from facesift.results.reader import open_results
+    from facesift.review.calibrations import read_calibrations
+    from facesift.review.queries import Query
+    from facesift.review.runs import read_runs, select_runs
 
-    table = read_results(dest)
-    if form is Format.CSV:
-        export.write_csv(table, sys.stdout)
-    elif form is Format.JSON:
-        export.write_json(table, sys.stdout)
-    elif table.num_rows:
-        # Scores of different models or settings do not compare. The sort keeps the ranking.
-        order = [(column, "ascending") for column in ("model", "model_hash", "settings_id")]
-        _show(export.iterate(table.sort_by(order)))
-    else:
+    query = Query(
+        by=by, statuses=status or [], lowest=min_score, highest=max_score, flagged=flagged, top=top
+    )
+    store = open_results(dest)
+    runs, calibrations = read_runs(store), read_calibrations(store)
+    runs = select_runs(runs, model, settings) if runs else []
+    answers = [query.ask(run, calibrations.get(run.key)) for run in runs]
+    if form is not Format.TABLE:
+        write = export.write_csv if form is Format.CSV else export.write_json
+        write(query.merge(answers), sys.stdout)
+        return
+    if not runs:
         say("No video has a result yet.")
-
-
-def _show(rows: Iterable[dict[str, Any]]) -> None:
-    for heading, group in groupby(rows, _heading):
-        say(heading)
-        say(f"{'rank':>6}  score  {'status':11}  {'frames':>7}  video")
-        for rank, row in enumerate(group, 1):
-            ranked = f"{'-':>6}  {'-':>5}"
-            if row["score"] is not None:
-                ranked = f"{rank:6}  {row['score']:5.3f}"
-            frames = f"{row['frames_scored']}/{row['frames_sampled']}"
-            remark = f"  ({'partial: ' * row['partial']}{row['detail']})" if row["detail"] else ""
-            say(f"{ranked}  {row['status']:11}  {frames:>7}  {row['uri']}{remark}")
+    for run, rows in zip(runs, answers, strict=True):
+        say(f"Model {run.title} {run.settings}")
+        if run.key in calibrations:
+            show_calibration(calibrations[run.key])
+        if len(rows):
+            _show(export.iterate(rows))
+        else:
+            say(f"None of its {len(run.rows):,} videos passes the filters.")
         say()
 
 
-def _heading(row: dict[str, Any]) -> str:
-    return f"Model {row['model']} ({row['model_hash'][:12]}), settings {row['settings']}"
+def _show(rows: Iterable[dict[str, Any]]) -> None:
+    say(f"{'rank':>6}  score   peak  {'at':15}  {'status':11}  {'frames':>7}  video")
+    for row in rows:
+        ranked, peak = f"{'-':>6}  {'-':>5}", f"{'-':>5}  {'-':15}"
+        if row["score"] is not None:
+            ranked = f"{row['rank']:6}  {row['score']:5.3f}"
+        if row["peak_score"] is not None:
+            when = f"{row['peak_start_s']:.1f}-{row['peak_end_s']:.1f} s"
+            peak = f"{row['peak_score']:5.3f}  {when:15}"
+        status = "FLAGGED" if row["flagged"] else row["status"]
+        frames = f"{row['frames_scored']}/{row['frames_sampled']}"
+        remark = f"  ({'partial: ' * row['partial']}{row['detail']})" if row["detail"] else ""
+        say(f"{ranked}  {peak}  {status:11}  {frames:>7}  {row['uri']}{remark}")

@@ -1,0 +1,100 @@
+"""`facesift calibrate`"""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from facesift.cli.review.shared import (
+    By,
+    Dest,
+    ModelChoice,
+    SettingsChoice,
+    describe_left_out,
+    show_calibration,
+)
+from facesift.cli.terminal import say
+from facesift.errors import FacesiftError
+from facesift.review.measures import Measure
+
+if TYPE_CHECKING:
+    from facesift.review.calibrations import Calibration
+    from facesift.review.runs import Run
+    from facesift.storage.store import Store
+
+_DEFAULT_FPR = 0.01
+
+
+def calibrate(
+    dest: Dest,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="CSV with a path and a label column.")
+    ] = None,
+    fpr: Annotated[
+        float, typer.Option(metavar="SHARE", help="The most false alarms to allow: 0.01 is 1%.")
+    ] = _DEFAULT_FPR,
+    by: By = Measure.SCORE,
+    source: Annotated[
+        str | None,
+        typer.Option("--from", metavar="OTHER_DEST", help="Take its thresholds, with no labels."),
+    ] = None,
+    model: ModelChoice = None,
+    settings: SettingsChoice = None,
+) -> None:
+    """Set the threshold above which videos are flagged, from your own labelled videos."""
+    from facesift.results.reader import open_results
+    from facesift.review import calibrating
+    from facesift.review.runs import read_runs, select_runs
+    from facesift.storage.store import open_store
+
+    if (labels is None) == (source is None):
+        raise FacesiftError("Give either --labels FILE, or --from a calibrated results folder.")
+    if source is not None and (fpr, by) != (_DEFAULT_FPR, Measure.SCORE):
+        raise FacesiftError("--from takes a threshold as it is; leave out --fpr and --by.")
+    calibrating.check_fpr(fpr)
+    store = open_results(dest)
+    runs = select_runs(read_runs(store, []), model, settings)
+    if labels is not None:
+        _from_labels(store, runs, labels, by, fpr)
+    else:
+        for run, calibration in calibrating.borrow(open_store(source or "."), runs):
+            say(f"Model {run.title}")
+            say(f"Calibrated on {calibration.calibrated_on}; it holds only for videos like those.")
+            _keep(store, run, calibration)
+    say(
+        f"A flag is a reason to look, not a verdict: facesift results {shlex.quote(dest)} --flagged"
+    )
+
+
+def _from_labels(store: "Store", runs: list["Run"], labels: Path, by: Measure, fpr: float) -> None:
+    from facesift.review import calibrating
+    from facesift.review.matching import match_labels
+
+    failures = []
+    for run in runs:
+        matched = match_labels(labels, run.rows)
+        say(f"Model {run.title}")
+        for line in describe_left_out(matched):
+            say(line)
+        try:
+            calibration = calibrating.calibrate(run, matched, by, fpr, labels=labels, store=store)
+        except FacesiftError as error:
+            failures.append(error)
+            if len(runs) > 1:
+                say(f"Not calibrated. {error}")
+                say()
+        else:
+            _keep(store, run, calibration)
+    if len(failures) == len(runs):
+        raise failures[0]
+
+
+def _keep(store: "Store", run: "Run", calibration: "Calibration") -> None:
+    from facesift.review.calibrations import flags, save_calibration
+
+    save_calibration(store, calibration)
+    show_calibration(calibration)
+    flagged = flags(run, calibration).drop_null().to_numpy()
+    say(f"Here:         {flagged.sum():,} of {len(flagged):,} scored videos are flagged")
+    say()

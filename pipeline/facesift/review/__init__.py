@@ -1,0 +1,1 @@
+"""From scores to decisions: calibration, comparison and the report."""

@@ -1,0 +1,92 @@
+"""Setting a threshold from the user's own labels, or taking one from another output."""
+
+import math
+from pathlib import Path
+
+import numpy as np
+
+from facesift.errors import FacesiftError
+from facesift.review import statistics
+from facesift.review.calibrations import Calibration, read_calibrations
+from facesift.review.matching import Matched, Reason
+from facesift.review.measures import Measure
+from facesift.review.runs import Run
+from facesift.storage.store import Store
+
+_LOWEST_FPR = 1e-6
+
+
+def check_fpr(fpr: float) -> None:
+    if not _LOWEST_FPR <= fpr < 1:
+        raise FacesiftError(
+            f"--fpr must be a share from {_LOWEST_FPR:f} to below 1, such as 0.01 for 1%, "
+            f"not {fpr:g}."
+        )
+
+
+def calibrate(
+    run: Run, matched: Matched, by: Measure, fpr: float, *, labels: Path, store: Store
+) -> Calibration:
+    run.require(by)
+    values, is_fake = run.values(by)[matched.places], matched.is_fake
+    # A group is one draw. Its highest score stands for it, which errs towards fewer alarms.
+    names, members = np.unique(matched.groups[~is_fake], return_inverse=True)
+    highest = np.full(len(names), -np.inf)
+    np.maximum.at(highest, members, values[~is_fake])
+    if len(highest) < statistics.reals_needed(fpr):
+        raise FacesiftError(_too_few(len(highest), fpr, matched))
+    threshold = statistics.threshold_for(highest, fpr)
+    flagged = values > threshold
+    detection = (
+        statistics.rate(flagged[is_fake], matched.groups[is_fake]) if is_fake.any() else None
+    )
+    return Calibration(
+        model=run.model,
+        model_hash=run.model_hash,
+        settings_id=run.settings_id,
+        measure=by,
+        threshold=threshold,
+        fpr=fpr,
+        reals=int((~is_fake).sum()),
+        reals_flagged=int(flagged[~is_fake].sum()),
+        fakes=int(is_fake.sum()),
+        fakes_flagged=int(flagged[is_fake].sum()),
+        detection_interval_95=list(detection.interval_95 or ()) if detection else None,
+        labels=labels.name,
+        calibrated_on=store.location(),
+    )
+
+
+def borrow(source: Store, runs: list[Run]) -> list[tuple[Run, Calibration]]:
+    """The calibrations of `source` that are of these runs' models and settings."""
+    stored = read_calibrations(source)
+    if not stored:
+        raise FacesiftError(
+            f"{source.location()} has no calibration; run `facesift calibrate` on it with --labels."
+        )
+    if found := [(run, stored[run.key]) for run in runs if run.key in stored]:
+        return found
+    theirs = "; ".join(
+        f"{each.model} ({each.model_hash[:12]}), settings {each.settings_id[:8]}"
+        for each in stored.values()
+    )
+    raise FacesiftError(
+        f"A threshold holds only for its own model and settings. {source.location()} is "
+        f"calibrated for {theirs}, but these results are of "
+        f"{'; '.join(run.title for run in runs)}. Screen both alike, or calibrate with --labels."
+    )
+
+
+def _too_few(have: int, fpr: float, matched: Matched) -> str:
+    needed = statistics.reals_needed(fpr)
+    grouped = " (a group counts once)" if have < (~matched.is_fake).sum() else ""
+    message = (
+        f"Bounding false alarms at {fpr * 100:g}% takes {needed:,} scored real videos, and the "
+        f"labels give {have:,}{grouped}; label {needed - have:,} more"
+    )
+    if Reason.BY_RANK in matched.left_out:
+        message += ", drawn with `facesift report --random N`"
+    if have > 1:
+        possible = math.ceil(statistics.upper_bound(0, have) * 1e5) / 1e5
+        message += f", or settle for --fpr {possible:g}"
+    return f"{message}."

@@ -1,0 +1,120 @@
+"""Finding the video that each of a user's labels means, and saying which labels cannot count."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from operator import attrgetter
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from facesift.labels import FAKE, Drawn, Labelled, read_labels
+from facesift.records import Indices
+from facesift.storage.uris import path_to_uri, uri_to_path
+
+
+class Reason(StrEnum):
+    UNMATCHED = "match no video"
+    AMBIGUOUS = "match several videos; give more of the path"
+    CONFLICTING = "call one video both real and fake"
+    CHANGED = "are of another version of the file"
+    UNSCORED = "are of unscored videos"
+    BY_RANK = "were drawn by rank, which is a biased sample"
+    BLANK = "are blank"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matched:
+    """The labelled videos, once each."""
+
+    places: Indices  # among the rows
+    is_fake: NDArray[np.bool_]
+    groups: Indices  # videos that share one are not independent
+    left_out: dict[Reason, list[Labelled]]
+
+
+def match_labels(path: Path, rows: pa.Table) -> Matched:
+    """`rows` has `uri`, `version` and `score`."""
+    labels = read_labels(path)
+    finder = _Finder(rows["uri"].to_pylist(), [label.path for label in labels], path.parent)
+    left_out: dict[Reason, list[Labelled]] = {reason: [] for reason in Reason}
+    by_video: defaultdict[int, list[Labelled]] = defaultdict(list)
+    for label in labels:
+        if label.label is None:
+            left_out[Reason.BLANK].append(label)
+        elif len(places := finder.find(label.path)) != 1:
+            left_out[Reason.AMBIGUOUS if places else Reason.UNMATCHED].append(label)
+        elif _is_stale(label.version, rows["version"][places[0]].as_py()):
+            left_out[Reason.CHANGED].append(label)
+        else:
+            by_video[places[0]].append(label)
+    kept = []
+    groups: dict[str | int, int] = {}
+    for place, given in sorted(by_video.items()):
+        if len({label.label for label in given}) > 1:
+            left_out[Reason.CONFLICTING] += given
+        elif not rows["score"][place].is_valid:
+            left_out[Reason.UNSCORED] += given
+        elif all(label.drawn is Drawn.RANK for label in given):
+            left_out[Reason.BY_RANK] += given
+        else:
+            group = max(label.group.casefold() for label in given) or place
+            kept.append((place, given[0].label == FAKE, groups.setdefault(group, len(groups))))
+    table = np.array(kept, np.intp).reshape(-1, 3)
+    return Matched(
+        places=table[:, 0],
+        is_fake=table[:, 1].astype(bool),
+        groups=table[:, 2],
+        left_out={
+            why: sorted(each, key=attrgetter("line")) for why, each in left_out.items() if each
+        },
+    )
+
+
+def _is_stale(labelled: str, screened: str) -> bool:
+    # A column of the user's own may be called "version" too. Ours start with a size and a dash.
+    size, dash, _ = labelled.partition("-")
+    return size.isdigit() and bool(dash) and labelled != screened
+
+
+class _Finder:
+    """A URI matches outright; a relative name matches the end of a path, strictly if it can."""
+
+    def __init__(self, uris: list[str], names: Iterable[str], beside: Path) -> None:
+        self._places = {uri: place for place, uri in enumerate(uris)}
+        self._beside = beside
+        # Only the endings that some label has, so that a million paths cost little.
+        wanted = {_loose(name) for name in names if name not in self._places}
+        self._by_ending: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+        last_parts = {name.rpartition("/")[2] for name in wanted}
+        for place, uri in enumerate(uris if wanted else ()):
+            whole = _loose(uri)
+            for form in {whole, os.path.splitext(whole)[0]}:
+                if form.rpartition("/")[2] in last_parts:
+                    parts = form.split("/")
+                    for ending in wanted & {"/".join(parts[at:]) for at in range(len(parts))}:
+                        self._by_ending[ending].append((place, uri))
+
+    def find(self, name: str) -> list[int]:
+        if name in self._places:
+            return [self._places[name]]
+        loose = self._by_ending.get(_loose(name), [])
+        strict = [each for each in loose if each[1].endswith(f"/{_slashed(name)}")]
+        if loose:
+            return [place for place, _ in strict or loose]
+        # A `uri` has its links resolved, and a label may go through one or start with "..".
+        real = path_to_uri(os.path.realpath(self._beside / uri_to_path(name).replace("\0", "")))
+        return [self._places[real]] if real in self._places else []
+
+
+def _slashed(name: str) -> str:
+    return name.replace("\\", "/").removeprefix("./")
+
+
+def _loose(name: str) -> str:
+    return unicodedata.normalize("NFC", _slashed(name)).casefold().strip()

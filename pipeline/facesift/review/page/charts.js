@@ -1,0 +1,57 @@
+// The histogram and the timelines.
+
+// Heights are logarithmic: the few high scores matter, and a million low ones would flatten them.
+function histogram(counts, threshold, chosen, onChoose) {
+  const tallest = Math.log1p(Math.max(1, ...counts));
+  const bars = counts.map((count, bin) => {
+    const [low, high] = [bin / counts.length, (bin + 1) / counts.length];
+    const title = `${low} to ${high}: ${counted(count, "video")}`;
+    const above = threshold !== null && (low + high) / 2 > threshold;
+    const faded = chosen !== null && low < chosen;
+    return make(
+      "button",
+      { title, ariaLabel: title, tabIndex: -1, onclick: () => onChoose(low) },
+      make("i", {
+        className: `${above ? "above" : ""} ${faded ? "faded" : ""}`,
+        style: { height: percent(Math.log1p(count) / tallest) },
+      }),
+    );
+  });
+  const line =
+    threshold !== null &&
+    make(
+      "div",
+      { className: `threshold ${threshold > 0.5 ? "high" : ""}`, style: { left: percent(threshold) } },
+      span("", "threshold"),
+    );
+  const scale = span("scale", `tallest ${thousands(Math.max(...counts))}, log scale`);
+  return [...bars, line, scale].filter(Boolean);
+}
+
+function timeline(track, video, faces) {
+  const along = (seconds) => percent(seconds / (video.duration_s || 1));
+  const isPeak = track.track === video.peak_track;
+  const bars = track.bars.map(([time, score]) => {
+    const inPeak = isPeak && time >= video.peak_start_s && time <= video.peak_end_s;
+    return make("i", {
+      className: inPeak ? "in-peak" : "",
+      title: `${clock(time)}: ${score.toFixed(3)}`,
+      style: { left: along(time), height: percent(score) },
+    });
+  });
+  const width = along(video.peak_end_s - video.peak_start_s);
+  const band = isPeak && make("div", { className: "band", style: { left: along(video.peak_start_s), width } });
+  const face = faces.find((each) => each.track === track.track);
+  return make(
+    "div",
+    { className: "track" },
+    face ? make("img", { src: face.image, alt: "" }) : span("faceless"),
+    make(
+      "div",
+      { className: "who" },
+      make("b", {}, `Track ${track.track}`),
+      span("quiet", video.peak_score === null ? counted(track.faces, "face") : `peak ${track.peak.toFixed(2)}`),
+    ),
+    make("div", { className: "lane" }, band, ...bars),
+  );
+}

@@ -1,0 +1,56 @@
+// Lists that put one page of their rows in the document at a time.
+
+const PAGE = 50;
+
+function pager(element, first, total, goTo) {
+  const last = Math.min(first + PAGE, total);
+  const step = (text, to) =>
+    make("button", { disabled: to < 0 || to >= total, onclick: () => goTo(to) }, text);
+  const place = total ? `${thousands(first + 1)} to ${thousands(last)} of ${thousands(total)}` : "No videos";
+  const steps = total > PAGE ? [step("Back", first - PAGE), step("More", first + PAGE)] : [];
+  element.replaceChildren(span("quiet", place), ...steps);
+}
+
+function videoRow({ video, number, value, mark, chosen, onclick }) {
+  const meter = value !== null && make("i", { style: { width: percent(value) } });
+  return make(
+    "li",
+    { onclick, ariaCurrent: String(chosen) },
+    span("rank", thousands(number)),
+    span("file", ...nameAndFolder(video.uri)),
+    span(
+      "tags",
+      value !== null && video.flagged && span("tag flagged", "flagged"),
+      video.partial && span("tag damaged", "damaged"),
+    ),
+    mark && span(`tag ${mark.label}`, mark.label),
+    meter && span("value", value.toFixed(3), span("meter", meter)),
+  );
+}
+
+function matching(uris, places, wanted) {
+  const plain = (text) => text.normalize().toLowerCase();
+  const part = plain(wanted.trim());
+  return part ? places.filter((place) => plain(uris[place]).includes(part)) : places;
+}
+
+function listUnscored({ uri, status, detail }) {
+  if (!uri.length) return;
+  const show = (first) => {
+    const cause = $("unscored-status").value;
+    const ofCause = [...uri.keys()].filter((place) => !cause || status[place] === cause);
+    const places = matching(uri, ofCause, $("unscored-search").value);
+    const row = (place) =>
+      make(
+        "li",
+        {},
+        span("tag damaged", status[place].replace("_", " ")),
+        span("file", ...nameAndFolder(uri[place])),
+        span("cause", visible(detail[place] ?? "")),
+      );
+    $("unscored-videos").replaceChildren(...places.slice(first, first + PAGE).map(row));
+    pager($("unscored-pager"), first, places.length, show);
+  };
+  $("unscored-search").oninput = $("unscored-status").oninput = () => show(0);
+  show(0);
+}

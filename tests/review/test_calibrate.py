@@ -1,0 +1,169 @@
+import json
+import unicodedata
+
+import pyarrow as pa
+import pytest
+
+from facesift import FacesiftError
+from facesift.review.matching import Reason, match_labels
+from tests.support.outputs import facesift, write_labels, write_scores
+
+REALS = {f"/in/r{n}.mp4": (n / 1000, n / 2000) for n in range(1, 301)}
+FAKES = {"/in/f1.mp4": (0.9, 0.9), "/in/f2.mp4": (0.301, 0.1), "/in/f3.mp4": (0.3, 0.8)}
+LABELS = [(uri, "real") for uri in REALS] + [(uri, "fake") for uri in FAKES]
+
+
+@pytest.fixture
+def dest(tmp_path):
+    return write_scores(tmp_path / "out", REALS | FAKES | {"/in/none.mp4": None})
+
+
+def calibrate(dest, rows, *options, header="path,label"):
+    labels = write_labels(dest.parent / "labels.csv", rows, header)
+    return facesift("calibrate", dest, "--labels", labels, *options)
+
+
+def flagged(dest, *options):
+    rows = json.loads(facesift("results", dest, "--format", "json", *options))
+    return {row["uri"]: row["flagged"] for row in rows if row["flagged"] is not False}
+
+
+def test_a_threshold_flags_what_is_above_it_and_never_clears_the_unscored(dest):
+    assert set(flagged(dest).values()) == {None}
+    printed = calibrate(dest, [*LABELS, ("none.mp4", "fake")], "--fpr", "0.01")
+    assert "score above 0.3\n" in printed
+    assert "66.7% of fakes (95% interval 9.4% to 99.2%; 2 of 3" in printed
+    assert "unscored videos: 1 (1 fake" in printed
+    assert flagged(dest) == {"/in/f1.mp4": True, "/in/f2.mp4": True, "/in/none.mp4": None}
+    assert facesift("results", dest).count("FLAGGED") == 2
+
+
+def test_the_latest_calibration_is_in_force_even_if_the_clock_went_back(dest):
+    calibrate(dest, LABELS)
+    (stored,) = (dest / "calibrations").iterdir()
+    future = {"stored_at": "2200-01-01T00:00:00.000000+00:00"}
+    stored.write_text(json.dumps(json.loads(stored.read_text()) | future))
+    calibrate(dest, LABELS, "--by", "peak")
+    assert list(flagged(dest, "--flagged")) == ["/in/f1.mp4", "/in/f3.mp4"]
+
+
+def test_too_few_reals_say_how_many_more_and_what_they_do_allow(dest):
+    with pytest.raises(FacesiftError, match=r"give 100; label 199 more, or settle") as refusal:
+        calibrate(dest, LABELS[:100])
+    assert not (dest / "calibrations").exists()
+    offered = str(refusal.value).removesuffix(".").split()[-1]
+    assert "Detection:    unknown" in calibrate(dest, LABELS[:100], "--fpr", offered)
+
+
+def test_labels_drawn_by_rank_do_not_count_unless_also_drawn_at_random(dest):
+    rows = [(uri, "real", "random") for uri in REALS]
+    rows += [("r1.mp4", "real", "rank"), ("f1.mp4", "real", "Rank")]
+    printed = calibrate(dest, rows, header="uri,label,drawn")
+    assert "biased sample: 1\n" in printed
+    assert "score above 0.3\n" in printed
+    assert "0 of 300" in printed
+
+
+def test_a_group_of_reals_counts_once_by_its_highest(dest):
+    rows = [(uri, "real", f"source {n % 30}") for n, uri in enumerate(REALS)]
+    with pytest.raises(FacesiftError, match=r"give 30 \(a group counts once\); label 269 more"):
+        calibrate(dest, rows, header="path,label,group")
+    assert "score above 0.3\n" in calibrate(dest, rows, "--fpr", "0.1", header="path,label,group")
+
+
+def test_unmatched_and_conflicting_labels_are_listed(dest):
+    printed = calibrate(dest, [*LABELS, ("typo.mp4", 0), ("f1.mp4", 0)])
+    assert "no video: 1\n  line 305: typo.mp4\n" in printed
+    assert "real and fake: 2\n  line 302: /in/f1.mp4\n  line 306: f1.mp4\n" in printed
+    assert "1 of 2 were flagged" in printed
+
+
+def test_a_calibration_belongs_to_its_weights_and_settings(dest, tmp_path):
+    write_scores(dest, FAKES, frames=8)
+    assert "Not calibrated" in calibrate(dest, LABELS)
+    write_scores(dest, {"/in/later.mp4": 0.7})
+    write_scores(dest, {"/in/retrained.mp4": 0.7}, weights="other")
+    assert flagged(dest)["/in/later.mp4"] is True
+    assert flagged(dest)["/in/retrained.mp4"] is None
+    with pytest.raises(FacesiftError, match="has no threshold"):
+        flagged(dest, "--flagged")
+
+    alike = write_scores(tmp_path / "alike", {"/new/a.mp4": 0.31, "/new/b.mp4": 0.29})
+    assert "1 of 2 scored videos are flagged" in facesift("calibrate", alike, "--from", dest)
+    assert flagged(alike) == {"/new/a.mp4": True}
+    for name, other in (("weights", {"weights": "other"}), ("frames", {"frames": 4})):
+        unlike = write_scores(tmp_path / name, {"/new/a.mp4": 0.9}, **other)
+        with pytest.raises(FacesiftError, match="only for its own model and settings"):
+            facesift("calibrate", unlike, "--from", dest)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"format_version": 2}, "newer facesift"), ({"threshold": "high"}, "not a calibration")],
+)
+def test_a_calibration_that_cannot_be_read_is_named(change, message, dest):
+    calibrate(dest, LABELS)
+    (stored,) = (dest / "calibrations").iterdir()
+    stored.write_text(json.dumps(json.loads(stored.read_text()) | change))
+    with pytest.raises(FacesiftError, match=f"{stored.name}.*{message}"):
+        flagged(dest)
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("", "either --labels"),
+        ("--labels gone.csv", "Cannot read gone.csv"),
+        ("--labels x --fpr 1", "such as 0.01 for 1%"),
+        ("--labels x --fpr nan", "such as 0.01 for 1%"),
+        ("--labels x --model typo", r"choose from: m \(6d00"),
+        ("--from gone", "has no calibration"),
+        ("--from gone --fpr 0.1", "leave out --fpr"),
+    ],
+)
+def test_a_mistake_names_its_remedy(words, message, dest):
+    with pytest.raises(FacesiftError, match=message):
+        facesift("calibrate", dest, *words.split())
+
+
+URIS = ["/a/x.mp4", "/b/x.mp4", "/a/Y.mp4", "/a/y.mp4", "/a/é.mp4", "s3://b/k 1.mp4", "/a/=1.mp4"]
+
+
+def match(tmp_path, name, version="", uris=URIS):
+    rows = pa.table({"uri": uris, "version": ["5-1"] * len(uris), "score": [0.5] * len(uris)})
+    labels = write_labels(tmp_path / "l.csv", [(name, "real", version)], "path,label,version")
+    matched = match_labels(labels, rows)
+    return uris[matched.places[0]] if len(matched.places) else next(iter(matched.left_out))
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("/b/x.mp4", "/b/x.mp4"),
+        ("b/x.mp4", "/b/x.mp4"),
+        (".\\b\\x.mp4", "/b/x.mp4"),
+        ("file:///a/%C3%A9.mp4", "/a/é.mp4"),
+        ("Y.mp4", "/a/Y.mp4"),
+        ("K 1.MP4", "s3://b/k 1.mp4"),
+        ("k 1", "s3://b/k 1.mp4"),
+        (unicodedata.normalize("NFD", "é.mp4"), "/a/é.mp4"),
+        ("'=1.mp4", "/a/=1.mp4"),
+        ("x.mp4", Reason.AMBIGUOUS),
+        ("y.MP4", Reason.AMBIGUOUS),
+        ("1.mp4", Reason.UNMATCHED),
+        ("/c/é.mp4", Reason.UNMATCHED),
+    ],
+)
+def test_which_video_a_name_means(name, meant, tmp_path):
+    assert match(tmp_path, name) == meant
+
+
+def test_a_label_may_go_through_a_link_but_not_to_another_version(tmp_path):
+    (tmp_path / "link").symlink_to("archive")
+    uri = str(tmp_path.resolve() / "archive/x.mp4")
+    assert match(tmp_path, "link/x.mp4", uris=[uri]) == uri
+    assert [match(tmp_path, "/a/x.mp4", version) for version in ("5-1", "5-2", "draft 2")] == [
+        "/a/x.mp4",
+        Reason.CHANGED,
+        "/a/x.mp4",
+    ]

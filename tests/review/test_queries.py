@@ -1,0 +1,135 @@
+"""`facesift results` against the manual's SQL, and outputs of format version 1."""
+
+import csv
+import json
+import re
+import shutil
+from pathlib import Path
+
+import duckdb
+import pyarrow.parquet as pq
+import pytest
+
+from facesift import FacesiftError, read_faces, read_results
+from facesift.records import Result, Status, Video
+from facesift.results import schema
+from tests.support.outputs import card_of, commit, facesift, write_labels, write_scores
+
+MANUAL = (Path(__file__).parents[2] / "docs/results.md").read_text()
+VIEWS, QUERIES = re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)
+# What facesift 0.1.0 wrote for four of the examples, with --frames 4.
+FORMAT_1 = Path(__file__).with_name("format-1")
+
+
+def rows(dest, *words):
+    return json.loads(facesift("results", dest, "--format", "json", *words))
+
+
+def uris(dest, *words):
+    return [row["uri"] for row in rows(dest, *words)]
+
+
+def add_new_rows(dest):
+    scores = {f"/new/{n}.mp4": (n / 50, (n * 7 % 50) / 50) for n in range(50)}
+    write_scores(dest, scores | {"/new/none.mp4": None}, model="starter")
+    write_scores(dest, {"/new/other.mp4": 0.99}, model="other")
+
+
+@pytest.fixture
+def dest(tmp_path):
+    add_new_rows(tmp_path)
+    return tmp_path
+
+
+@pytest.fixture
+def old(tmp_path):
+    return shutil.copytree(FORMAT_1, tmp_path / "old")
+
+
+@pytest.mark.parametrize("versions", ["1", "2", "1 and 2"])
+def test_the_manuals_queries_give_what_the_commands_do(versions, tmp_path):
+    dest = tmp_path / "results"
+    if "1" in versions:
+        shutil.copytree(FORMAT_1, dest)
+    if "2" in versions:
+        add_new_rows(dest)
+    names = ["real.mp4", "other.mp4", *(f"{n}.mp4" for n in range(5))]
+    labels = write_labels(tmp_path / "labels.csv", [(name, "real") for name in names])
+    facesift("calibrate", dest, "--labels", labels, "--fpr", 0.96)
+    if "2" in versions:
+        facesift("calibrate", dest, "--labels", labels, "--fpr", 0.5, "--by", "peak")
+    database = duckdb.connect()
+    database.execute(VIEWS.replace("'results/", f"'{dest}/"))
+    pairs = re.findall(r"-- facesift results results (.*?)\n(.*?);", QUERIES, re.DOTALL)
+    assert len(pairs) == 4
+    for options, query in pairs:
+        theirs = database.sql(query.replace("'results/", f"'{dest}/")).select("uri").fetchall()
+        assert theirs
+        assert [uri for (uri,) in theirs] == uris(dest, *options.split())
+
+
+def test_filters_combine_and_the_table_keeps_each_videos_rank(dest):
+    words = ["--model", "Starter", "--min-score", 0.5, "--max-score", 0.56, "--top", 3]
+    assert uris(dest, *words) == ["/new/28.mp4", "/new/27.mp4", "/new/26.mp4"]
+    assert re.search(
+        r"\n +22  0\.560  0\.920  0\.0-2\.0 s .*/new/28\.mp4\n", facesift("results", dest, *words)
+    )
+    assert uris(dest, "--top", 1, "--by", "peak") == ["/new/other.mp4", "/new/7.mp4"]
+    assert "passes the filters" in facesift("results", dest, "--status", "timeout")
+    header = facesift("results", dest, "--status", "timeout", "--format", "csv")
+    assert header.strip().split(",") == [*schema.VIDEOS.names, "flagged"]
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("--model typo", "choose from: starter"),
+        ("--settings zz", "the settings 'zz'"),
+        ("--min-score 80", "from 0 to 1"),
+        ("--min-score 0.8 --max-score 0", "swap them"),
+    ],
+)
+def test_a_filter_that_must_be_a_mistake_is_refused(words, message, dest):
+    with pytest.raises(FacesiftError, match=message):
+        uris(dest, *words.split())
+
+
+def test_an_output_with_no_rows_yet(tmp_path):
+    write_scores(tmp_path, {})
+    assert (rows(tmp_path), facesift("results", tmp_path)) == ([], "No video has a result yet.\n")
+    with pytest.raises(FacesiftError, match="No video has a result yet"):
+        facesift("report", tmp_path, "--output", tmp_path / "a.html")
+
+
+def test_a_name_that_starts_like_a_formula_stays_text(tmp_path):
+    write_scores(tmp_path, {"=1+1.mp4": 0.5})
+    (row,) = csv.DictReader(facesift("results", tmp_path, "--format", "csv").splitlines())
+    assert row["uri"] == "'=1+1.mp4"
+
+
+def test_format_1_opens_whole(old):
+    for folder, read in (("videos", read_results), ("faces", read_faces)):
+        stored = pq.read_table(old / folder)
+        assert stored.schema.metadata[schema.FORMAT_KEY] == b"1"
+        order = [(name, "ascending") for name in ("uri", "score")]
+        assert read(old).select(stored.column_names).sort_by(order).equals(stored.sort_by(order))
+    assert [row["peak_score"] for row in rows(old)] == [None] * 4
+    assert re.search(r"1  0\.968 +- +- +scored +4/4  /tmp/archive/forged", facesift("results", old))
+
+
+def test_format_1_compares_with_new_rows_by_the_mean_alone(old):
+    scored = [row for row in rows(old) if row["score"]]
+    again = [
+        (Video(row["uri"], row["version"]), Result(status=Status.SCORED, score=1 - row["score"]))
+        for row in scored
+    ]
+    commit(old, card_of("next"), again)
+    assert "Rank correlation: -1.000" in facesift("compare", old, "starter", "next")
+    with pytest.raises(FacesiftError, match="use --by score"):
+        facesift("compare", old, "starter", "next", "--by", "peak")
+
+
+def test_the_views_of_the_manual_for_format_1_still_read_a_mixed_output(old):
+    add_new_rows(old)
+    query = f"SELECT count(uri), count(score) FROM read_parquet('{old}/videos/*.parquet')"
+    assert duckdb.connect().execute(query).fetchall() == [(56, 53)]

@@ -1,0 +1,269 @@
+"""The page, in a real browser."""
+
+import base64
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from facesift import FacesiftError
+from facesift.review import listing, reporting
+from facesift_train.datasets.folders import read_folders
+from tests.support.browser import chromium, show
+from tests.support.clips import write_clip
+from tests.support.outputs import facesift, screen_into, write_labels, write_scores
+from tests.support.planted import plant, write_planted_bundle
+from tests.support.portraits import scene
+
+MARKUP = '<img src=x onerror=alert(1)>"&amp;<!--<script>.mp4'
+CLOSING = "/in/</script><script>alert(1)</script>{{7*7}}.mp4"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    """Any request, dialog or error fails the test."""
+    faults = []
+    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
+        tab = context.new_page()
+        tab.set_default_timeout(60_000)
+        tab.on("request", lambda sent: sent.url.endswith(".html") or faults.append(sent.url))
+        tab.on("console", lambda said: faults.append(said.text))
+        tab.on("pageerror", lambda error: faults.append(error))
+        tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        yield tab
+    assert faults == []
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Real videos in in/, their results in out/, and report.html."""
+    folder = tmp_path_factory.mktemp("review").resolve()
+    (videos := folder / "in").mkdir()
+    pair = scene(320, 160, ("astronaut", 0, 0, 160), ("hopper", 160, 0, 160))
+    write_clip(videos / "pair.mp4", [pair] * 4 + [plant(pair, 240, 52, 7)] * 2 + [pair] * 2, rate=1)
+    for name in (MARKUP, "=1+1.mp4", "changed.mp4", "gone.mp4"):
+        write_clip(videos / name, [pair[:, :160]] * 2)
+    write_clip(videos / "no-face.mp4", [scene(64, 64)])
+    (videos / "<b>empty.mp4").touch()
+    model = write_planted_bundle(folder / "planted")
+    screen_into(folder / "out", sorted(videos.iterdir()), model)
+    (videos / "gone.mp4").unlink()
+    shutil.copy(videos / "pair.mp4", videos / "changed.mp4")
+    printed = facesift("report", folder / "out", "-o", folder / "report.html", "--model", model)
+    assert "could not be read again: 2." in printed
+    return folder
+
+
+@pytest.fixture
+def many(tmp_path):
+    scores = {f"/in/{n:03}.mp4": (n / 200, 0.999 if n == 10 else n / 200) for n in range(120)}
+    return write_scores(tmp_path / "out", scores | {"/in/none.mp4": None})
+
+
+def report(page, dest, *words):
+    facesift("report", dest, "--output", dest.parent / "report.html", "--top", 0, *words)
+    return show(page, dest.parent / "report.html")
+
+
+def names(page, where="#videos"):
+    return page.locator(f"{where} .name").all_text_contents()
+
+
+def choose(page, name):
+    page.locator("#videos li").filter(has_text=name).click()
+    return page.inner_text("#detail")
+
+
+def download(page, path):
+    with page.expect_download() as started:
+        page.click("#download")
+    started.value.save_as(path)
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def first_picture(page, selector):
+    data = base64.b64decode(page.locator(selector).first.get_attribute("src").partition(",")[2])
+    return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB).astype(int)
+
+
+def test_the_top_video_shows_who_when_and_where(page, folder):
+    show(page, folder / "report.html")
+    assert names(page, "#detail") == names(page)[:1] == ["pair.mp4"]
+    assert "0:03.5 to 0:05.5" in page.inner_text(".figures")
+    lanes = page.locator(".lane").all()
+    assert [(e.locator("i").count(), e.locator(".in-peak").count()) for e in lanes] == [
+        (8, 2),
+        (8, 0),
+    ]
+    captions = page.locator("figcaption").all_inner_texts()
+    assert sorted(caption[:6] for caption in captions[:2]) == ["0:04.0", "0:05.0"]
+    face, heat = first_picture(page, ".faces img"), first_picture(page, ".heat")
+    spot = np.argwhere(face @ [-1, 1, -1] > 100).mean(axis=0) / len(face)
+    assert np.argwhere(heat.sum(axis=2) > 300).mean(axis=0) / len(heat) == pytest.approx(
+        spot, abs=0.04
+    )
+    assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
+    page.keyboard.press("h")
+    widths = [page.locator(s).first.bounding_box()["width"] for s in (".faces img", ".heat")]
+    assert widths[0] == widths[1]
+
+
+def test_what_is_not_known_is_said(page, folder):
+    show(page, folder / "report.html")
+    assert "perfect on green spots" in page.inner_text("#model")
+    assert "It sees <green> alone." in page.inner_text("#model")
+    for name, said in (("changed.mp4", "has changed"), ("gone.mp4", "has gone")):
+        assert said in choose(page, name)
+        assert (page.locator("#detail img").count(), page.locator(".lane").count()) == (0, 1)
+    assert sorted(names(page, "#unscored")) == ["<b>empty.mp4", "no-face.mp4"]
+    assert "no-face.mp4" not in names(page)
+    page.select_option("#unscored-status", "unreadable")
+    assert names(page, "#unscored") == ["<b>empty.mp4"]
+
+
+@pytest.mark.parametrize("width", [340, 900, 1600])
+def test_nothing_spills_over_the_side(width, page, folder):
+    page.set_viewport_size({"width": width, "height": 800})
+    for name in ("pair.mp4", "onerror"):
+        choose(show(page, folder / "report.html"), name)
+        assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_marks_outlast_the_page_and_training_reads_them(page, folder, tmp_path):
+    show(page, folder / "report.html")
+    assert names(page)[:3] == ["pair.mp4", MARKUP, "=1+1.mp4"]
+    for key in "frfkrrku":
+        page.keyboard.press(key)
+    show(page, folder / "report.html")
+    assert {row["drawn"] for row in download(page, tmp_path / "labels.csv")} == {"rank"}
+    samples = read_folders(folder / "in", tmp_path / "labels.csv").samples
+    assert {each.key: each.label for each in samples} == {"pair.mp4": 1, MARKUP: 0, "=1+1.mp4": 0}
+
+
+def test_names_stay_text_in_the_page_and_the_labels(page, tmp_path):
+    scores = {CLOSING: 0.9, "=cmd|x.mp4": 0.8, "/in/a\u202e4pm.exe": 0.7}
+    dest = write_scores(tmp_path / "<!--<script>", scores, model="</title><i>")
+    report(page, dest, "--top", 3)
+    assert names(page) == ["script>{{7*7}}.mp4", "=cmd|x.mp4", "a\\u202e4pm.exe"]
+    assert page.title() == "facesift review: </title><i>"
+    page.keyboard.type("rr")
+    labels = tmp_path / "labels.csv"
+    assert [row["uri"] for row in download(page, labels)] == [CLOSING, "'=cmd|x.mp4"]
+    labels.write_text(labels.read_text().replace('"rank"', '""'))
+    assert "0 of 2" in facesift("calibrate", dest, "--labels", labels, "--fpr", 0.8)
+
+
+def test_ranking_filters_and_pages(page, many, tmp_path):
+    labels = write_labels(tmp_path / "l.csv", [(f"{n:03}.mp4", 0) for n in range(80, 117)])
+    facesift("calibrate", many, "--labels", labels, "--fpr", 0.1)
+    report(page, many)
+    assert names(page)[:2] == ["010.mp4", "119.mp4"]
+    assert "score above 0.58" in page.inner_text("#summary")
+    page.select_option("#by", "score")
+    page.click("#videos-pager >> text=More")
+    page.keyboard.press("k")
+    assert (names(page, "#detail"), len(names(page))) == (["070.mp4"], 50)
+    page.select_option("#only", "flagged")
+    assert names(page) == ["119.mp4", "118.mp4", "117.mp4"]
+    page.select_option("#only", "all")
+    page.get_by_title("0.55 to 0.575").click()
+    assert len(names(page)) == 10
+    page.keyboard.type("/113.MP4")
+    assert names(page) == ["113.mp4"]
+    page.keyboard.type("fr")
+    page.keyboard.press("Escape")
+    page.keyboard.press("f")
+    assert (names(page), page.inner_text("#progress")) == ([], "0 marked")
+
+
+def test_only_the_random_sample_calibrates(page, many, tmp_path):
+    report(page, many, "--random", 40)
+    page.click("#show-sample")
+    sample = names(page)
+    assert "Peak" not in page.inner_text("#detail")
+    assert page.locator("#videos .value, .lane").count() == 0
+    page.click("#show-ranked")
+    ranked = names(page)[:30]
+    page.keyboard.type("r" * 30)
+    page.click("#show-sample")
+    for _ in range(29):
+        page.keyboard.press("r")
+    rows = download(page, tmp_path / "labels.csv")
+    random = {Path(row["uri"]).name for row in rows if row["drawn"] == "random"}
+    assert random == set(sample[: len(random)])
+    assert set(ranked) & random
+    assert set(ranked) & set(sample) - random
+    printed = facesift("calibrate", many, "--labels", tmp_path / "labels.csv", "--fpr", 0.1)
+    assert f"0 of {len(random)} were" in printed
+    assert f"biased sample: {len(rows) - len(random)}\n" in printed
+
+
+def test_a_sample_ignores_the_scores_and_grows_without_changing(page, many):
+    write_scores(many, {f"/in/{n:03}.mp4": 1 - n / 200 for n in range(120)}, model="reversed")
+
+    def sample(*words):
+        report(page, many, *words).click("#show-sample")
+        return names(page)
+
+    drawn = sample("--random", 5, "--model", "m")
+    assert drawn == sample("--random", 9, "--model", "reversed")[:5]
+    assert drawn != sample("--random", 5, "--seed", 1)
+    assert "Not on this page" in page.inner_text("#notes")
+
+
+def test_heat_maps_come_only_from_the_weights_that_scored(page, folder, tmp_path):
+    dest = shutil.copytree(folder / "out", tmp_path / "out")
+    report(page, dest, "--top", 1)
+    assert "No heat maps" in page.inner_text("#notes")
+    assert (page.locator(".faces img").count(), page.locator(".heat").count()) == (4, 0)
+    retrained = write_planted_bundle(tmp_path / "planted", gain=300.0)
+    with pytest.raises(FacesiftError, match="No results are of the model"):
+        report(page, dest, "--model", retrained)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(FacesiftError, match="are now"):
+        patch.chdir(tmp_path)
+        report(page, dest, "--model", "planted")
+
+
+def test_format_1_alone_and_mixed(page, tmp_path):
+    dest = shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "out")
+    report(page, dest, "--top", 2)
+    assert (names(page), page.locator(".lane i").count()) == (["forged.mp4", "real.mp4"], 4)
+    assert "null" not in page.inner_text("main")
+    write_scores(dest, {f"/in/{n}.mp4": 0.5 for n in range(5)})
+    (card,) = (dest / "models").iterdir()
+    card.unlink()
+    assert "Accuracy and limits unknown" in report(page, dest).inner_text("#model")
+
+
+def test_with_nothing_scored_nothing_looks_clean(page, tmp_path):
+    report(page, write_scores(tmp_path / "out", {"/in/a.mp4": None}), "--top", 5, "--random", 5)
+    page.keyboard.type("jfu")
+    assert (names(page), names(page, "#unscored")) == ([], ["a.mp4"])
+
+
+def test_a_list_that_is_cut_short_says_so_and_the_histogram_is_whole(page, many, monkeypatch):
+    for module in (listing, reporting):
+        monkeypatch.setattr(module, "MOST_LISTED", 10)
+    report(page, many)
+    assert len(names(page)) == 11
+    assert "stops after 10 videos" in page.inner_text("#notes")
+    assert sum(json.loads(page.text_content("#data"))["histograms"]["peak"]) == 120
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("labels.csv", "ends in .html"), ("gone/a.html", "Cannot write to")]
+)
+def test_a_wrong_output_is_refused_before_any_work(name, message, many, tmp_path):
+    with pytest.raises(FacesiftError, match=message):
+        facesift("report", many, "--output", tmp_path / name)
