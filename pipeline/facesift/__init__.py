@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING
 from facesift.errors import FacesiftError
 
 if TYPE_CHECKING:
-    from facesift.job import screen
+    from facesift.job.batch import screen
+    from facesift.job.watch import watch
     from facesift.results.reader import read_faces, read_results
     from facesift.summary import Summary
 
-__all__ = ["FacesiftError", "Summary", "read_faces", "read_results", "screen"]
+__all__ = ["FacesiftError", "Summary", "read_faces", "read_results", "screen", "watch"]
 
 # Imported on first use, so that `facesift --help` does not wait for Ray and Arrow.
 _HOMES = {
-    "screen": "facesift.job",
+    "screen": "facesift.job.batch",
+    "watch": "facesift.job.watch",
     "read_faces": "facesift.results.reader",
     "read_results": "facesift.results.reader",
     "Summary": "facesift.summary",

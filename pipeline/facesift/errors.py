@@ -25,6 +25,22 @@ class UnavailableError(VideoError):
     status = Status.UNAVAILABLE
 
 
+class GoneError(UnavailableError):
+    DETAIL = "it does not exist; restore it and rerun"
+
+    def __init__(self) -> None:
+        super().__init__(self.DETAIL)
+
+
+class ChangedError(UnavailableError):
+    """Another version has taken the place of the one that was listed."""
+
+    DETAIL = "it changed before or while it was read; rerun once it is no longer being written"
+
+    def __init__(self) -> None:
+        super().__init__(self.DETAIL)
+
+
 def one_line(error: BaseException) -> str:
     """A library's message, fit to be quoted in ours."""
     return " ".join(str(error).split())

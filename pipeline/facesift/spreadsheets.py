@@ -34,24 +34,24 @@ def records(text: str, headings: Headings, required: Collection[str]) -> Iterato
     for separator in SEPARATORS:
         table = rows(text, separator)
         for _, cells in islice(table, _ROWS_BEFORE_HEADER):
-            if columns := _columns(cells, headings, required):
+            if columns := find_columns(cells, headings, required):
                 return (
                     (line, {name: "".join(row[at : at + 1]) for name, at in columns.items()})
                     for line, row in table
-                    if not _columns(row, headings, required)  # where two files were joined
+                    if not find_columns(row, headings, required)  # where two files were joined
                 )
     return None
 
 
 def rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
     for row in reader:
         cells = [cell.strip() for cell in row]
         if any(cells):
             yield reader.line_num, cells
 
 
-def _columns(cells: list[str], headings: Headings, required: Collection[str]) -> dict[str, int]:
+def find_columns(cells: list[str], headings: Headings, required: Collection[str]) -> dict[str, int]:
     names = [re.sub(r"[\W_]", "", cell.lower()) for cell in cells]
     columns = {
         column: names.index(spelling)

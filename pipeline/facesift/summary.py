@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from facesift.bundle import Card
-from facesift.records import Status
+from facesift.records import Result, Status
 
 _TOP = 10
 
@@ -24,6 +24,7 @@ class ModelSummary:
 
     card: Card
     counts: Counter[Status] = field(default_factory=Counter)
+    screened: Counter[Status] = field(default_factory=Counter)  # by this run alone
     partial: int = 0
     top: list[Ranked] = field(default_factory=list)  # highest score first
 
@@ -37,13 +38,23 @@ class ModelSummary:
 
 @dataclass(kw_only=True)
 class Summary:
-    output: Path
+    output: Path | str  # text for S3
     models: list[ModelSummary]
     found: int = 0
     screened: int = 0  # by this run
     skipped: int = 0  # already done
     passed_over: Counter[str] = field(default_factory=Counter)  # other files, by extension
     unlisted: dict[str, str] = field(default_factory=dict)  # unreadable folders, and why
+    backlog: int = 0
+    stage_seconds: dict[str, float] = field(
+        default_factory=lambda: dict.fromkeys(("decode", "detect", "score"), 0.0)
+    )
+
+    def add_seconds(self, results: list[Result]) -> None:
+        """One video's results, which share their decoding and detection."""
+        self.stage_seconds["decode"] += results[0].decode_s or 0
+        self.stage_seconds["detect"] += results[0].detect_s or 0
+        self.stage_seconds["score"] += sum(result.score_s or 0 for result in results)
 
     @property
     def complete(self) -> bool:

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 import facesift
-from facesift import job
+from facesift.job import core as job
 from facesift.pool.local import local_ray
 from facesift.storage.uris import uri_to_path
 from tests.support.bundles import write_bundle

@@ -10,8 +10,9 @@ import psutil
 import pytest
 
 from facesift.errors import FacesiftError
-from facesift.pool.actors import TASK_MEMORY_BYTES, Pool
+from facesift.pool.actors import Pool
 from facesift.pool.local import local_ray
+from facesift.pool.worker import TASK_MEMORY_BYTES
 from tests.support.commands import wait_for
 
 

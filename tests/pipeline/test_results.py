@@ -25,9 +25,9 @@ def commit(dest, uri, score=0.5, *, model="m", frames=32, status=Status.SCORED, 
     prepare_output(open_store(dest))
     card = Card(name=model, sha256=f"hash of {model}", crop={}, trained_on=["x"], terms="")
     faces = [ScoredFace(0.0, 0, [1, 2, 3, 4], score)] if score is not None else []
-    output = ResultWriter(open_store(dest), Settings(frames=frames), 60, after=after)
+    output = ResultWriter(open_store(dest), Settings(frames=frames), 60)
     output.add(Video(uri, "v1"), card, Result(status=status, score=score, faces=faces))
-    output.commit()
+    output.commit(after)
 
 
 @pytest.fixture

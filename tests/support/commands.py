@@ -1,8 +1,11 @@
 """Running the installed commands as a user does."""
 
+import random
+import socket
 import subprocess
 import sys
 import time
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 BIN = Path(sys.executable).parent
@@ -26,3 +29,31 @@ def wait_for(condition, limit_s=120):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.1)
     return value
+
+
+@contextmanager
+def running(*words, **options):
+    """A `facesift` command in the background, which is killed if the test leaves it running."""
+    command = [BIN / "facesift", *map(str, words)]
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(command, text=True, **pipes | options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def free_ports(count=1):
+    """The first of `count` in a row, below those that the kernel hands out by itself."""
+    while True:
+        first = random.SystemRandom().randrange(20_000, 32_000)
+        with suppress(OSError), ExitStack() as stack:
+            for port in range(first, first + count):
+                stack.enter_context(socket.create_server(("127.0.0.1", port)))
+            return first
+
+
+def is_listening(port):
+    with suppress(OSError), socket.create_connection(("127.0.0.1", port), timeout=1):
+        return True
+    return False

@@ -21,6 +21,8 @@ from facesift_train.models.building import build_model
 from facesift_train.models.cgformer import ten_crops
 from facesift_train.models.wavelet import HaarTransform
 from facesift_train.recipes import RECIPES, choose_recipe
+from tests.support.contract import check_in_process_and_on_triton, check_published_config
+from tests.support.half_precision import check_half_precision
 from tests.support.portraits import portrait
 
 CARD = Card(name="test", sha256="", crop=screening_crop(), trained_on=["two faces"], terms="none")
@@ -57,7 +59,9 @@ def test_three_levels_of_haar_bands_equal_pywavelets():
 
 
 @pytest.mark.parametrize(("name", "heat_side"), [("mswt", 48), ("cgformer", 14)])
-def test_a_full_size_model_trains_exports_and_matches_torch(name, heat_side, crops, tmp_path):
+def test_a_full_size_model_trains_exports_and_matches_torch(
+    name, heat_side, crops, tmp_path, triton
+):
     model, losses = take_steps(RECIPES[name], crops, 2)
     assert losses[1] < losses[0]
     bundle = exporting.export_bundle(model, CARD, crops, tmp_path)
@@ -75,6 +79,9 @@ def test_a_full_size_model_trains_exports_and_matches_torch(name, heat_side, cro
         node.op_type for node in graph.node if "faces" in node.input and node.op_type != "Shape"
     ] == ["Cast"]
     assert not any(node.metadata_props or node.doc_string for node in graph.node)
+    check_in_process_and_on_triton(tmp_path, triton, faces=2)
+    check_published_config(name, bundle)
+    check_half_precision(bundle, crops[:1], scores[:1, 0].numpy())
 
 
 def test_an_export_that_differs_from_torch_is_not_written(crops, tmp_path, monkeypatch):

@@ -5,14 +5,19 @@ from typing import Annotated
 
 import typer
 
-from facesift.cli import models, review, screen
+from facesift.cli import compact, models, review, screen, serving, watch
 from facesift.cli.terminal import new_app, run
 
 app = new_app()
-app.command()(screen.screen)
-for command in review.COMMANDS:
+for command in (
+    screen.screen,
+    watch.watch,
+    *review.COMMANDS,
+    compact.compact,
+    models.models,
+    *serving.COMMANDS,
+):
     app.command()(command)
-app.command()(models.models)
 
 
 def _show_version(wanted: bool) -> None:

@@ -1,6 +1,5 @@
 """A progress bar on a terminal, and plain log lines anywhere else."""
 
-import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,14 +7,15 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+from facesift.cli.terminal import LOG
 from facesift.summary import Summary
 
 _LOG_EVERY_S = 5
 
 
 @contextmanager
-def progress_display() -> Iterator[Callable[[Summary], None]]:
-    if not sys.stderr.isatty():
+def progress_display(*, as_bar: bool) -> Iterator[Callable[[Summary], None]]:
+    if not as_bar:
         yield _LogLines()
         return
     columns = "Screening", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
@@ -32,8 +32,9 @@ class _LogLines:
     def __call__(self, summary: Summary) -> None:
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + _LOG_EVERY_S
-            print(
-                f"{time.strftime('%Y-%m-%d %H:%M:%S')} found {summary.found}, "
-                f"screened {summary.screened}, already done {summary.skipped}",
-                file=sys.stderr,
-            )
+            log_counts("progress", summary)
+
+
+def log_counts(message: str, summary: Summary) -> None:
+    counts = {name: getattr(summary, name) for name in ("found", "screened", "skipped")}
+    LOG.info(message, extra={"fields": counts})

@@ -2,91 +2,63 @@
 
 import shlex
 import sys
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from facesift.bundle import DEFAULT_MODEL
-from facesift.cli.progress import progress_display
-from facesift.cli.terminal import say
-from facesift.config import (
-    DEFAULT_FRAMES,
-    DEFAULT_SAMPLING,
-    DEFAULT_TIMEOUT_S,
-    SAMPLING_HELP,
-    Sampling,
-)
+from facesift.cli.job_options import Logs, Output, with_job_options
+from facesift.cli.logs import LogFormat, start_logs
+from facesift.cli.progress import log_counts, progress_display
+from facesift.cli.terminal import LOG, say
 from facesift.errors import FacesiftError
 from facesift.records import Status
-from facesift.sources.folders import describe_passed_over
+from facesift.sources.names import describe_passed_over
 from facesift.summary import ModelSummary, Summary
 
 _UNLISTED_SHOWN = 10
 
 
+@with_job_options
 def screen(
+    output: Output,
     inputs: Annotated[
-        list[str], typer.Argument(metavar="INPUT...", help="Video files, and folders to walk.")
-    ],
-    output: Annotated[
-        str, typer.Option("--output", "-o", metavar="DEST", help="The folder for the results.")
-    ],
-    model: Annotated[
         list[str] | None,
-        typer.Option(
-            metavar="NAME_OR_FOLDER", show_default=DEFAULT_MODEL, help="Repeat it to use several."
-        ),
+        typer.Argument(metavar="INPUT...", help="Video files, folders and s3:// prefixes."),
     ] = None,
-    frames: Annotated[
-        int, typer.Option(metavar="N", help="Frames to take, spread over each video.")
-    ] = DEFAULT_FRAMES,
-    every: Annotated[
-        float | None,
-        typer.Option(metavar="SECONDS", help="Take a frame this often, in place of --frames."),
+    list_file: Annotated[
+        str | None,
+        typer.Option("--list", metavar="FILE", help="A text, CSV or Parquet list of videos."),
     ] = None,
-    sampling: Annotated[
-        Sampling, typer.Option(case_sensitive=False, help=SAMPLING_HELP)
-    ] = DEFAULT_SAMPLING,
-    workers: Annotated[
-        int | None, typer.Option(metavar="N", show_default="what CPUs and memory allow")
-    ] = None,
-    timeout: Annotated[
-        float, typer.Option(metavar="SECONDS", help="The deadline for one video.")
-    ] = DEFAULT_TIMEOUT_S,
-    min_face: Annotated[
-        int | None,
-        typer.Option(
-            metavar="PX",
-            show_default="32, or 1/18 of the short side if larger",
-            help="The smallest face to score.",
-        ),
-    ] = None,
-    allow_other_crop: Annotated[
-        bool, typer.Option("--allow-other-crop", help="Accept a model trained on another crop.")
+    retry_failed: Annotated[
+        bool, typer.Option("--retry-failed", help="Try again the videos whose rows are failures.")
     ] = False,
+    log_format: Logs = LogFormat.TEXT,
+    **options: Any,
 ) -> None:
     """Score videos and write the results as Parquet. A rerun does only what is new or changed."""
-    from facesift import job
+    if not inputs and list_file is None:
+        raise typer.BadParameter("give files, folders or s3:// prefixes.", param_hint="INPUT")
+    is_json = log_format is LogFormat.JSON
+    start_logs(log_format, each_video=is_json)
+    from facesift.job.batch import screen
 
     try:
-        with progress_display() as on_progress:
-            summary = job.screen(
-                inputs,
+        with progress_display(as_bar=sys.stderr.isatty() and not is_json) as on_progress:
+            summary = screen(
+                inputs or [],
                 output,
-                model=model or DEFAULT_MODEL,
-                frames=frames,
-                every=every,
-                sampling=sampling,
-                min_face=min_face,
-                workers=workers,
-                timeout=timeout,
-                allow_other_crop=allow_other_crop,
+                list_file=list_file,
+                retry_failed=retry_failed,
                 on_progress=on_progress,
+                **options,
             )
     except (KeyboardInterrupt, SystemExit):
-        print("Stopped. Finished videos are saved; the same command goes on.", file=sys.stderr)
+        LOG.error("Stopped. Finished videos are saved; the same command goes on.")
         raise
-    _show(summary, output)
+    if is_json:
+        log_counts("finished", summary)
+    else:
+        _show(summary, output)
     if not summary.complete:
         raise FacesiftError("Some inputs could not be reached; restore access to them and rerun.")
 

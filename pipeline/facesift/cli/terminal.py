@@ -1,6 +1,7 @@
 """What every command shares: one-line errors, exit codes, and text that is safe to print."""
 
 import io
+import logging
 import signal
 import sys
 import unicodedata
@@ -9,6 +10,9 @@ from typing import NoReturn
 import typer
 
 from facesift.errors import FacesiftError
+
+# Until a command chooses a format, Python prints its errors as they are.
+LOG = logging.getLogger("facesift")
 
 # Control characters, line breaks, surrogates and those that reverse the direction of text.
 _UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
@@ -49,5 +53,5 @@ def say(line: str = "") -> None:
 
 
 def _fail(name: str, message: str, code: int) -> NoReturn:
-    print(f"{name}: {printable(message)}", file=sys.stderr)
+    LOG.error("%s: %s", name, printable(message))
     sys.exit(code)

@@ -1,18 +1,19 @@
-"""A pool of Ray actors in which a hang or a crash costs only its own task."""
+"""A pool of Ray actors in which a hang, a crash or a lost node costs at most its own task."""
 
-import resource
-import sys
+import math
 import time
 from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from enum import Enum, auto
 from typing import Any, Generic, TypeVar
 
-import psutil
 import ray
-from ray.exceptions import RayError, RayTaskError
+from ray.exceptions import ActorUnavailableError, RayError, RayTaskError
 
-from facesift.errors import FacesiftError
+from facesift.errors import FacesiftError, one_line
+from facesift.patience import DELAYS
+from facesift.pool.worker import CLOCK_THREAD, Worker, driver_facts
 from facesift.records import Status
 
 TaskT = TypeVar("TaskT")
@@ -20,9 +21,14 @@ ResultT = TypeVar("ResultT")
 
 # A first failure may be the machine's, or left behind by an earlier video. A second is the task's.
 _ATTEMPTS = 2
+_MOST_NODES_LOST = 4
 _START_ATTEMPTS = 3
-_START_TIMEOUT_S = 180
-TASK_MEMORY_BYTES = 3 * 2**30
+# With no worker at all. An autoscaler may need this long to add a node.
+_START_TIMEOUT_S = 900
+_CLOCK_TIMEOUT_S = 5  # for an actor to say how long it has worked; one that is stuck cannot
+_VERDICT_TIMEOUT_S = 120  # for Ray to decide whether an actor that it cannot reach is dead
+_SPARE_S = 120  # before actors that are not needed give their CPUs back
+_FIRST_GROWTH = 16
 
 
 @dataclass(frozen=True)
@@ -31,116 +37,225 @@ class Failure:
     detail: str
 
 
-class _Actor:
-    def start(self, make_worker: Callable[[], Callable[[Any], Any]]) -> None:
-        self._work = make_worker()
-        if sys.platform == "linux":
-            # Past this, allocation fails in this process, before the kernel picks any to kill.
-            allowed = psutil.Process().memory_info().data + TASK_MEMORY_BYTES
-            soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
-            if soft == resource.RLIM_INFINITY or allowed < soft:
-                resource.setrlimit(resource.RLIMIT_DATA, (allowed, hard))
-
-    def work(self, task: Any) -> Any:
-        return self._work(task)
+_DIED = Failure(
+    Status.CRASHED, "the worker process died, from a fault in a decoder or for lack of memory"
+)
+_NODES_LOST = Failure(
+    Status.UNAVAILABLE, "every node that took it was lost; check the nodes' memory and rerun"
+)
 
 
 @dataclass(frozen=True)
 class _Attempt(Generic[TaskT]):
     task: TaskT
-    number: int = 1
+    failures: int = 0
+    nodes_lost: int = 0
+
+
+class _Phase(Enum):
+    WORKING = auto()
+    OVERDUE = auto()  # we have asked how much of its time went on waiting for services
+    UNREACHABLE = auto()  # its process or its whole node may have died
 
 
 @dataclass(frozen=True)
-class _Call(Generic[TaskT]):
-    actor: Any
+class _Actor:
+    handle: Any
+    node: str
+
+
+@dataclass
+class _Run(Generic[TaskT]):
+    actor: _Actor
+    attempt: _Attempt[TaskT]
     deadline: float
-    attempt: _Attempt[TaskT] | None  # None while the actor starts
+    phase: _Phase = _Phase.WORKING
+    question: Any = None
 
 
 class Pool(Generic[TaskT, ResultT]):
-    """Each actor calls `make_worker` once, and then what it returned for every task."""
+    """Each actor calls `make_worker` once, and then what it returned for every task.
+
+    It asks for actors as tasks wait, up to `size`, and an autoscaler adds nodes for those that do
+    not fit. With `gpu`, they all share one.
+    """
 
     def __init__(
-        self, make_worker: Callable[[], Callable[[TaskT], ResultT]], size: int, timeout_s: float
+        self,
+        make_worker: Callable[[], Callable[[TaskT], ResultT]],
+        size: int,
+        timeout_s: float,
+        *,
+        gpu: bool = False,
     ) -> None:
         self._make_worker, self._size, self._timeout_s = make_worker, size, timeout_s
-        self._actor_class: Any = ray.remote(num_cpus=1)(_Actor)
+        self._shared_maker: Any = None  # one copy of the weights for each node, not each actor
+        share = math.floor(1000 / size) / 1000 if gpu else 0
+        options: Any = {"num_cpus": 1, "num_gpus": share, "concurrency_groups": {CLOCK_THREAD: 1}}
+        self._actor_class: Any = ray.remote(**options)(Worker)
         self._waiting: deque[_Attempt[TaskT]] = deque()
-        self._idle: list[Any] = []
-        self._calls: dict[Any, _Call[TaskT]] = {}
-        self._failed_starts = 0
+        self._starting: dict[Any, Any] = {}
+        self._idle: list[_Actor] = []
+        self._runs: dict[Any, _Run[TaskT]] = {}
+        self._finished: list[tuple[TaskT, ResultT | Failure]] = []
+        self._fewest = self._failed_starts = 0
+        self._had_actors_at = self._needed_all_at = time.monotonic()
         self.unfinished = 0
 
     @property
+    def room(self) -> int:
+        """As many tasks may wait as there are actors, so the pool can double at each step."""
+        ready = len(self._idle) + len(self._runs)
+        return max(0, min(self._size, max(_FIRST_GROWTH, ready)) - len(self._waiting))
+
+    @property
     def has_room(self) -> bool:
-        return len(self._waiting) < self._size
+        return self.room > 0
+
+    def keep_one_ready(self) -> None:
+        self._fewest = 1
 
     def submit(self, task: TaskT) -> None:
         self._waiting.append(_Attempt(task))
         self.unfinished += 1
 
+    def withdraw_waiting(self) -> list[TaskT]:
+        tasks = [attempt.task for attempt in self._waiting]
+        self._waiting.clear()
+        self.unfinished -= len(tasks)
+        return tasks
+
     def poll(self, wait_s: float) -> list[tuple[TaskT, ResultT | Failure]]:
-        """What has finished, waiting up to `wait_s` for the first."""
+        """What has finished, waiting up to `wait_s` for the first if any task is unfinished."""
         self._dispatch()
-        references = list(self._calls)
-        ray.wait(references, num_returns=min(1, len(references)), timeout=wait_s)
+        working = [ref for ref, run in self._runs.items() if run.phase is not _Phase.UNREACHABLE]
+        if references := [*self._starting, *working]:
+            ray.wait(references, num_returns=1, timeout=wait_s if self.unfinished else 0)
+        elif self.unfinished:
+            time.sleep(wait_s)
         now = time.monotonic()
-        ready, running = ray.wait(references, num_returns=len(references), timeout=0)
-        ended = [self._collect(reference) for reference in ready]
-        late = Failure(
-            Status.TIMEOUT,
-            f"not finished in {self._timeout_s:g} s; rerun with a longer --timeout to try again",
-        )
-        ended += [self._fail(each, late) for each in running if now > self._calls[each].deadline]
-        finished = [outcome for outcome in ended if outcome is not None]
-        self.unfinished -= len(finished)
+        for reference in ray.wait(references, num_returns=len(references), timeout=0)[0]:
+            self._started(reference) if reference in self._starting else self._ended(reference)
+        for reference, run in list(self._runs.items()):
+            if run.phase is not _Phase.WORKING or now > run.deadline:
+                self._look_into(reference, now)
         self._dispatch()
+        finished, self._finished = self._finished, []
+        self.unfinished -= len(finished)
         return finished
 
     def close(self) -> None:
-        for actor in [*self._idle, *(call.actor for call in self._calls.values())]:
-            ray.kill(actor)
+        ready = [*self._idle, *(run.actor for run in self._runs.values())]
+        for handle in [*self._starting.values(), *(actor.handle for actor in ready)]:
+            ray.kill(handle)
 
     def _dispatch(self) -> None:
+        now = time.monotonic()
         while self._waiting and self._idle:
             actor, attempt = self._idle.pop(), self._waiting.popleft()
-            deadline = time.monotonic() + self._timeout_s
-            self._calls[actor.work.remote(attempt.task)] = _Call(actor, deadline, attempt)
-        while len(self._calls) + len(self._idle) < min(self._size, self.unfinished):
-            actor = self._actor_class.remote()
-            deadline = time.monotonic() + _START_TIMEOUT_S
-            self._calls[actor.start.remote(self._make_worker)] = _Call(actor, deadline, None)
+            run = _Run(actor, attempt, now + self._timeout_s)
+            self._runs[actor.handle.work.remote(attempt.task)] = run
+        ready = len(self._idle) + len(self._runs)
+        needed = max(self._fewest, min(self._size, len(self._runs) + len(self._waiting)))
+        for _ in range(needed - ready - len(self._starting)):
+            self._shared_maker = self._shared_maker or ray.put(self._make_worker)
+            handle = self._actor_class.remote(*driver_facts())
+            self._starting[handle.start.remote(self._shared_maker)] = handle
+        if ready + len(self._starting) <= needed:
+            self._needed_all_at = now
+        elif now - self._needed_all_at > _SPARE_S:
+            ray.kill(self._starting.popitem()[1] if self._starting else self._idle.pop(0).handle)
+        if ready or not needed:
+            self._had_actors_at = now
+        elif now - self._had_actors_at > _START_TIMEOUT_S:
+            raise FacesiftError(
+                f"Ray gave no worker in {_START_TIMEOUT_S} s; check that it has a free CPU (and "
+                "a GPU, with --device cuda) or can add one."
+            )
 
-    def _collect(self, reference: Any) -> tuple[TaskT, ResultT | Failure] | None:
+    def _started(self, reference: Any) -> None:
+        handle = self._starting.pop(reference)
         try:
-            result: ResultT = ray.get(reference)
-        except RayTaskError as error:
-            if isinstance(error.cause, FacesiftError):
-                raise error.cause from None
-            return self._fail(reference, Failure(Status.CRASHED, ascii(error.cause)))
-        except RayError:
-            detail = "the worker process died, from a fault in a decoder or for lack of memory"
-            return self._fail(reference, Failure(Status.CRASHED, detail))
-        call = self._calls.pop(reference)
-        self._idle.append(call.actor)
-        if call.attempt is None:
+            self._idle.append(_Actor(handle, ray.get(reference)))
             self._failed_starts = 0
-            return None
-        return call.attempt.task, result
-
-    def _fail(self, reference: Any, failure: Failure) -> tuple[TaskT, Failure] | None:
-        call = self._calls.pop(reference)
-        ray.kill(call.actor)
-        if call.attempt is None:
+        except RayError as error:
+            ray.kill(handle)
+            _raise_if_the_jobs(error)
             self._failed_starts += 1
-            if self._failed_starts >= _START_ATTEMPTS * self._size:
-                cause = "Ray gave no answer" if failure.status is Status.TIMEOUT else failure.detail
+            if self._failed_starts >= _START_ATTEMPTS * (1 + len(self._starting)):
+                cause = one_line(getattr(error, "cause", None) or error)[-200:]
                 raise FacesiftError(
-                    f"Workers do not start ({cause}); free some memory or lower --workers."
-                )
-        elif call.attempt.number < _ATTEMPTS:
-            self._waiting.appendleft(_Attempt(call.attempt.task, call.attempt.number + 1))
+                    f"Workers do not start ({cause}); free some memory or lower --workers, and "
+                    "check that every node has facesift."
+                ) from error
+
+    def _ended(self, reference: Any) -> None:
+        run = self._runs[reference]
+        try:
+            result, retries = ray.get(reference)
+        except RayTaskError as error:
+            _raise_if_the_jobs(error)
+            self._fail(reference, Failure(Status.CRASHED, ascii(error.cause)))
+        except ActorUnavailableError:
+            self._ask(run, _Phase.UNREACHABLE, _VERDICT_TIMEOUT_S)
+        except RayError:
+            self._fail(reference, _DIED)
         else:
-            return call.attempt.task, failure
-        return None
+            DELAYS.retries.update(retries)
+            self._idle.append(self._runs.pop(reference).actor)
+            self._finished.append((run.attempt.task, result))
+
+    def _look_into(self, reference: Any, now: float) -> None:
+        run = self._runs[reference]
+        if run.phase is _Phase.WORKING:
+            self._ask(run, _Phase.OVERDUE, _CLOCK_TIMEOUT_S)
+            return
+        used_s = None
+        try:
+            if ray.wait([run.question], timeout=0)[0]:
+                used_s = ray.get(run.question)
+        except ActorUnavailableError:
+            run.question = run.actor.handle.seconds_used.remote()
+        except RayError:
+            self._fail(reference, _DIED)
+            return
+        if used_s is None and now <= run.deadline:
+            return
+        if run.phase is _Phase.UNREACHABLE:
+            self._fail(reference, _NODES_LOST)  # the network was at fault, or still is
+        elif used_s is not None and used_s < self._timeout_s:
+            run.phase, run.deadline = _Phase.WORKING, now + self._timeout_s - used_s
+        else:
+            detail = f"not finished in {self._timeout_s:g} s; rerun with a longer --timeout"
+            self._fail(reference, Failure(Status.TIMEOUT, f"{detail} to try again"))
+
+    def _ask(self, run: _Run[TaskT], phase: _Phase, answer_s: float) -> None:
+        run.phase, run.deadline = phase, time.monotonic() + answer_s
+        run.question = run.actor.handle.seconds_used.remote()
+
+    def _fail(self, reference: Any, failure: Failure) -> None:
+        run = self._runs.pop(reference)
+        ray.kill(run.actor.handle)
+        attempt = run.attempt
+        if failure is _NODES_LOST or not _is_alive(run.actor.node):
+            failure, attempt = _NODES_LOST, replace(attempt, nodes_lost=attempt.nodes_lost + 1)
+            # Its idle neighbours would each cost another task an attempt.
+            for actor in [each for each in self._idle if each.node == run.actor.node]:
+                self._idle.remove(actor)
+                ray.kill(actor.handle)
+        else:
+            attempt = replace(attempt, failures=attempt.failures + 1)
+        if attempt.failures < _ATTEMPTS and attempt.nodes_lost < _MOST_NODES_LOST:
+            DELAYS.retries["node" if failure is _NODES_LOST else "worker"] += 1
+            self._waiting.appendleft(attempt)
+        else:
+            self._finished.append((attempt.task, failure))
+
+
+def _is_alive(node: str) -> bool:
+    return any(each["NodeID"] == node and each["Alive"] for each in ray.nodes())
+
+
+def _raise_if_the_jobs(error: RayError) -> None:
+    if isinstance(error, RayTaskError) and isinstance(error.cause, FacesiftError):
+        raise error.cause from None

@@ -3,11 +3,9 @@
 import logging
 import os
 import secrets
-import signal
 import site
 import sys
 import tempfile
-import threading
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
@@ -19,6 +17,8 @@ from ray._private import ray_constants
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from facesift.errors import FacesiftError, one_line
+from facesift.pool.cluster import keeping_sigterm, quiet_driver
+from facesift.pool.worker import USER_HOME
 
 _OBJECT_STORE_BYTES = 100 * 2**20  # only small results pass through it
 # Ray puts Unix sockets some 70 characters deep in its folder, and their paths end at about 104.
@@ -35,12 +35,9 @@ def local_ray(cpus: int, gpus: int = 0) -> Iterator[None]:
     parent = usual if len(usual) <= _LONGEST_TEMP_PATH else "/tmp"
     with (
         tempfile.TemporaryDirectory(prefix="fs-", dir=parent, ignore_cleanup_errors=True) as home,
-        # It would print pages about each dead worker to standard output; the row has the cause.
-        patch("ray._private.worker.print_to_stdstream", lambda *_, **__: None),
-        # Ray reads these two as it is imported, which may have been long before.
-        patch.multiple(
-            ray_constants, ENABLE_RAY_CLUSTER=False, RAY_ENABLE_UV_RUN_RUNTIME_ENV=False
-        ),
+        quiet_driver(),
+        # Ray reads this as it is imported, which may have been long before.
+        patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
     ):
         try:
             _start(Path(home), cpus, gpus)
@@ -52,9 +49,8 @@ def local_ray(cpus: int, gpus: int = 0) -> Iterator[None]:
 def _start(home: Path, cpus: int, gpus: int) -> None:
     # Without this file in its home, Ray asks cloud metadata addresses where it is running.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
-    on_terminate = signal.getsignal(signal.SIGTERM)
     # Workers import from the directory that Ray starts in, and the user's may hold uploads.
-    with patch.dict(os.environ, _environment(home)), chdir(home):
+    with patch.dict(os.environ, _environment(home)), chdir(home), keeping_sigterm():
         AuthenticationTokenLoader.instance().reset_cache()
         try:
             ray.init(
@@ -75,14 +71,12 @@ def _start(home: Path, cpus: int, gpus: int) -> None:
             raise FacesiftError(
                 f"Ray did not start ({cause}); check for free memory and space in {home.parent}."
             ) from error
-        finally:
-            if threading.current_thread() is threading.main_thread():
-                signal.signal(signal.SIGTERM, on_terminate)  # Ray has put its own there
 
 
 def _environment(home: Path) -> Mapping[str, str]:
     return {
         "HOME": str(home),
+        USER_HOME: os.path.expanduser("~"),
         "PYTHONUSERBASE": site.getuserbase(),
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path)),
         "RAY_AUTH_TOKEN": secrets.token_hex(32),

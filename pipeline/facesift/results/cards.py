@@ -3,6 +3,8 @@
 from facesift.bundle import Card, parse_card
 from facesift.storage.store import Store
 
+CARDS_FOLDER = "models"
+
 
 def save_card(store: Store, card: Card) -> None:
     store.write(_name(card.sha256), card.as_json().encode())
@@ -17,4 +19,4 @@ def read_card(store: Store, model_hash: str) -> Card | None:
 
 
 def _name(model_hash: str) -> str:
-    return f"models/{model_hash}.json"
+    return f"{CARDS_FOLDER}/{model_hash}.json"

@@ -1,14 +1,33 @@
-"""What earlier runs have already settled."""
+"""What is already settled, by earlier runs and by others that are running now."""
 
-from collections.abc import Sequence
+import sqlite3
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
+from facesift.errors import FacesiftError
 from facesift.records import Status, Video
-from facesift.results.reader import current_rows
+from facesift.results import schema
+from facesift.results.parts import name_prefix, read_table
 from facesift.storage.store import Store
+
+_KEPT = ["version", "status", "score", "partial", "timeout_s"]
+_COLUMNS = ["uri", "model_hash", "committed_at", "result_id", *_KEPT]
+_READ = pa.schema(map(schema.VIDEOS.field, [*_COLUMNS, "settings_id"]))
+_ADD = f"""
+    INSERT INTO rows VALUES ({", ".join("?" * len(_COLUMNS))})
+    ON CONFLICT DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS[2:])}
+    WHERE (excluded.committed_at, excluded.result_id) > (committed_at, result_id)
+"""
+_FIND = f"SELECT {', '.join(_KEPT)} FROM rows WHERE uri = ? AND model_hash = ?"
+# How far behind another writer's files may be, through its clock or a slow upload. One that is
+# later still only costs a video being screened twice.
+_LATEST_ARRIVAL = timedelta(minutes=15)
+_FAILED = (Status.UNREADABLE, Status.TOO_LARGE, Status.TIMEOUT, Status.CRASHED)
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,19 +43,76 @@ class Earlier:
             return False
         return self.status is not Status.TIMEOUT or timeout_s <= self.timeout_s
 
+    @property
+    def is_screened(self) -> bool:
+        return self.status in (Status.SCORED, Status.NO_FACE)
+
+    @property
+    def failed(self) -> bool:
+        return self.status in _FAILED
+
 
 class EarlierResults:
+    """The current rows of some models, in a temporary file: memory does not grow with them."""
+
     def __init__(self, store: Store, models: Sequence[str], settings_id: str) -> None:
-        columns = list(Earlier.__dataclass_fields__)
-        rows = current_rows(store, columns)
-        self.latest_commit: datetime | None = pc.max(rows["committed_at"]).as_py()
-        self._rows: dict[str, dict[str, Earlier]] = {model: {} for model in models}
-        rows = rows.filter(pc.field("settings_id") == settings_id)
-        for model, by_uri in self._rows.items():
-            table = rows.filter(pc.field("model_hash") == model).select(["uri", *columns])
-            for batch in table.to_batches(10_000):
-                for uri, version, status, *rest in zip(*batch.to_pydict().values(), strict=True):
-                    by_uri[uri] = Earlier(version, Status(status), *rest)
+        self._store, self._settings_id = store, settings_id
+        self._models = {model: number for number, model in enumerate(models)}
+        self._seen: set[str] = set()
+        self._after = ""
+        self.latest_commit = datetime.fromtimestamp(0, UTC)
+        self._index = sqlite3.connect("")
+        self._index.executescript(f"""
+            PRAGMA journal_mode = OFF;
+            PRAGMA cache_size = -64000;
+            CREATE TABLE rows ({", ".join(_COLUMNS)}, PRIMARY KEY (uri, model_hash)) WITHOUT ROWID;
+        """)
+        self.refresh()
+
+    def refresh(self) -> None:
+        """Take in the files that have appeared since."""
+        listed_at = datetime.now(UTC)
+        for part in read_table(self._store, schema.VIDEOS_FOLDER, _READ, self._seen, self._after):
+            self.add(part)
+        self._after = name_prefix(listed_at - _LATEST_ARRIVAL)
+        self._seen = {name for name in self._seen if name > self._after}
+
+    def add(self, rows: pa.Table, name: str | None = None) -> None:
+        """With the `name` of their file, it will not be read back."""
+        if name:
+            self._seen.add(name)
+        if not len(rows):
+            return
+        stamps = rows["committed_at"]
+        self.latest_commit = max(self.latest_commit, pc.max(stamps).as_py())
+        columns = {name: rows[name] for name in _READ.names}
+        columns["committed_at"] = stamps.cast(pa.int64())
+        values = zip(*(column.to_pylist() for column in columns.values()), strict=True)
+        with _temporary_space(), self._index:
+            self._index.executemany(
+                _ADD,
+                (
+                    (uri, self._models[model], *rest)
+                    for uri, model, *rest, settings_id in values
+                    if model in self._models and settings_id == self._settings_id
+                ),
+            )
 
     def find(self, video: Video, model: str) -> Earlier | None:
-        return self._rows[model].get(video.uri)
+        with _temporary_space():
+            row = self._index.execute(_FIND, (video.uri, self._models[model])).fetchone()
+        return row and Earlier(row[0], Status(row[1]), row[2], bool(row[3]), row[4])
+
+    def close(self) -> None:
+        self._index.close()
+
+
+@contextmanager
+def _temporary_space() -> Iterator[None]:
+    try:
+        yield
+    except sqlite3.OperationalError as error:
+        raise FacesiftError(
+            f"Cannot keep the list of finished videos in the temporary folder ({error}); free "
+            "some space there or set TMPDIR, then rerun."
+        ) from error

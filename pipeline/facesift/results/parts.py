@@ -1,39 +1,85 @@
 """The Parquet files that a table is made of."""
 
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import TypeVar
+import uuid
+from collections.abc import Iterable, Iterator
+from datetime import UTC, datetime
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from facesift.errors import FacesiftError, one_line
 from facesift.results import schema
+from facesift.storage.ahead import ahead
 from facesift.storage.store import Store
 
-T = TypeVar("T")
-
-_READS_AT_ONCE = 8
+_NAME_TIME = "%Y%m%dT%H%M%S"
 
 
-def part_names(store: Store, table: str) -> list[str]:
+def new_part_name(stamp: datetime) -> str:
+    """Names sort by time, so that what is new can be listed without the rest."""
+    return f"{name_prefix(stamp)}-{uuid.uuid4().hex[:12]}.parquet"
+
+
+def name_prefix(stamp: datetime) -> str:
+    return stamp.strftime(_NAME_TIME)
+
+
+def time_in_name(name: str) -> datetime | None:
+    try:
+        return datetime.strptime(name.partition("-")[0], _NAME_TIME).replace(tzinfo=UTC)
+    except ValueError:
+        return None
+
+
+def part_names(store: Store, table: str, after: str = "") -> list[str]:
     return [
-        f"{table}/{name}"
-        for name in store.names(table)
+        name
+        for name in store.names(table, after)
         if name.endswith(".parquet") and not name.startswith((".", "_"))
     ]
 
 
-def encode(table: pa.Table) -> bytes:
+def write_part(store: Store, table: str, name: str, rows: pa.Table) -> None:
     sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd")
-    return bytes(sink.getvalue())
+    pq.write_table(rows, sink, compression="zstd")
+    store.write(f"{table}/{name}", sink.getvalue().to_pybytes())
 
 
-def read_part(store: Store, name: str, columns: pa.Schema) -> pa.Table:
+def read_parts(
+    store: Store, table: str, names: Iterable[str], columns: pa.Schema
+) -> Iterator[tuple[str, pa.Table | None]]:
+    """None for a file that a compaction has removed since it was listed."""
+
+    def fetch(name: str) -> tuple[str, bytes | None]:
+        try:
+            return name, store.read(f"{table}/{name}")
+        except FileNotFoundError:
+            return name, None
+
+    for name, data in ahead(fetch, names):
+        path = store.location(f"{table}/{name}")
+        yield name, None if data is None else _decode(data, path, columns)
+
+
+def read_table(
+    store: Store, table: str, columns: pa.Schema, seen: set[str] | None = None, after: str = ""
+) -> Iterator[pa.Table]:
+    """Every file that is not in `seen`, to which it is added. Compaction can make rows repeat."""
+    seen = set() if seen is None else seen
+    is_whole = False
+    while not is_whole:
+        is_whole = True
+        names = [name for name in part_names(store, table, after) if name not in seen]
+        for name, part in read_parts(store, table, names, columns):
+            seen.add(name)
+            if part is None:
+                is_whole = False  # its rows are in a file that is newer than our listing
+            else:
+                yield part
+
+
+def _decode(data: bytes, path: str, columns: pa.Schema) -> pa.Table:
     """A column that is newer than the file is null."""
-    data, path = store.read(name), store.location(name)
     try:
         part = pq.ParquetFile(pa.BufferReader(data))
         version = (part.metadata.metadata or {}).get(schema.FORMAT_KEY)
@@ -43,21 +89,12 @@ def read_part(store: Store, name: str, columns: pa.Schema) -> pa.Table:
             raise FacesiftError(f"{path} was written by a newer facesift; upgrade to read it.")
         table = part.read(columns.names, use_threads=False)
         held = dict(zip(table.column_names, table.columns, strict=True))
-        filled = [held.get(field.name, pa.nulls(len(table), field.type)) for field in columns]
+        filled = [
+            held[field.name] if field.name in held else pa.nulls(len(table), field.type)
+            for field in columns
+        ]
         return pa.Table.from_arrays(filled, schema=columns)
     except (OSError, pa.ArrowException) as error:
         raise FacesiftError(
             f"Cannot read {path} ({one_line(error)}); restore it, or remove it and screen again."
         ) from error
-
-
-def read_ahead(read: Callable[[str], T], names: Iterable[str]) -> Iterator[T]:
-    """In order, a few at once: from S3, most of the time goes on waiting for each answer."""
-    with ThreadPoolExecutor(_READS_AT_ONCE) as threads:
-        running: deque[Future[T]] = deque()
-        for name in names:
-            running.append(threads.submit(read, name))
-            if len(running) == _READS_AT_ONCE:
-                yield running.popleft().result()
-        while running:
-            yield running.popleft().result()

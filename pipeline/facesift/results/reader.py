@@ -1,19 +1,19 @@
 """Reading results by one rule: a video's latest row for a model and settings is current."""
 
 import os
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Collection, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from facesift.errors import FacesiftError
 from facesift.results import schema
-from facesift.results.parts import part_names, read_ahead, read_part
+from facesift.results.parts import read_table
 from facesift.storage.store import Store, open_store
 
 _KEY = ["uri", "model_hash", "settings_id"]
 _AGE = ["committed_at", "result_id"]
+RULE_COLUMNS = [*_KEY, *_AGE]
 
 
 def read_results(dest: str | os.PathLike[str]) -> pa.Table:
@@ -37,8 +37,13 @@ def open_results(dest: str | os.PathLike[str]) -> Store:
 
 def current_rows(store: Store, columns: Sequence[str] | None = None) -> pa.Table:
     """With `columns`, only those and the ones that the rule needs."""
-    wanted = schema.VIDEOS.names if columns is None else dict.fromkeys([*_KEY, *_AGE, *columns])
-    rows = _read(store, schema.VIDEOS_FOLDER, pa.schema(map(schema.VIDEOS.field, wanted)))
+    names = schema.VIDEOS.names if columns is None else dict.fromkeys([*RULE_COLUMNS, *columns])
+    wanted = pa.schema(map(schema.VIDEOS.field, names))
+    parts = read_table(store, schema.VIDEOS_FOLDER, wanted)
+    return latest_rows(pa.concat_tables([wanted.empty_table(), *parts]))
+
+
+def latest_rows(rows: pa.Table) -> pa.Table:
     oldest_first = pc.sort_indices(rows, [(column, "ascending") for column in _AGE])
     keys = rows.select(_KEY).take(oldest_first).append_column("row", oldest_first)
     latest = keys.group_by(_KEY, use_threads=False).aggregate([("row", "last")])
@@ -47,20 +52,16 @@ def current_rows(store: Store, columns: Sequence[str] | None = None) -> pa.Table
 
 def faces_of(store: Store, result_ids: pa.ChunkedArray | Sequence[str]) -> pa.Table:
     """Holds only those faces in memory."""
-    wanted = pa.array(result_ids, pa.string())
-    return _read(
-        store,
-        schema.FACES_FOLDER,
-        schema.FACES,
-        lambda faces: faces.filter(pc.is_in(faces["result_id"], wanted)),
-    )
+    wanted = set(pa.array(result_ids, pa.string()).to_pylist())
+    found = [schema.FACES.empty_table()]
+    for part in read_table(store, schema.FACES_FOLDER, schema.FACES) if wanted else ():
+        if here := wanted.intersection(part["result_id"].unique().to_pylist()):
+            found.append(only_results(part, here))
+            wanted -= here  # during a compaction, another file may hold a copy of them
+            if not wanted:
+                break
+    return pa.concat_tables(found)
 
 
-def _read(
-    store: Store,
-    table: str,
-    columns: pa.Schema,
-    keep: Callable[[pa.Table], pa.Table] = lambda part: part,
-) -> pa.Table:
-    parts = read_ahead(partial(read_part, store, columns=columns), part_names(store, table))
-    return pa.concat_tables([columns.empty_table(), *map(keep, parts)])
+def only_results(rows: pa.Table, result_ids: Collection[str]) -> pa.Table:
+    return rows.filter(pc.is_in(rows["result_id"], pa.array(result_ids, pa.string())))

@@ -1,6 +1,5 @@
 """Committing results: a kill at any moment leaves only whole files, and whole results."""
 
-import time
 import uuid
 from datetime import UTC, datetime, timedelta
 from importlib import metadata
@@ -13,12 +12,9 @@ from facesift.config import Settings
 from facesift.errors import FacesiftError
 from facesift.records import Result, Video
 from facesift.results import schema
-from facesift.results.parts import encode
+from facesift.results.parts import new_part_name, write_part
 from facesift.storage.store import Store
 
-# Half of the 10 s that users are promised, which leaves time for the writing itself.
-_COMMIT_EVERY_S = 5
-_MAX_WAITING_FACES = 200_000
 # pyarrow, Spark and Athena pass over names that start with an underscore.
 _MARKER = "_facesift"
 
@@ -27,7 +23,9 @@ def prepare_output(store: Store) -> None:
     """Prove that the two table folders are ours and can be written."""
     folders = schema.VIDEOS_FOLDER, schema.FACES_FOLDER
     for folder in folders:
-        for name in store.names(folder):
+        # Our files' names start with a digit, and there can be very many.
+        is_ours = _MARKER in store.names(folder, after="9")
+        for name in () if is_ours else store.names(folder):
             if not name.startswith((".", "_")) and not name.endswith(".parquet"):
                 raise FacesiftError(
                     f"Results would go into {store.location(folder)}, which holds other files "
@@ -38,10 +36,7 @@ def prepare_output(store: Store) -> None:
 
 
 class ResultWriter:
-    def __init__(
-        self, store: Store, settings: Settings, timeout_s: float, *, after: datetime | None = None
-    ) -> None:
-        """Rows are stamped later than `after`, so a clock set back cannot hide them."""
+    def __init__(self, store: Store, settings: Settings, timeout_s: float) -> None:
         self._store = store
         self._job_columns = {
             "settings_id": settings.id,
@@ -51,8 +46,6 @@ class ResultWriter:
         }
         self._videos: list[dict[str, Any]] = []
         self._faces: list[dict[str, Any]] = []
-        self._last_stamp = after or datetime.min.replace(tzinfo=UTC)
-        self._last_commit = time.monotonic()
 
     def add(self, video: Video, card: Card, result: Result) -> None:
         keys = {"result_id": uuid.uuid4().hex, "uri": video.uri, "model": card.name}
@@ -64,22 +57,18 @@ class ResultWriter:
         counted = {"faces_scored": len(result.faces)}
         self._videos.append(keys | about | self._job_columns | vars(result) | counted)
 
-    def commit_if_due(self) -> None:
-        overdue = time.monotonic() - self._last_commit >= _COMMIT_EVERY_S
-        if overdue or len(self._faces) >= _MAX_WAITING_FACES:
-            self.commit()
-
-    def commit(self) -> None:
-        if not self._videos:
-            return
-        stamp = max(datetime.now(UTC), self._last_stamp + timedelta(microseconds=1))
-        name = f"{stamp:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}.parquet"
-        videos = [row | {"committed_at": stamp} for row in self._videos]
-        # Faces go first, even if there are none: the videos row is what makes them count.
-        for rows, columns, folder in (
-            (self._faces, schema.FACES, schema.FACES_FOLDER),
-            (videos, schema.VIDEOS, schema.VIDEOS_FOLDER),
-        ):
-            self._store.write(f"{folder}/{name}", encode(pa.Table.from_pylist(rows, columns)))
+    def commit(self, after: datetime | None = None) -> tuple[pa.Table, str]:
+        """The videos rows and their file. They are later than `after`, whatever the clock says."""
+        stamp = datetime.now(UTC)
+        if after:
+            stamp = max(stamp, after + timedelta(microseconds=1))
+        name = new_part_name(stamp)
+        rows = [row | {"committed_at": stamp} for row in self._videos]
+        videos = pa.Table.from_pylist(rows, schema.VIDEOS)
+        faces = pa.Table.from_pylist(self._faces, schema.FACES)
         self._videos, self._faces = [], []
-        self._last_stamp, self._last_commit = stamp, time.monotonic()
+        if rows:
+            # Faces go first, even if there are none: the videos row is what makes them count.
+            write_part(self._store, schema.FACES_FOLDER, name, faces)
+            write_part(self._store, schema.VIDEOS_FOLDER, name, videos)
+        return videos, name

@@ -8,16 +8,21 @@ from dataclasses import replace
 
 from facesift.config import Settings
 from facesift.errors import VideoError
+from facesift.patience import DEFAULT_PATIENCE_S, Patience
 from facesift.records import Result, Status, Task
 from facesift.scoring.scorer import Model
 from facesift.screening.evidence import Evidence
 from facesift.screening.spotter import Spotter
 from facesift.storage.inputs import open_input
+from facesift.storage.s3 import S3
 from facesift.video.reader import read_video
 
 
 class Screener:
-    def __init__(self, models: Sequence[Model], settings: Settings) -> None:
+    def __init__(
+        self, models: Sequence[Model], settings: Settings, patience_s: float = DEFAULT_PATIENCE_S
+    ) -> None:
+        self._s3 = S3(Patience(patience_s, has_answered=True))
         self._settings = settings
         self._spotter = Spotter(settings)
         self._scorers = {model.card.sha256: model.open() for model in models}
@@ -40,7 +45,7 @@ class Screener:
                 model: stack.enter_context(closing(self._scorers[model].stream()))
                 for model in task.models
             }
-            with open_input(task.video) as file, read_video(file) as video:
+            with open_input(task.video, self._s3) as file, read_video(file) as video:
                 for sighting in self._spotter.sightings(video):
                     clock.seconds["detect"] += sighting.detect_s
                     with clock.timing("detect"):

@@ -1,24 +1,50 @@
 """The bytes of the very version of a video that a row names."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
-from facesift.errors import UnavailableError
+from facesift.errors import ChangedError, UnavailableError
 from facesift.files import open_regular
+from facesift.patience import DELAYS, Patience
 from facesift.records import Video
 from facesift.storage.local import version_of
-from facesift.storage.uris import uri_to_path
+from facesift.storage.s3 import S3
+from facesift.storage.s3_file import S3File
+from facesift.storage.uris import is_s3, uri_to_path
+
+# For commands that somebody is waiting for.
+_S3 = S3(Patience(20))
 
 
-def current_version(uri: str) -> str:
+def current_version(uri: str, s3: S3 = _S3) -> str:
     """Empty if the video has gone or is forbidden."""
-    return version_of(uri_to_path(uri))
+    try:
+        return s3.version(uri) if is_s3(uri) else version_of(uri_to_path(uri))
+    except UnavailableError:
+        return ""
+
+
+def is_readable_here(video: Video) -> bool:
+    """Whether this is a local file that this machine can read, in that version."""
+    if is_s3(video.uri) or not video.version:
+        return False
+    return current_version(video.uri) == video.version and os.access(
+        uri_to_path(video.uri), os.R_OK
+    )
 
 
 @contextmanager
-def open_input(video: Video) -> Iterator[BinaryIO]:
+def open_input(video: Video, s3: S3 = _S3) -> Iterator[BinaryIO]:
     """Raises `UnavailableError` if that version cannot be read, or is replaced meanwhile."""
+    if is_s3(video.uri):
+        if not video.version:
+            with DELAYS.waiting():
+                s3.version(video.uri)  # for the cause
+            raise ChangedError
+        yield cast(BinaryIO, S3File(s3, video))
+        return
     with open_regular(uri_to_path(video.uri)) as file:
         _check_unchanged(video)
         try:
@@ -29,4 +55,4 @@ def open_input(video: Video) -> Iterator[BinaryIO]:
 
 def _check_unchanged(video: Video) -> None:
     if current_version(video.uri) != video.version:
-        raise UnavailableError("the file has changed since it was listed; rerun to screen it")
+        raise ChangedError

@@ -15,9 +15,9 @@ class LocalStore:
     def location(self, name: str = "") -> str:
         return str(self._folder / name)
 
-    def names(self, folder: str) -> list[str]:
+    def names(self, folder: str, after: str = "") -> list[str]:
         try:
-            return sorted(os.listdir(self._folder / folder))
+            return sorted(name for name in os.listdir(self._folder / folder) if name > after)
         except (FileNotFoundError, NotADirectoryError):
             return []
         except OSError as error:

@@ -6,6 +6,8 @@ from typing import Protocol
 
 from facesift.errors import FacesiftError
 from facesift.storage.local import LocalStore
+from facesift.storage.s3 import S3Store
+from facesift.storage.uris import is_s3, without_secrets
 
 
 class Store(Protocol):
@@ -14,8 +16,8 @@ class Store(Protocol):
     def location(self, name: str = "") -> str:
         """The path or URI, for people."""
 
-    def names(self, folder: str) -> list[str]:
-        """What is directly in it, sorted. Empty if there is no such folder."""
+    def names(self, folder: str, after: str = "") -> list[str]:
+        """What is directly in it and sorts after `after`, in order. There may be no such folder."""
 
     def read(self, name: str) -> bytes:
         """Raises `FileNotFoundError` if it is not there."""
@@ -27,8 +29,12 @@ class Store(Protocol):
         """One that has already gone is no error."""
 
 
-def open_store(dest: str | os.PathLike[str]) -> Store:
+def open_store(dest: str | os.PathLike[str], patience_s: float = 20) -> Store:
     name = os.fspath(dest)
+    if is_s3(name):
+        return S3Store(name, patience_s)
     if "://" in name or not name:
-        raise FacesiftError(f"--output must be a folder on this machine, not {name!r}.")
+        raise FacesiftError(
+            f"Results go in a folder or under s3://BUCKET/PREFIX, not {without_secrets(name)!r}."
+        )
     return LocalStore(name)

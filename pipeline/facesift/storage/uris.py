@@ -1,9 +1,10 @@
-"""A local file's `uri` is its absolute path, unless that is not text."""
+"""A `uri` is `s3://bucket/key`, or a local file's absolute path unless that is not text."""
 
 import os
+import re
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
-_SCHEME = "file://"
+_SCHEME, _S3 = "file://", "s3://"
 
 
 def path_to_uri(path: str) -> str:
@@ -18,3 +19,22 @@ def path_to_uri(path: str) -> str:
 def uri_to_path(uri: str) -> str:
     raw = unquote_to_bytes(uri.removeprefix(_SCHEME)) if uri.startswith(_SCHEME) else uri.encode()
     return os.fsdecode(raw)
+
+
+def is_s3(name: str) -> bool:
+    return name[: len(_S3)].lower() == _S3
+
+
+def split_s3_uri(uri: str) -> tuple[str, str]:
+    """The key is as it is stored: `?`, `#`, `+` and `%` mean nothing special, as in the AWS CLI."""
+    bucket, _, key = uri[len(_S3) :].partition("/")
+    return bucket, key
+
+
+def s3_uri(bucket: str, key: str) -> str:
+    return f"{_S3}{bucket}/{key}"
+
+
+def without_secrets(url: str) -> str:
+    """A pasted URL may carry a password or a signature."""
+    return re.sub(r"(?<=://)[^/]*@", "", url.partition("?")[0])

@@ -1,0 +1,89 @@
+"""The options that `screen` and `watch` share."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import fields
+from typing import Annotated, Any
+
+import typer
+
+from facesift.bundle import DEFAULT_MODEL
+from facesift.cli.logs import LogFormat
+from facesift.config import SAMPLING_HELP, Sampling
+from facesift.job.options import Device, JobOptions
+
+Output = Annotated[
+    str,
+    typer.Option(
+        "--output", "-o", metavar="DEST", help="A folder or s3:// prefix for the results."
+    ),
+]
+Logs = Annotated[LogFormat, typer.Option(case_sensitive=False, rich_help_panel="Operations")]
+
+
+def _option(kind: Any, panel: str, text: str, *names: str, **details: Any) -> Any:
+    return Annotated[kind, typer.Option(*names, help=text, rich_help_panel=panel, **details)]
+
+
+_SCORING, _FRAMES, _WORKERS, _OPERATIONS = "Scoring", "Frames and faces", "Workers", "Operations"
+_OPTIONS = {
+    "model": _option(
+        list[str],
+        _SCORING,
+        "Repeat it to use several. With --triton, NAME or NAME:VERSION.",
+        metavar="NAME_OR_FOLDER",
+    ),
+    "allow_other_crop": _option(
+        bool, _SCORING, "Accept a model trained on another crop.", "--allow-other-crop"
+    ),
+    "triton": _option(
+        str | None, _SCORING, "Score on this Triton server; tls:// for TLS.", metavar="HOST:PORT"
+    ),
+    "device": _option(Device, _SCORING, "Where to score without Triton.", case_sensitive=False),
+    "frames": _option(int, _FRAMES, "Frames to take, spread over each video.", metavar="N"),
+    "every": _option(
+        float | None, _FRAMES, "Take a frame this often, in place of --frames.", metavar="SECONDS"
+    ),
+    "sampling": _option(Sampling, _FRAMES, SAMPLING_HELP, case_sensitive=False),
+    "min_face": _option(
+        int | None,
+        _FRAMES,
+        "The smallest face to score.",
+        metavar="PX",
+        show_default="32, or 1/18 of the short side if larger",
+    ),
+    "workers": _option(
+        int | None,
+        _WORKERS,
+        "The most to run at once.",
+        metavar="N",
+        show_default="what CPUs and memory allow",
+    ),
+    "ray": _option(
+        str | None, _WORKERS, "Use this Ray cluster: auto, or HOST:PORT.", metavar="ADDRESS"
+    ),
+    "timeout": _option(float, _WORKERS, "The deadline for one video.", metavar="SECONDS"),
+    "patience": _option(
+        float, _WORKERS, "How long Triton, S3 or SQS may keep failing.", metavar="SECONDS"
+    ),
+    "metrics_port": _option(
+        int | None, _OPERATIONS, "Serve /metrics and /healthz here.", metavar="PORT"
+    ),
+    "metrics_host": _option(str, _OPERATIONS, "The address to serve them on.", metavar="HOST"),
+}
+
+
+def with_job_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Typer reads options from a signature, so these take the place of its `**options`."""
+    defaults = {each.name: each.default for each in fields(JobOptions)} | {"model": [DEFAULT_MODEL]}
+    signature = inspect.signature(command)
+    shared = [
+        inspect.Parameter(
+            name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name], annotation=annotation
+        )
+        for name, annotation in _OPTIONS.items()
+    ]
+    own = list(signature.parameters.values())[:-1]
+    command.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
+    command.__annotations__ |= _OPTIONS
+    return command

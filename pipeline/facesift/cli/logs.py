@@ -1,0 +1,44 @@
+"""Log lines on standard error, for people or as JSON."""
+
+import json
+import logging
+import time
+from datetime import UTC, datetime
+from enum import StrEnum
+
+from facesift.cli.terminal import LOG, printable
+
+
+class LogFormat(StrEnum):
+    TEXT = "text"
+    JSON = "json"
+
+
+def start_logs(form: LogFormat, *, each_video: bool) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(_Json() if form is LogFormat.JSON else _Text())
+    LOG.handlers, LOG.propagate = [handler], False
+    LOG.setLevel(logging.INFO)
+    LOG.getChild("videos").disabled = not each_video
+
+
+class _Text(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        if record.levelno >= logging.ERROR:
+            return printable(record.getMessage())
+        fields = getattr(record, "fields", {})
+        values = ", ".join(f"{name} {value}" for name, value in fields.items() if value is not None)
+        words = ": ".join(filter(None, [record.getMessage(), values]))
+        return printable(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {words}")
+
+
+class _Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return json.dumps(
+            {
+                "time": datetime.fromtimestamp(record.created, UTC).isoformat(),
+                "level": record.levelname.lower(),
+                "message": record.getMessage(),
+                **getattr(record, "fields", {}),
+            }
+        )

@@ -1,0 +1,32 @@
+"""`facesift repository`"""
+
+from typing import Annotated
+
+import typer
+
+from facesift.bundle import load_bundle
+from facesift.cli.serving.options import Name, Repository
+from facesift.cli.terminal import say
+from facesift.errors import FacesiftError
+
+
+def repository(
+    models: Annotated[
+        list[str], typer.Argument(metavar="MODEL...", help="Built-in names, or bundles' folders.")
+    ],
+    output: Repository,
+    name: Name = None,
+) -> None:
+    """Write a model repository for Triton. New weights add a version, and the earlier ones stay."""
+    from facesift.serving.repository import onnx_servable, publish
+
+    bundles = [load_bundle(model) for model in models]
+    hashes: dict[str, str] = {}
+    for bundle in bundles:
+        served = name or bundle.card.name
+        if hashes.setdefault(served, bundle.card.sha256) != bundle.card.sha256:
+            raise FacesiftError(f"Two models would be served as {served!r}; add one at a time.")
+    for model in [onnx_servable(bundle, name) for bundle in bundles]:
+        done = publish(model, output)
+        state = "added" if done.is_new else "already there"
+        say(f"{done.name}:{done.version} {state} (weights {model.card.sha256[:12]})")

@@ -1,0 +1,66 @@
+"""Screening all that a listing finds, once."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import Any
+
+from facesift.errors import FacesiftError
+from facesift.interrupts import deferred_interrupts
+from facesift.job.core import TICK_S, Job, open_job
+from facesift.job.options import JobOptions, PathLike, as_list
+from facesift.patience import Patience
+from facesift.sources.backlog import Backlog
+from facesift.sources.list_files import read_list
+from facesift.sources.listing import Listing
+from facesift.sources.names import describe_passed_over
+from facesift.storage.s3 import S3
+from facesift.summary import Summary
+
+_SKIPS_PER_TICK = 2000
+
+
+def screen(
+    inputs: PathLike | Sequence[PathLike],
+    output: PathLike,
+    *,
+    list_file: PathLike | None = None,
+    retry_failed: bool = False,
+    on_progress: Callable[[Summary], None] | None = None,
+    **options: Any,
+) -> Summary:
+    """Screen files, folders and S3 prefixes into `output`, as `facesift screen` does.
+
+    `options` are the command's, with `_` for `-`: the fields of `JobOptions`. A bad video gets a
+    row. `FacesiftError` means that the job itself could not start or go on.
+    """
+    chosen = JobOptions(**options)
+    listed = [] if list_file is None else read_list(list_file)
+    listing = Listing(as_list(inputs), listed, S3(Patience(chosen.patience)))
+    with deferred_interrupts(armed=False) as interrupts, open_job(output, chosen) as job:
+        summary = job.summary
+        summary.passed_over, summary.unlisted = listing.passed_over, listing.unlisted
+        listing.leave_out(job.ledger.own_folders)
+        interrupts.arm()
+        with closing(Backlog(listing)) as backlog:
+            while (job.in_hand or not backlog.exhausted) and not interrupts:
+                is_starved = _offer_some(job, backlog, retry_failed)
+                summary.found = backlog.found
+                summary.backlog = summary.found - summary.screened - summary.skipped
+                job.step(TICK_S if is_starved else 0, eager=backlog.exhausted)
+                if on_progress:
+                    on_progress(summary)
+    if not summary.found and not listing.unlisted:
+        raise FacesiftError(
+            f"Found no videos ({describe_passed_over(listing.passed_over)}); check the path, or "
+            "name a file outright to try it whatever its extension."
+        )
+    return summary
+
+
+def _offer_some(job: Job, backlog: Backlog, retry_failed: bool) -> bool:
+    """Returns whether there is nothing more to take for now."""
+    for _ in range(_SKIPS_PER_TICK):
+        if not job.room or (video := backlog.take(0 if job.is_screening else TICK_S)) is None:
+            return True
+        job.offer(video, retry_failed=retry_failed)
+    return False

@@ -1,0 +1,176 @@
+"""Videos are offered; those that are not yet done are screened and committed."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from functools import partial
+
+from facesift.errors import ChangedError, FacesiftError, GoneError
+from facesift.job.ledger import Ledger
+from facesift.job.options import JobOptions, PathLike, as_list
+from facesift.machine import choose_workers
+from facesift.monitoring import Monitor
+from facesift.patience import Patience
+from facesift.pool.actors import Failure, Pool
+from facesift.pool.cluster import choose_cluster_workers, cluster_ray, ray_is_running
+from facesift.pool.local import local_ray
+from facesift.records import Result, Status, Task, Video
+from facesift.scoring.models import choose_models
+from facesift.screening.screener import Screener
+from facesift.storage.inputs import current_version, is_readable_here
+from facesift.storage.s3 import S3
+from facesift.storage.store import open_store
+
+TICK_S = 0.2
+# So many in a row point to the storage or the machine, not to the videos.
+_LONGEST_FAILURE_RUN = 100
+# A file that changes more often than this while we try to screen it is still being written.
+_MOST_CHANGES = 2
+
+
+class Job:
+    """Whatever is wrong with the options, the models or the output is raised here."""
+
+    def __init__(self, output: PathLike, options: JobOptions, stack: ExitStack) -> None:
+        self._options, self._settings, self._stack = options, options.settings, stack
+        choose = choose_cluster_workers if options.cluster else choose_workers
+        self._size = choose(options.workers)
+        store = open_store(output, options.patience)
+        self._monitor = stack.enter_context(
+            closing(Monitor(options.metrics_host, options.metrics_port, options.patience))
+        )
+        self._models = choose_models(
+            as_list(options.model),
+            triton=options.triton,
+            cuda=options.cuda,
+            patience_s=options.patience,
+            allow_other_crop=options.allow_other_crop,
+        )
+        self.s3 = S3(Patience(options.patience, has_answered=True))
+        cards = [model.card for model in self._models]
+        self.ledger = Ledger(store, cards, self._settings, options.timeout, self.s3)
+        stack.callback(self.ledger.close)
+        self.summary = self.ledger.summary
+        self._pool: Pool[Task, dict[str, Result]] | None = None
+        self._is_shared = bool(options.cluster) or ray_is_running()
+        self.in_hand: set[str] = set()  # offered and not yet committed
+        self._changes: Counter[str] = Counter()
+        self._failure_run: list[tuple[Task, Status]] = []
+
+    @property
+    def room(self) -> int:
+        """How many more videos the workers could soon start on."""
+        return self._pool.room if self._pool else 1
+
+    @property
+    def is_screening(self) -> bool:
+        return bool(self._pool and self._pool.unfinished)
+
+    def offer(self, video: Video, *, retry_failed: bool = False) -> None:
+        if models := self.ledger.models_left(video, retry_failed=retry_failed):
+            self.in_hand.add(video.uri)
+            self.start_workers().submit(Task(video, models))
+        else:
+            self._release(video)
+            self.ledger.skip(video)
+
+    def step(self, wait_s: float, *, eager: bool = False) -> None:
+        """Do a moment's work. If `eager`, commit as soon as the workers have nothing to do."""
+        self._monitor.beat(self.summary)
+        for task, outcome in self._pool.poll(wait_s) if self._pool else ():
+            self._record(task, outcome)
+        if self.ledger.is_due() or (eager and not self.is_screening and self.ledger.is_due(0)):
+            self._commit()
+        if len(self._failure_run) >= _LONGEST_FAILURE_RUN:
+            self._give_up()
+
+    def withdraw_waiting(self) -> None:
+        for task in self._pool.withdraw_waiting() if self._pool else ():
+            self._release(task.video)
+
+    def start_workers(self) -> Pool[Task, dict[str, Result]]:
+        """Not before it must be: a rerun with nothing new needs no Ray."""
+        if self._pool is None:
+            options, models = self._options, self._models
+            self._stack.enter_context(
+                cluster_ray(options.cluster)
+                if options.cluster
+                else local_ray(self._size, gpus=int(options.cuda))
+            )
+            if self._is_shared:
+                models = [model.portable() for model in models]
+            make_worker = partial(Screener, models, self._settings, options.patience)
+            self._pool = Pool(make_worker, self._size, options.timeout, gpu=options.cuda)
+            self._stack.callback(self._pool.close)
+        return self._pool
+
+    def _commit(self) -> None:
+        committed, newer = self.ledger.commit()
+        for video in committed:
+            self._release(video)
+        for video in newer:
+            self._offer_again(video)
+
+    def _release(self, video: Video) -> None:
+        self.in_hand.discard(video.uri)
+        del self._changes[video.uri]
+
+    def _offer_again(self, video: Video) -> None:
+        self._changes[video.uri] += 1
+        if self._changes[video.uri] <= _MOST_CHANGES:
+            self.offer(video)
+        else:
+            self.ledger.add_failure(Video(video.uri, ""), Status.UNAVAILABLE, ChangedError.DETAIL)
+
+    def _record(self, task: Task, outcome: dict[str, Result] | Failure) -> None:
+        if isinstance(outcome, Failure):
+            failed = Result(status=outcome.status, detail=outcome.detail)
+            outcome = dict.fromkeys(task.models, failed)
+        video, result = task.video, outcome[task.models[0]]
+        if result.status is Status.UNAVAILABLE:
+            self._check_workers_can_see(video, result)
+            version = current_version(video.uri, self.s3)
+            if version and version != video.version:
+                self._offer_again(Video(video.uri, version))
+                return
+        self.ledger.add(video, outcome)
+        if result.status not in (Status.UNAVAILABLE, Status.CRASHED):
+            self._failure_run.clear()
+        elif not (earlier := self.ledger.earlier(video)) or earlier.status is not result.status:
+            # Known failures are not counted again, or no rerun would ever get past them.
+            self._failure_run.append((task, result.status))
+
+    def _check_workers_can_see(self, video: Video, result: Result) -> None:
+        is_not_there = result.detail in (ChangedError.DETAIL, GoneError.DETAIL)
+        if self._is_shared and is_not_there and is_readable_here(video):
+            raise FacesiftError(
+                f"The cluster's workers cannot see {video.uri} as this machine does; put the "
+                "videos in S3, or mount them at the same path on every node."
+            )
+
+    def _give_up(self) -> None:
+        """The machine is to blame, so the crashes must not count as done."""
+        self.ledger.commit()
+        detail = "workers were crashing on every video; check the machine and rerun"
+        excused = Result(status=Status.UNAVAILABLE, detail=detail)
+        for task, status in self._failure_run:
+            if status is Status.CRASHED:
+                self.ledger.add(task.video, dict.fromkeys(task.models, excused))
+        raise FacesiftError(
+            f"Stopped: {len(self._failure_run)} videos in a row were unavailable or crashed. "
+            "`facesift results` gives the causes; put them right and rerun."
+        )
+
+
+@contextmanager
+def open_job(output: PathLike, options: JobOptions) -> Iterator[Job]:
+    """However it ends, what has finished is committed if the output allows."""
+    with ExitStack() as stack:
+        job = Job(output, options, stack)
+        try:
+            yield job
+        except BaseException:
+            with suppress(FacesiftError):  # the first cause is the one to report
+                job.ledger.commit()
+            raise
+        job.ledger.commit()

@@ -1,0 +1,134 @@
+"""A job's books: what is already done, what is finished, and committing it."""
+
+import logging
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from facesift.bundle import Card
+from facesift.config import Settings
+from facesift.records import Result, Status, Video
+from facesift.results import schema
+from facesift.results.cards import CARDS_FOLDER, save_card
+from facesift.results.done import Earlier, EarlierResults
+from facesift.results.writer import ResultWriter, prepare_output
+from facesift.storage.inputs import current_version
+from facesift.storage.s3 import S3
+from facesift.storage.store import Store
+from facesift.storage.uris import is_s3
+from facesift.summary import ModelSummary, Summary
+
+# Half of the 10 s that users are promised, which leaves time for the writing itself.
+_COMMIT_EVERY_S = 5
+_MAX_WAITING_FACES = 200_000
+
+_log = logging.getLogger("facesift.videos")
+
+
+class Ledger:
+    def __init__(
+        self, store: Store, cards: Sequence[Card], settings: Settings, timeout_s: float, s3: S3
+    ) -> None:
+        self._timeout_s, self._s3 = timeout_s, s3
+        prepare_output(store)
+        for card in cards:
+            save_card(store, card)
+        folders = schema.VIDEOS_FOLDER, schema.FACES_FOLDER, CARDS_FOLDER, "calibrations"
+        self.own_folders = [store.location(folder) for folder in folders]
+        self._models = {card.sha256: ModelSummary(card) for card in cards}
+        dest = store.location()
+        self.summary = Summary(
+            output=dest if is_s3(dest) else Path(dest), models=list(self._models.values())
+        )
+        self._earlier = EarlierResults(store, list(self._models), settings.id)
+        self._writer = ResultWriter(store, settings, timeout_s)
+        self._finished: list[tuple[Video, dict[str, Result]]] = []
+        self._waiting_faces = 0
+        self._last_commit = time.monotonic()
+
+    def models_left(self, video: Video, *, retry_failed: bool = False) -> tuple[str, ...]:
+        """The hashes of those that have yet to score it."""
+        return tuple(
+            model
+            for model in self._models
+            if not (earlier := self._earlier.find(video, model))
+            or not earlier.settles(video, self._timeout_s)
+            or (retry_failed and earlier.failed)
+        )
+
+    def earlier(self, video: Video) -> Earlier | None:
+        """Any model's current row, whatever the version that it names."""
+        return next(filter(None, (self._earlier.find(video, each) for each in self._models)), None)
+
+    def refresh(self) -> None:
+        self._earlier.refresh()
+
+    def skip(self, video: Video) -> None:
+        self.summary.skipped += 1
+        self._count_earlier(video, unless={})
+
+    def add(self, video: Video, results: dict[str, Result]) -> None:
+        self._finished.append((video, results))
+        self._waiting_faces += sum(len(result.faces) for result in results.values())
+        self.summary.screened += 1
+
+    def add_failure(self, video: Video, status: Status, detail: str) -> None:
+        self.add(video, dict.fromkeys(self._models, Result(status=status, detail=detail)))
+
+    def is_due(self, after_s: float = _COMMIT_EVERY_S) -> bool:
+        is_late = time.monotonic() - self._last_commit >= after_s
+        return bool(self._finished) and (is_late or self._waiting_faces >= _MAX_WAITING_FACES)
+
+    def commit(self) -> tuple[list[Video], list[Video]]:
+        """Returns what was committed, and the newer versions of what is stale and was not."""
+        finished, self._finished, self._waiting_faces = self._finished, [], 0
+        if not finished:
+            return [], []
+        self._earlier.refresh()
+        committed, newer = [], []
+        for video, results in finished:
+            if version := self._newer_version(video):
+                self.summary.screened -= 1
+                newer.append(Video(video.uri, version))
+            else:
+                committed.append(video)
+                self._write(video, results)
+        self._earlier.add(*self._writer.commit(after=self._earlier.latest_commit))
+        self._last_commit = time.monotonic()
+        return committed, newer
+
+    def close(self) -> None:
+        self._earlier.close()
+
+    def _newer_version(self, video: Video) -> str:
+        """Another job may have committed a later upload while we screened this one."""
+        earlier = self.earlier(video)
+        if not earlier or earlier.version == video.version or not video.version:
+            return ""
+        version = current_version(video.uri, self._s3)
+        return "" if version == video.version else version
+
+    def _write(self, video: Video, results: dict[str, Result]) -> None:
+        written = {}
+        for model, result in results.items():
+            earlier = self._earlier.find(video, model)
+            is_settled = earlier and earlier.version == video.version and earlier.is_screened
+            # Our failure to screen it must not hide another job's success.
+            if not is_settled or result.status in (Status.SCORED, Status.NO_FACE):
+                written[model] = result
+        for model, result in written.items():
+            summary = self._models[model]
+            self._writer.add(video, summary.card, result)
+            summary.add(video.uri, result.status, result.score, result.partial)
+            summary.screened[result.status] += 1
+            fields = {"uri": video.uri, "model": summary.card.name} | {
+                name: getattr(result, name) for name in ("status", "score", "detail")
+            }
+            _log.info("screened", extra={"fields": fields})
+        self.summary.add_seconds(list(results.values()))
+        self._count_earlier(video, unless=written)
+
+    def _count_earlier(self, video: Video, unless: dict[str, Result]) -> None:
+        for model, summary in self._models.items():
+            if model not in unless and (earlier := self._earlier.find(video, model)):
+                summary.add(video.uri, earlier.status, earlier.score, earlier.partial)

@@ -1,0 +1,89 @@
+"""Merging small files and dropping rows that are no longer current.
+
+No file is deleted until this very process has written its live rows elsewhere. So a kill, a
+running job or a second compaction can leave a row in two files, but never in none.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from facesift.results import schema
+from facesift.results.parts import new_part_name, part_names, read_parts, time_in_name, write_part
+from facesift.results.reader import RULE_COLUMNS, latest_rows, only_results
+from facesift.storage.store import Store
+
+_VIDEOS_PER_FILE, _FACES_PER_FILE = 50_000, 200_000
+
+
+@dataclass
+class Compacted:
+    """What happened to one table."""
+
+    files_before: int
+    files_after: int = 0
+    rows_kept: int = 0
+    rows_dropped: int = 0
+
+
+def compact(store: Store) -> dict[str, Compacted]:
+    """By table."""
+    videos = part_names(store, schema.VIDEOS_FOLDER)
+    faces = part_names(store, schema.FACES_FOLDER)
+    superseded = _superseded(store, videos)
+    # The new files sort last, so a reader that lists meanwhile meets either the old or the new.
+    stamp = max([datetime.now(UTC), *filter(None, map(time_in_name, videos[-1:] + faces[-1:]))])
+    # Faces go first, while the rows that show which of them are superseded still exist. A face
+    # with no row at all is kept, since its row may be about to be committed.
+    return {
+        table: _rewrite(
+            store, table, names, columns, size, superseded, stamp + timedelta(seconds=1)
+        )
+        for table, names, columns, size in (
+            (schema.FACES_FOLDER, faces, schema.FACES, _FACES_PER_FILE),
+            (schema.VIDEOS_FOLDER, videos, schema.VIDEOS, _VIDEOS_PER_FILE),
+        )
+    }
+
+
+def _superseded(store: Store, names: Sequence[str]) -> frozenset[str]:
+    columns = pa.schema(map(schema.VIDEOS.field, RULE_COLUMNS))
+    parts = read_parts(store, schema.VIDEOS_FOLDER, names, columns)
+    rows = pa.concat_tables([columns.empty_table(), *(p for _, p in parts if p is not None)])
+    is_current = pc.is_in(rows["result_id"], latest_rows(rows)["result_id"].combine_chunks())
+    return frozenset(rows["result_id"].filter(pc.invert(is_current)).to_pylist())
+
+
+def _rewrite(
+    store: Store,
+    table: str,
+    names: Sequence[str],
+    columns: pa.Schema,
+    rows_per_file: int,
+    superseded: frozenset[str],
+    stamp: datetime,
+) -> Compacted:
+    done = Compacted(len(names))
+    unwanted = set(superseded)
+    kept: list[pa.Table] = []
+    sources: list[str] = []
+    count = 0
+    for place, (name, part) in enumerate(read_parts(store, table, names, columns), 1):
+        if part is not None:
+            live = set(part["result_id"].unique().to_pylist()) - unwanted
+            unwanted |= live  # a result is never split between files, so any more are copies
+            kept.append(only_results(part, live))
+            sources.append(f"{table}/{name}")
+            count += len(kept[-1])
+            done.rows_dropped += len(part) - len(kept[-1])
+        if sources and (count >= rows_per_file or place == len(names)):
+            # Even with no row: SQL engines refuse a table that has no file.
+            write_part(store, table, new_part_name(stamp), pa.concat_tables(kept).combine_chunks())
+            store.delete(sources)
+            done.files_after += 1
+            done.rows_kept += count
+            kept, sources, count = [], [], 0
+    return done

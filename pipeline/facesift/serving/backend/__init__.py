@@ -1,0 +1,1 @@
+"""What the local Triton loads as a backend."""

@@ -1,0 +1,140 @@
+"""`--list`: videos named in a text, CSV or Parquet file."""
+
+import csv
+import os
+from collections.abc import Iterator
+from itertools import dropwhile
+from urllib.parse import unquote
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from facesift.errors import FacesiftError, one_line
+from facesift.sources.names import VIDEO_EXTENSIONS, extension_of
+from facesift.spreadsheets import SEPARATORS, find_columns, records
+from facesift.storage.store import open_store
+from facesift.storage.uris import is_s3, s3_uri, split_s3_uri, uri_to_path, without_secrets
+
+_HEADINGS = {
+    "uri": ("uri", "s3uri", "s3url", "s3path", "path", "filepath", "url", "location", "file")
+    + ("filename", "video", "videouri", "videopath", "uris", "paths", "files", "videos", "name"),
+    # As in an S3 Inventory.
+    "bucket": ("bucket",),
+    "key": ("key",),
+}
+_LAYOUTS = (("bucket", "key"), ("uri",))
+
+
+def read_list(list_file: str | os.PathLike[str]) -> list[str]:
+    """S3 URIs and absolute paths, whether or not they exist. A bad line is refused at once."""
+    name = os.fspath(list_file)
+    data = _read(name)
+    folder = None if is_s3(name) else os.path.dirname(os.path.abspath(name))
+    try:
+        if data.startswith(b"PAR1"):
+            entries = _from_parquet(data, name)
+        else:
+            entries = _from_text(data.decode("utf-8-sig"), name, folder)
+        found = [_located(entry, folder, name) for entry in entries if entry]
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise FacesiftError(
+            f"{name} is neither Parquet nor text in UTF-8; save it as 'CSV UTF-8'."
+        ) from error
+    except pa.ArrowException as error:
+        raise FacesiftError(f"Cannot read {name} ({one_line(error)}); write it again.") from error
+    if not found:
+        raise FacesiftError(f"{name} names no video; give one path or s3:// URI on each line.")
+    return found
+
+
+def _read(name: str) -> bytes:
+    folder, _, file = name.rpartition("/") if "://" in name else (".", "", name)
+    try:
+        return open_store(folder).read(file)
+    except FileNotFoundError as error:
+        raise FacesiftError(f"The list {name} does not exist; check the path.") from error
+
+
+def _from_parquet(data: bytes, name: str) -> Iterator[str]:
+    file = pq.ParquetFile(pa.BufferReader(data))
+    names = file.schema_arrow.names
+    layouts = [find_columns(names, _HEADINGS, layout) for layout in _LAYOUTS]
+    columns = next(filter(None, layouts), {"uri": 0} if len(names) == 1 else None)
+    if not columns:
+        raise FacesiftError(f"{name} has no column called uri or path; rename the one to use.")
+    for batch in file.iter_batches(columns=[names[at] for at in columns.values()]):
+        for row in batch.to_pylist():
+            yield _joined({column: str(row[names[at]] or "") for column, at in columns.items()})
+
+
+def _from_text(text: str, name: str, folder: str | None) -> Iterator[str]:
+    if "\0" in text:
+        raise csv.Error("not text")
+    for layout in _LAYOUTS:
+        if (table := records(text, _HEADINGS, layout)) is not None:
+            return (_joined(values) for _, values in table)
+    lines = (line.strip() for line in text.replace("\r", "\n").split("\n"))
+    entries = (_in_line(line, name, folder) for line in lines if not line.startswith("#"))
+    # What comes before the first video is a title or a heading.
+    return dropwhile(lambda entry: not _looks_like_video(entry, folder), entries)
+
+
+def _joined(values: dict[str, str]) -> str:
+    if values.get("bucket") and values.get("key"):
+        return s3_uri(values["bucket"], values["key"])
+    return values.get("uri", "")
+
+
+def _in_line(line: str, name: str, folder: str | None) -> str:
+    """With no header, a comma may part two columns or be in a video's name."""
+    if folder and not is_s3(line) and os.path.lexists(os.path.join(folder, line)):
+        return line
+    for separator in filter(line.__contains__, SEPARATORS):
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        cells = [cell.strip() for cell in cells if cell.strip()]
+        videos = [cell for cell in cells if _has_video_extension(cell)]
+        if len(cells) <= 1:
+            return "".join(cells)
+        if len(videos) > 1:
+            raise FacesiftError(
+                f"In {name}, a line names several videos ({without_secrets(videos[0])}, ...); "
+                "give one on each line, or a header that calls one column uri."
+            )
+        if videos and (videos[0] == cells[0] or not _looks_like_video(cells[0], None)):
+            is_whole = videos[0] != cells[-1] or _is_absolute(videos[0])
+            if is_whole:
+                return videos[0]
+    return line[1:-1] if len(line) > 1 and line[0] == line[-1] in "\"'" else line
+
+
+def _has_video_extension(entry: str) -> bool:
+    return extension_of(entry) in VIDEO_EXTENSIONS
+
+
+def _is_absolute(entry: str) -> bool:
+    return "://" in entry or entry.startswith(("/", "~/"))
+
+
+def _looks_like_video(entry: str, folder: str | None) -> bool:
+    is_there = bool(folder and entry) and os.path.lexists(os.path.join(folder or "", entry))
+    return is_there or _is_absolute(entry) or _has_video_extension(entry)
+
+
+def _located(entry: str, folder: str | None, name: str) -> str:
+    if is_s3(entry):
+        return s3_uri(*split_s3_uri(entry))
+    if entry.startswith("file:///"):
+        return uri_to_path(entry) if unquote(entry) != entry else entry.removeprefix("file://")
+    if "://" in entry or (folder is None and not _is_absolute(entry)):
+        raise FacesiftError(
+            f"{name} has {without_secrets(entry)}; give local paths or s3://BUCKET/KEY."
+        )
+    entry = os.path.expanduser(entry)
+    beside, here = os.path.join(folder or "", entry), os.path.abspath(entry)
+    if beside == here or not os.path.exists(here):
+        return beside
+    if os.path.exists(beside) and not os.path.samefile(beside, here):
+        raise FacesiftError(
+            f"{entry} in {name} is both beside the list and in this folder; give absolute paths."
+        )
+    return here

@@ -1,0 +1,66 @@
+"""Every video that a job's inputs and list name, each once."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
+from pathlib import Path
+
+from facesift.errors import FacesiftError
+from facesift.records import Video
+from facesift.sources.buckets import BucketListing
+from facesift.sources.folders import FolderListing
+from facesift.storage.ahead import ahead
+from facesift.storage.inputs import current_version
+from facesift.storage.s3 import S3
+from facesift.storage.uris import is_s3, split_s3_uri
+
+
+class Listing:
+    """Inputs that cannot be listed are refused here, before any work."""
+
+    def __init__(
+        self, inputs: Sequence[str | os.PathLike[str]], listed: Sequence[str], s3: S3
+    ) -> None:
+        """`listed` are single videos or folders, and one that is missing gets a row."""
+        if not inputs and not listed:
+            raise FacesiftError("Nothing to screen; give files, folders, s3:// prefixes or --list.")
+        names = [os.fspath(each) for each in inputs]
+        self._s3 = s3
+        self._folders = FolderListing(
+            [name for name in names if not is_s3(name)],
+            unchecked=[name for name in listed if not is_s3(name)],
+        )
+        self.passed_over: Counter[str] = self._folders.passed_over
+        self.unlisted = self._folders.unlisted
+        prefixes = [*filter(is_s3, names), *filter(_is_s3_folder, listed)]
+        self._buckets = [BucketListing(prefix, s3, self.passed_over) for prefix in prefixes]
+        self._objects = [name for name in listed if is_s3(name) and not _is_s3_folder(name)]
+
+    def leave_out(self, folders: Sequence[str]) -> None:
+        self._folders.leave_out([Path(folder) for folder in folders if not is_s3(folder)])
+        for bucket in self._buckets:
+            bucket.leave_out(folders)
+
+    def __iter__(self) -> Iterator[Video]:
+        yield from self._folders
+        if len(self._buckets) == 1 and not self._objects:
+            yield from self._buckets[0]  # it cannot repeat itself, so nothing need be remembered
+            return
+        versions = ahead(partial(current_version, s3=self._s3), self._objects)
+        yield from _once(*self._buckets, map(Video, self._objects, versions))
+
+
+def _is_s3_folder(name: str) -> bool:
+    return is_s3(name) and (name.endswith("/") or not split_s3_uri(name)[1])
+
+
+def _once(*sources: Iterable[Video]) -> Iterator[Video]:
+    seen: set[bytes] = set()
+    for source in sources:
+        for video in source:
+            digest = hashlib.blake2b(video.uri.encode(), digest_size=15).digest()
+            if digest not in seen:
+                seen.add(digest)
+                yield video

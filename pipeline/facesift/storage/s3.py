@@ -1,0 +1,121 @@
+"""Objects in S3 and in services that speak its API."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from facesift.errors import FacesiftError, GoneError, UnavailableError
+from facesift.patience import Patience
+from facesift.storage.aws import AwsService, RefusedError
+from facesift.storage.uris import s3_uri, split_s3_uri
+
+_DELETES_PER_REQUEST = 1000
+
+
+class S3:
+    def __init__(self, patience: Patience) -> None:
+        self._service = AwsService("S3", patience)
+
+    def call(self, operation: str, uri: str, **request: Any) -> dict[str, Any]:
+        """An answer's `Body` is read, so a connection that is cut part way is retried too."""
+        bucket, _ = split_s3_uri(uri)
+
+        def ask(client: Any) -> dict[str, Any]:
+            answer: dict[str, Any] = getattr(client, operation)(Bucket=bucket, **request)
+            return answer | {"Body": answer["Body"].read()} if "Body" in answer else answer
+
+        return self._service.call(ask, s3_uri(bucket, ""))
+
+    def get(self, uri: str, **request: Any) -> dict[str, Any]:
+        return self.call("get_object", uri, Key=split_s3_uri(uri)[1], **request)
+
+    def pages(self, uri: str, **request: Any) -> Iterator[dict[str, Any]]:
+        """Each is retried by itself, so a restart of the service costs one page."""
+        request["Prefix"] = split_s3_uri(uri)[1]
+        while True:
+            yield (page := self.call("list_objects_v2", uri, **request))
+            if not page.get("IsTruncated"):
+                return
+            request["ContinuationToken"] = page["NextContinuationToken"]
+
+    def version(self, uri: str) -> str:
+        """Raises `UnavailableError` with the cause."""
+        try:
+            try:
+                answer = self.call("head_object", uri, Key=split_s3_uri(uri)[1])
+                return object_version(answer["ContentLength"], answer["ETag"])
+            except RefusedError as error:
+                if error.http_status == 404:
+                    raise
+                # HEAD has no body to tell a forbidden object from expired credentials.
+                answer = self.get(uri, Range="bytes=0-0")
+                return object_version(answer["ContentRange"].rpartition("/")[2], answer["ETag"])
+        except RefusedError as error:
+            raise unavailable_object(error) from error
+
+
+def object_version(size: int | str, etag: str) -> str:
+    """Listings quote the ETag, and events do not."""
+    return f"{size}-" + etag.strip('"')
+
+
+def unavailable_object(error: RefusedError) -> UnavailableError:
+    if error.http_status == 404:
+        return GoneError()
+    if error.code == "InvalidObjectState":
+        return UnavailableError("the object is archived (Glacier); restore it and rerun")
+    return UnavailableError(f"S3 refused to give the object ({error.code}); grant access and rerun")
+
+
+class S3Store:
+    def __init__(self, uri: str, patience_s: float) -> None:
+        bucket, key = split_s3_uri(uri)
+        self._root = s3_uri(bucket, f"{key.rstrip('/')}/" if key.strip("/") else "")
+        self._s3 = S3(Patience(patience_s))
+
+    def location(self, name: str = "") -> str:
+        return (self._root + name).removesuffix("/")
+
+    def names(self, folder: str, after: str = "") -> list[str]:
+        uri = self._root + (f"{folder}/" if folder else "")
+        prefix = split_s3_uri(uri)[1]
+        start = {"StartAfter": prefix + after} if after else {}
+        keys = []
+        with self._explained("list", folder):
+            for page in self._s3.pages(uri, Delimiter="/", **start):
+                keys += [entry["Key"] for entry in page.get("Contents", ())]
+                keys += [entry["Prefix"][:-1] for entry in page.get("CommonPrefixes", ())]
+        return sorted(filter(None, (key[len(prefix) :] for key in keys)))
+
+    def read(self, name: str) -> bytes:
+        with self._explained("read", name):
+            return bytes(self._s3.get(self._root + name)["Body"])
+
+    def write(self, name: str, data: bytes) -> None:
+        with self._explained("write to", name):
+            self._s3.call("put_object", self._root, Key=self._key(name), Body=data)
+
+    def delete(self, names: Sequence[str]) -> None:
+        for start in range(0, len(names), _DELETES_PER_REQUEST):
+            keys = [{"Key": self._key(name)} for name in names[start:][:_DELETES_PER_REQUEST]]
+            with self._explained("delete from", ""):
+                request = {"Objects": keys, "Quiet": True}
+                if errors := self._s3.call("delete_objects", self._root, Delete=request).get(
+                    "Errors"
+                ):
+                    raise RefusedError(errors[0]["Code"], 403)
+
+    def _key(self, name: str) -> str:
+        return split_s3_uri(self._root + name)[1]
+
+    @contextmanager
+    def _explained(self, action: str, name: str) -> Iterator[None]:
+        try:
+            yield
+        except RefusedError as error:
+            if error.code == "NoSuchKey":
+                raise FileNotFoundError(self.location(name)) from error
+            raise FacesiftError(
+                f"Cannot {action} {self.location(name)} ({error.code}); check the bucket's name "
+                "and your permissions."
+            ) from error
