@@ -1,0 +1,122 @@
+# One machine with a GPU: Triton scores, and the CPUs decode. Settings are in .env; see env.example.
+name: facesift
+
+x-confined: &confined
+  user: ${RUN_AS:?set it in .env to the user and group that own DATA, such as 1000:1000}
+  cap_drop: [ALL]
+  security_opt: ["no-new-privileges:true"]
+  init: true
+  logging: {driver: local}  # rotates, which the default driver does not
+
+x-data: &data
+  type: bind
+  source: ${DATA:?set it in .env to a folder for models and results}
+  target: /data
+  bind: {create_host_path: false}  # Docker would make it for root
+
+# At the same path as on the host, so that each row names the real file.
+x-videos: &videos
+  type: bind
+  source: ${VIDEOS:-/srv/videos}
+  target: ${VIDEOS:-/srv/videos}
+  read_only: true
+  bind: {create_host_path: false}
+
+x-gpu: &gpu
+  resources:
+    reservations:
+      devices: [{driver: nvidia, count: all, capabilities: [gpu]}]
+
+x-tmp: &tmp {type: volume, target: /tmp}
+
+x-facesift: &facesift
+  <<: *confined
+  image: facesift:0.1.0
+  pull_policy: build  # never someone else's image of that name from a registry
+  build: {context: ../.., dockerfile: deploy/Dockerfile}
+  read_only: true
+  working_dir: /data
+  volumes: [*data, *tmp]
+
+x-screening: &screening
+  <<: *facesift
+  shm_size: 512m
+  depends_on:
+    triton: {condition: service_healthy}
+  environment:  # passed on from your shell or .env, where set
+    - AWS_ACCESS_KEY_ID
+    - AWS_SECRET_ACCESS_KEY
+    - AWS_SESSION_TOKEN
+    - AWS_DEFAULT_REGION
+    - AWS_ENDPOINT_URL
+
+services:
+  repository:
+    <<: *facesift
+    network_mode: none
+    entrypoint: [facesift, repository, --output=/data/repository]
+    command: [starter]
+
+  tensorrt:
+    <<: *facesift
+    profiles: [tensorrt]
+    image: facesift-tensorrt:0.1.0
+    build: {context: ../.., dockerfile: deploy/Dockerfile.tensorrt}
+    network_mode: none
+    entrypoint: [facesift, tensorrt, --output=/data/repository]
+    command: [starter, "--sample=${VIDEOS:-/srv/videos}"]
+    volumes: [*data, *tmp, *videos]
+    deploy: *gpu
+
+  triton:
+    <<: *confined
+    image: nvcr.io/nvidia/tritonserver:26.12-py3
+    command: [tritonserver, --model-repository=/data/repository, --model-control-mode=poll]
+    volumes:
+      - {<<: *data, read_only: true}
+    depends_on:
+      repository: {condition: service_completed_successfully}
+    ports:
+      - 127.0.0.1:8001:8001  # gRPC
+      - 127.0.0.1:8002:8002  # metrics
+    deploy: *gpu
+    healthcheck:
+      test: [CMD, curl, --fail, --silent, "http://127.0.0.1:8000/v2/health/ready"]
+      interval: 10s
+      start_period: 10m
+    restart: unless-stopped
+
+  screen:
+    <<: *screening
+    profiles: [screen]
+    entrypoint:
+      - facesift
+      - screen
+      - --output=${OUTPUT:-results}
+      - --model=${MODEL:-starter}
+      - --triton=triton:8001
+    command: ["${VIDEOS:-/srv/videos}"]
+    volumes: [*data, *tmp, *videos]
+
+  watch:
+    <<: *screening
+    profiles: [watch]
+    command:
+      - watch
+      - ${QUEUE_URL:-}
+      - --output=${OUTPUT:-results}
+      - --model=${MODEL:-starter}
+      - --triton=triton:8001
+      - --metrics-port=9400
+      - --metrics-host=0.0.0.0
+      - --log-format=json
+    ports: ["127.0.0.1:9400:9400"]
+    healthcheck:
+      test:
+        - CMD
+        - python
+        - -Ic
+        - import urllib.request as r; r.urlopen("http://127.0.0.1:9400/healthz")
+      start_period: 5m
+    stop_grace_period: 11m  # a video's deadline, and a minute to commit
+    restart: unless-stopped

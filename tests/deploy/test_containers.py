@@ -1,0 +1,97 @@
+"""The image and the Compose file, as far as they can be checked without a Docker engine."""
+
+import json
+import re
+import tomllib
+
+import pytest
+
+from tests.deploy.support import DEPLOY, ROOT, call, parsed
+
+COMPOSE = DEPLOY / "compose"
+
+
+def compose(**env):
+    words = ["--env-file", "env.example", "--profile", "*", "config", "--format", "json"]
+    printed = call("docker-compose", *words, env=env, cwd=COMPOSE).stdout
+    return json.loads(printed.replace("$$", "$"))["services"]  # it prints a file to be read again
+
+
+def options_of(service):
+    return parsed((service.get("entrypoint") or ["facesift"]) + service["command"])
+
+
+@pytest.fixture(scope="module")
+def services():
+    return compose(QUEUE_URL="https://sqs.example/1/queue")
+
+
+@pytest.fixture(params=["Dockerfile", "Dockerfile.tensorrt"])
+def dockerfile(request):
+    return (DEPLOY / request.param).read_text()
+
+
+def test_the_builder_gets_what_the_wheel_needs_and_no_more(dockerfile):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    packages = project["tool"]["hatch"]["build"]["targets"]["wheel"]["packages"]
+    needed = {"pyproject.toml", "uv.lock", project["project"]["readme"]}
+    needed |= {*project["project"]["license-files"], *(each.split("/")[0] for each in packages)}
+    copied = " ".join(re.findall(r"^COPY (?!--from)(.+) \S+$", dockerfile, re.M)).split()
+    rules = re.findall(r"^[^#\n].*", (ROOT / ".dockerignore").read_text(), re.M)
+    assert rules[0] == "*"
+    assert set(copied) == {rule[1:] for rule in rules if rule.startswith("!")} == needed
+    assert set(re.findall(r"--extra (\w+)", dockerfile)) <= set(
+        project["project"]["optional-dependencies"]
+    )
+
+
+def test_an_image_is_pinned_and_not_root(dockerfile):
+    assert re.search(r"^(ARG BASE=python:\d+\.|FROM \S+:)\d+\.\d+-", dockerfile, re.M)
+    assert re.search(r"uv==\S+", (ROOT / "Makefile").read_text())[0] in dockerfile
+    assert set(re.findall(r"uv sync (\S+)", dockerfile)) == {"--frozen"}
+    assert re.findall(r"^USER (.+)", dockerfile, re.M) == ["1000:1000"]
+
+
+def test_versions_agree(services):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert services["screen"]["image"] == f"facesift:{version}"
+    assert f"appVersion: {version}\n" in (DEPLOY / "helm/facesift/Chart.yaml").read_text()
+    assert services["triton"]["image"] in (DEPLOY / "helm/facesift/values.yaml").read_text()
+    builder = services["triton"]["image"].replace("tritonserver", "tensorrt")
+    assert f"FROM {builder}\n" in (DEPLOY / "Dockerfile.tensorrt").read_text()
+
+
+def test_nothing_is_public_or_root(services):
+    ports = [port for service in services.values() for port in service.get("ports", [])]
+    assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+    for service in services.values():
+        assert (service["user"], service["cap_drop"]) == ("1000:1000", ["ALL"])
+
+
+def test_the_commands_parse_and_meet(services):
+    options = {}
+    for name in ("repository", "tensorrt", "screen", "watch"):
+        command, options[name] = options_of(services[name])
+        assert command == name
+    for writer in ("repository", "tensorrt"):
+        assert f"--model-repository={options[writer]['output']}" in services["triton"]["command"]
+    assert options["screen"]["triton"] == options["watch"]["triton"] == "triton:8001"
+    assert options["watch"]["metrics_port"] == services["watch"]["ports"][0]["target"]
+    minutes = int(services["watch"]["stop_grace_period"].removesuffix("m0s"))
+    assert minutes * 60 > options["watch"]["timeout"]
+
+
+def test_videos_keep_their_path_and_cannot_be_changed():
+    folder = '/mnt/it\'s $HOME: "a" #1, видео'
+    screen = compose(VIDEOS=folder, OUTPUT=f"s3://results{folder}")["screen"]
+    _, options = options_of(screen)
+    assert (*options["inputs"], options["output"]) == (folder, f"s3://results{folder}")
+    (mount,) = [each for each in screen["volumes"] if each.get("source") == folder]
+    assert (mount["target"], mount["read_only"]) == (folder, True)
+
+
+def test_a_missing_setting_is_named():
+    words = ["--env-file", "/dev/null", "config"]
+    finished = call("docker-compose", *words, env={"RUN_AS": "1:1"}, cwd=COMPOSE, check=False)
+    assert finished.returncode != 0
+    assert "DATA is missing a value: set it in .env" in finished.stderr
