@@ -1,0 +1,74 @@
+# Three parts, each installed when its first value is set: batch.inputs or batch.list,
+# watcher.queueUrl, and triton.repository.
+
+# Required: the image that you built from deploy/Dockerfile and pushed, with its tag or digest.
+image: ""
+imagePullSecrets: []  # names of Secrets
+
+# Required: s3://BUCKET/PREFIX, or a folder on one of `volumes`.
+output: ""
+# Names in Triton's repository. Without Triton: starter, or bundle folders on one of `volumes`.
+models: [starter]
+timeoutSeconds: 600
+# More options for the job and the watcher, such as ["--frames=64"].
+options: []
+
+# For every pod, Triton's too, such as AWS_DEFAULT_REGION. Keys and tokens belong in a Secret.
+env: {}
+# A Secret of yours whose keys become environment variables of the job and the watcher.
+secretName: ""
+serviceAccountAnnotations: {}  # eks.amazonaws.com/role-arn
+# For the job's pods and the watcher's.
+volumes: []
+volumeMounts: []
+
+batch:
+  inputs: []
+  list: ""  # a file of URIs, as for --list
+  # Each retry has a new cluster, and goes on where the last one stopped.
+  retries: 3
+  head:
+    cpus: 2
+    memory: 6Gi
+    nodeSelector: {}
+    tolerations: []
+  workers:
+    minPods: 1
+    maxPods: 16
+    cpus: 4  # for each pod; one video is screened on each CPU
+    memory: 8Gi
+    nodeSelector: {}
+    tolerations: []
+
+watcher:
+  queueUrl: ""
+  replicas: 1
+  cpus: 4
+  memory: 8Gi
+  nodeSelector: {}
+  tolerations: []
+
+triton:
+  # What `facesift repository` wrote: s3://BUCKET/PREFIX, or pvc://CLAIM for a volume that holds it.
+  repository: ""
+  image: nvcr.io/nvidia/tritonserver:26.12-py3
+  replicas: 1
+  gpus: 1
+  cpus: 4
+  memory: 16Gi
+  secretName: ""
+  serviceAccountAnnotations: {}
+  nodeSelector: {}
+  tolerations:
+    - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
+
+networkPolicy:
+  # Where the KubeRay operator runs. It asks Ray how the job is doing.
+  kuberayNamespace: kuberay
+  # Where Prometheus runs. Empty lets nobody read the metrics.
+  metricsNamespace: ""
+
+# A PodMonitor and alerts for the Prometheus Operator.
+prometheus:
+  enabled: false
+  labels: {}  # those by which your Prometheus selects them

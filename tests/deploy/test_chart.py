@@ -1,0 +1,255 @@
+import json
+import re
+import socket
+import subprocess
+import tomllib
+
+import kubernetes_validate
+import pytest
+import yaml
+
+from tests.deploy.chart import (
+    container,
+    expanded,
+    helm,
+    job_words,
+    of_kind,
+    pods,
+    render,
+    watcher_words,
+)
+from tests.deploy.support import AWKWARD, ROOT, parsed, tool
+from tests.support.commands import free_ports
+
+EVERY_OPTION = {
+    "imagePullSecrets": ["registry"],
+    "secretName": "keys",
+    "output": "/mnt/archive/results",
+    "volumes": [{"name": "archive", "persistentVolumeClaim": {"claimName": "archive"}}],
+    "volumeMounts": [{"name": "archive", "mountPath": "/mnt/archive"}],
+    "batch": {"list": "/mnt/archive/list.csv", "workers": {"nodeSelector": {"pool": "cpu"}}},
+    "triton": {"repository": "pvc://models", "secretName": "triton-keys"},
+    "networkPolicy": {"metricsNamespace": "monitoring"},
+    "prometheus": {"enabled": True, "labels": {"release": "prometheus"}},
+}
+
+
+@pytest.fixture(scope="module")
+def example():
+    return render()
+
+
+@pytest.fixture(scope="module")
+def everything():
+    return render(**EVERY_OPTION)
+
+
+def test_helm_finds_no_fault():
+    assert "0 chart(s) failed" in helm("lint", "--strict", values=EVERY_OPTION).stdout
+
+
+def test_objects_and_rays_pods_fit_the_kubernetes_schemas(everything):
+    custom = {"RayJob", "PodMonitor", "PrometheusRule"}
+    built_in = [each for each in everything if each["kind"] not in custom]
+    templates = [{"apiVersion": "v1", "kind": "Pod", **pod} for pod in pods(everything).values()]
+    assert len(templates) == 5
+    for each in built_in + templates:
+        kubernetes_validate.validate(each, "1.31", strict=True)
+
+
+def test_every_mount_and_account_exists(everything):
+    accounts = {each["metadata"]["name"] for each in of_kind("ServiceAccount", everything)}
+    for pod in pods(everything).values():
+        spec = pod["spec"]
+        assert spec["serviceAccountName"] in accounts
+        mounted = {each["name"] for each in spec["containers"][0]["volumeMounts"]}
+        assert mounted == {each["name"] for each in spec["volumes"]}
+
+
+def test_the_commands_parse_and_find_triton(example, tmp_path):
+    (service,) = of_kind("Service", example)
+    address = f"{service['metadata']['name']}:{service['spec']['ports'][0]['port']}"
+    assert service["spec"]["selector"] == pods(example)["triton"]["metadata"]["labels"]
+    (screen, job), (watch, watcher) = map(
+        parsed, [job_words(example, tmp_path), watcher_words(example)]
+    )
+    assert (screen, watch) == ("screen", "watch")
+    assert (job["ray"], job["workers"]) == ("auto", 64)
+    for options, pod in ((job, "head"), (watcher, "watcher")):
+        assert options["triton"] == address
+        ports = {each["name"]: each["containerPort"] for each in container(pod, example)["ports"]}
+        assert ports["scrape"] == options["metrics_port"]
+    assert pods(example)["watcher"]["spec"]["terminationGracePeriodSeconds"] > watcher["timeout"]
+
+
+@pytest.mark.parametrize("pod", ["head", "watcher"])
+def test_a_pod_waits_for_triton(example, pod):
+    (waiter,) = pods(example)[pod]["spec"]["initContainers"]
+    port = free_ports()
+    assert "fs-triton/8001" in waiter["command"][-1]
+    script = waiter["command"][-1].replace("fs-triton/8001", f"127.0.0.1/{port}")
+    command = [*waiter["command"][:-1], script.replace("sleep 5", "sleep 0.05")]
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as waiting:
+        assert all(waiting.stderr.readline() for _ in range(4))  # refused more than once
+        with socket.create_server(("127.0.0.1", port)):
+            assert waiting.wait() == 0
+
+
+def test_prometheus_loads_the_alerts(everything, tmp_path):
+    (rules,) = of_kind("PrometheusRule", everything)
+    (tmp_path / "rules.yml").write_text(yaml.safe_dump(rules["spec"]))
+    (tmp_path / "prometheus.yml").write_text("rule_files: [rules.yml]")
+    command = [tool("prometheus"), f"--web.listen-address=127.0.0.1:{free_ports()}"]
+    with subprocess.Popen(command, cwd=tmp_path, stderr=subprocess.PIPE, text=True) as server:
+        started = any("Server is ready" in line for line in server.stderr)  # a bad rule ends it
+        server.kill()
+    assert started
+    assert len(rules["spec"]["groups"][0]["rules"]) == 3
+
+
+def test_values_stay_text(tmp_path):
+    inputs = [f"s3://videos/{AWKWARD}", "--frames=1", "s3://videos/two\nlines"]
+    output = f"s3://results/{AWKWARD}"
+    objects = render(
+        output=output,
+        models=[AWKWARD],
+        options=["--frames", "64"],
+        env={"NOTE": AWKWARD},
+        batch={"inputs": inputs},
+        watcher={"queueUrl": AWKWARD},
+    )
+    (_, job), (_, watcher) = map(parsed, [job_words(objects, tmp_path), watcher_words(objects)])
+    assert list(job["inputs"]) == inputs
+    assert watcher["queue_url"] == AWKWARD
+    for options in (job, watcher):
+        assert (options["output"], *options["model"], options["frames"]) == (output, AWKWARD, 64)
+    for name in ("head", "worker", "watcher", "triton"):
+        variables = {each["name"]: each["value"] for each in container(name, objects)["env"]}
+        assert expanded(variables["NOTE"]) == AWKWARD
+
+
+def selects(selector, labels):
+    return selector["matchLabels"].items() <= labels.items()
+
+
+def open_ports(objects, target, labels, namespace="ours"):
+    """Which of the ports in use a pod with these labels may reach, by NetworkPolicy's rules."""
+
+    def admits(peer):
+        here = {"matchLabels": {"kubernetes.io/metadata.name": "ours"}}
+        return selects(
+            peer.get("namespaceSelector", here), {"kubernetes.io/metadata.name": namespace}
+        ) and selects(peer.get("podSelector", {"matchLabels": {}}), labels)
+
+    in_use = {6379, 8000, 8001, 8002, 8265, 9400, 10001}
+    policies = [
+        each["spec"]
+        for each in of_kind("NetworkPolicy", objects)
+        if selects(each["spec"]["podSelector"], pods(objects)[target]["metadata"]["labels"])
+    ]
+    if not policies:
+        return in_use
+    rules = [rule for policy in policies for rule in policy.get("ingress", [])]
+    return {
+        port
+        for rule in rules
+        if not rule.get("from") or any(map(admits, rule["from"]))
+        for port in [each["port"] for each in rule.get("ports", [])] or in_use
+    }
+
+
+def test_only_the_pods_that_need_to_can_connect(example, everything):
+    labels = {name: pod["metadata"]["labels"] for name, pod in pods(example).items()}
+    operator = {"app.kubernetes.io/component": "kuberay-operator"}
+    for target in labels:
+        assert not open_ports(example, target, {})
+        assert not open_ports(example, target, labels["worker"], "theirs")
+        assert not open_ports(example, target, {}, "monitoring")
+        assert open_ports(everything, target, {}, "monitoring") == {8002, 9400}
+    assert open_ports(example, "head", operator, "kuberay") == {8265}
+    assert 8265 in open_ports(example, "head", labels["submitter"])
+    assert 6379 in open_ports(example, "head", labels["worker"])
+    assert not open_ports(example, "head", labels["watcher"])
+    for client in ("head", "worker", "watcher"):
+        assert open_ports(example, "triton", labels[client]) == {8001}
+
+
+def test_nothing_is_public_or_privileged(example):
+    (job,), (service,) = of_kind("RayJob", example), of_kind("Service", example)
+    cluster = job["spec"]["rayClusterSpec"]
+    assert cluster["authOptions"] == {"mode": "token"}
+    assert cluster["headGroupSpec"]["serviceType"] == service["spec"]["type"] == "ClusterIP"
+    assert not re.search('host(Port|Network|Path|PID)|Ingress"[,}]', json.dumps(example))
+    contexts = [cluster["autoscalerOptions"]["securityContext"]]
+    for name, pod in pods(example).items():
+        assert pod["spec"]["securityContext"]["runAsNonRoot"]
+        assert pod["spec"]["automountServiceAccountToken"] == (name == "head")
+        containers = pod["spec"]["containers"] + pod["spec"].get("initContainers", [])
+        contexts += [each["securityContext"] for each in containers]
+    for context in contexts:
+        assert context["allowPrivilegeEscalation"] is False
+        assert context["capabilities"] == {"drop": ["ALL"]}
+
+
+def test_only_triton_takes_a_gpu(example):
+    limits = {name: container(name, example)["resources"]["limits"] for name in pods(example)}
+    assert [name for name in limits if "nvidia.com/gpu" in limits[name]] == ["triton"]
+
+
+def test_a_part_without_its_first_value_is_left_out():
+    objects = render(batch={"inputs": []}, triton={"repository": ""})
+    assert list(pods(objects)) == ["watcher"]
+    assert parsed(watcher_words(objects))[1]["triton"] is None
+    assert "initContainers" not in pods(objects)["watcher"]["spec"]
+
+
+def test_only_a_changed_job_starts_anew(example):
+    def name(objects):
+        return of_kind("RayJob", objects)[0]["metadata"]["name"]
+
+    assert name(render(watcher={"replicas": 3})) == name(example)
+    assert name(render(options=["--retry-failed"])) != name(example)
+    assert name(render(image="registry.example/facesift:2")) != name(example)
+
+
+def test_kuberay_is_told_the_locked_version_of_ray(example):
+    packages = tomllib.loads((ROOT / "uv.lock").read_text())["package"]
+    told = of_kind("RayJob", example)[0]["spec"]["rayClusterSpec"]["rayVersion"]
+    assert [each["version"] for each in packages if each["name"] == "ray"] == [told]
+
+
+SCRATCH = {
+    "volumes": [{"name": "scratch", "emptyDir": {}}],
+    "volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}],
+}
+NO_PART = {"batch": {"inputs": []}, "watcher": {"queueUrl": ""}, "triton": {"repository": ""}}
+
+
+@pytest.mark.parametrize(
+    ("values", "phrase"),
+    [
+        (NO_PART, "nothing to install"),
+        ({"image": ""}, "Set image"),
+        ({"output": ""}, "Set output"),
+        ({"output": "/tmp/results"}, "go with the pod"),
+        ({**SCRATCH, "output": "/scratch/results"}, "go with the pod"),
+        ({**EVERY_OPTION, "output": "/mnt/archive2"}, "go with the pod"),
+        ({"env": {"AWS_SECRET_ACCESS_KEY": "x"}}, "secretName"),
+        ({"env": {"FACESIFT_TRITON_AUTHORIZATION": "x"}}, "secretName"),
+        ({"watcher": {"queueURL": "x"}}, "queueURL"),
+        ({"batch": {"inputs": "s3://videos"}}, "inputs"),
+        ({"batch": {"workers": {"minPods": 20}}}, "above maxPods"),
+        ({"triton": {"repository": "/models"}}, "repository"),
+        ({"prometheus": {"enabled": True}}, "metricsNamespace"),
+    ],
+)
+def test_a_mistake_is_refused_before_the_install(values, phrase):
+    finished = helm("template", "fs", values=values, check=False)
+    assert finished.returncode != 0
+    assert phrase in finished.stderr
+
+
+def test_the_longest_release_name_suits_kuberay():
+    objects = filter(None, yaml.safe_load_all(helm("template", "f" * 38).stdout))
+    assert len(of_kind("RayJob", objects)[0]["metadata"]["name"]) == 47
+    assert "Name the release" in helm("template", "f" * 39, check=False).stderr
