@@ -24,10 +24,14 @@ _METHOD = 1
 
 class Sampling(StrEnum):
     EVEN = "even"
+    KEYFRAMES = "keyframes"
 
 
 DEFAULT_SAMPLING = Sampling.EVEN
-SAMPLING_HELP = "Which frame to take at each wanted time."
+SAMPLING_HELP = (
+    "even: the frame on screen at each wanted time. keyframes: the keyframe before it, "
+    "which is much faster on long videos."
+)
 
 
 @dataclass(frozen=True, kw_only=True)

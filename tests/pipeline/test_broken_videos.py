@@ -103,7 +103,7 @@ def test_a_day_of_broadcast_is_refused_before_it_is_scanned(tmp_path, monkeypatc
     path = write_clip(
         tmp_path / "a.ts", pictures(len(ticks)), rate=1, ticks=ticks, options={"bf": "0"}
     )
-    monkeypatch.setattr("facesift.video.scan._read_through", None)
+    monkeypatch.setattr("facesift.video.scan.read_through", None)
     with pytest.raises(TooLargeError, match="24 hours"):
         read(path, 8)
 

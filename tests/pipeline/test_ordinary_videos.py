@@ -131,7 +131,7 @@ def read(path, count):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_frames_are_right(kind, tmp_path):
+def test_frames_are_right(kind, tmp_path, monkeypatch):
     path = KINDS[kind](tmp_path)
     for count, wanted in (
         (3, [8, 25, 41]),
@@ -150,6 +150,12 @@ def test_frames_are_right(kind, tmp_path):
             truth = truth @ [[0.299] * 3, [0.587] * 3, [0.114] * 3]
         assert frames[20].image.shape == (HEIGHT, WIDTH, 3)
         assert np.abs(frames[20].image - truth).mean() < (6 if kind in ("hlg", "pq") else 4)
+    clips.use_index(monkeypatch, True)
+    indexed, damage = read(path, 3)
+    assert damage is None
+    for frame, scanned in zip(indexed, (frames[8], frames[25], frames[41]), strict=True):
+        assert frame.time_s == scanned.time_s
+        np.testing.assert_array_equal(frame.image, scanned.image)
 
 
 @pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi", "a.flv", "a.h264"])

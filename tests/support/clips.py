@@ -1,5 +1,6 @@
 """Clips whose every frame shows its own index as a bar code, written with PyAV."""
 
+import math
 from fractions import Fraction
 
 import av
@@ -162,3 +163,30 @@ def zero_out(path, start=0.45, stop=0.5):
     data[first:last] = bytes(last - first)
     path.write_bytes(data)
     return path
+
+
+def repeat(source, path, times, *, muxer=None):
+    """A video `times` as long, by copying its video stream."""
+    with av.open(source) as reader, av.open(path, "w", container_options=muxer) as writer:
+        original = reader.streams.video[0]
+        stream = writer.add_stream_from_template(original)
+        packets = [
+            (bytes(packet), packet.pts, packet.dts, packet.duration, packet.is_keyframe)
+            for packet in reader.demux(original)
+            if packet.size
+        ]
+        length = sum(duration for *_, duration, _ in packets)
+        for shift in range(0, times * length, length):
+            for data, pts, dts, duration, is_keyframe in packets:
+                packet = av.Packet(data)
+                packet.pts, packet.dts, packet.duration = pts + shift, dts + shift, duration
+                packet.time_base, packet.is_keyframe = original.time_base, is_keyframe
+                packet.stream = stream
+                writer.mux(packet)
+    return path
+
+
+def use_index(monkeypatch, wanted):
+    """Have even a short clip read through its index, or have even a long one scanned."""
+    monkeypatch.setattr("facesift.video.index._SHORTEST_S", 0 if wanted else math.inf)
+    monkeypatch.setattr("facesift.video.index._LARGEST_SHARE", math.inf)

@@ -10,7 +10,7 @@ import numpy as np
 from facesift.config import CROP, MAX_FACES_PER_FRAME, Settings
 from facesift.faces.crop import crop_face
 from facesift.faces.finder import FaceFinder
-from facesift.records import Floats
+from facesift.records import Floats, Frame
 from facesift.scoring.scorer import Crops
 from facesift.video.reader import VideoReader
 
@@ -35,8 +35,7 @@ class Spotter:
         self._finder = FaceFinder()
 
     def sightings(self, video: VideoReader) -> Iterator[Sighting]:
-        every = self._settings.every
-        for frame in video.frames_every(every) if every else video.frames(self._settings.frames):
+        for frame in self._frames(video):
             started = time.perf_counter()
             height, width = frame.image.shape[:2]
             found = self._finder.find(frame.image, self._settings.min_face_in(width, height))
@@ -51,3 +50,9 @@ class Spotter:
                 dropped=len(found) - len(faces),
                 detect_s=time.perf_counter() - started,
             )
+
+    def _frames(self, video: VideoReader) -> Iterator[Frame]:
+        settings = self._settings
+        if settings.every:
+            return video.frames_every(settings.every, settings.sampling)
+        return video.frames(settings.frames, settings.sampling)

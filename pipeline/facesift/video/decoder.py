@@ -8,7 +8,7 @@ import av
 from av.video.codeccontext import VideoCodecContext
 
 from facesift.records import Indices
-from facesift.video.feed import Feed
+from facesift.video.feed import Feed, HeldFeed
 from facesift.video.timeline import Timeline
 
 # How many packets before the nearest keyframe to start, attempt by attempt. Keyframe flags can
@@ -30,7 +30,7 @@ class Picture:
 
 
 class Decoder:
-    def __init__(self, feed: Feed, timeline: Timeline) -> None:
+    def __init__(self, feed: Feed | HeldFeed, timeline: Timeline) -> None:
         self._feed, self._timeline = feed, timeline
         self._may_skip = not timeline.order_unknown and _can_skip_unreferenced(feed.codec)
         self._needed: set[int] = set()

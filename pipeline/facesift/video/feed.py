@@ -7,6 +7,7 @@ from itertools import chain
 import av
 from av.container import InputContainer
 from av.video.codeccontext import VideoCodecContext
+from av.video.stream import VideoStream
 
 from facesift.video.container import (
     DECODER_OPTIONS,
@@ -90,10 +91,31 @@ class Feed:
         self._container = container
         self._stream = next(s for s in container.streams.video if s.index == self._scan.number)
         self._packets = self._stream_packets()
-        self.codec: VideoCodecContext = self._stream.codec_context
-        self.codec.thread_count = 1
-        self.codec.options = dict(DECODER_OPTIONS)
+        self.codec = codec_of(self._stream)
 
     def _stream_packets(self) -> Iterator[Packet]:
         packets = read_packets(self._container)
         return (packet for packet in packets if packet.stream_index == self._scan.number)
+
+
+class HeldFeed:
+    """Feeds from packets that are in memory."""
+
+    def __init__(self, codec: VideoCodecContext, packets: list[Packet]) -> None:
+        self.codec, self._packets = codec, packets
+        self.ordinal = 0
+
+    def take(self) -> Packet | None:
+        self.ordinal += 1
+        return self._packets[self.ordinal - 1]
+
+    def move_to(self, keyframe: int) -> None:
+        self.ordinal = keyframe
+        self.codec.flush_buffers()
+
+
+def codec_of(stream: VideoStream) -> VideoCodecContext:
+    codec = stream.codec_context
+    codec.thread_count = 1
+    codec.options = dict(DECODER_OPTIONS)
+    return codec

@@ -1,79 +1,127 @@
-"""Frames spread evenly over a video."""
+"""A video's frames: through its index where that saves reading, and otherwise by a scan."""
 
+import math
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import dataclass
 from typing import BinaryIO
 
 import av
 import numpy as np
+from av.container import InputContainer
 
+from facesift.config import Sampling
 from facesift.errors import UnreadableError
 from facesift.files import open_regular
 from facesift.records import Frame, Indices
-from facesift.video.container import as_source, open_container
+from facesift.video.container import Source, as_source, open_container
 from facesift.video.decoder import Decoder, Picture
 from facesift.video.display import Display
 from facesift.video.feed import Feed
-from facesift.video.scan import Scan, scan
-from facesift.video.timeline import build_timeline, moments_every, on_screen, spread
+from facesift.video.index import Index, NotBorneOutError, may_have_index
+from facesift.video.scan import scan
+from facesift.video.timeline import (
+    Seconds,
+    Timeline,
+    build_timeline,
+    middles,
+    moments_every,
+    on_screen,
+    spread,
+)
 
+UNCOUNTED = -1  # the index of a frame that was found without a scan
 _ROUNDING_S = 1e-6
 
 
+@dataclass(frozen=True)
+class _Scanned:
+    timeline: Timeline
+    decoder: Decoder
+    damage: str | None
+
+
 class VideoReader:
-    def __init__(self, found: Scan, feed: Feed) -> None:
-        self._scan = found
-        self._timeline = build_timeline(found)
-        self._decoder = Decoder(feed, self._timeline)
-        self._display = Display(found.pixel_aspect)
+    """Whatever goes by a frame's index, `len` included, scans the whole file."""
+
+    def __init__(self, source: Source, stack: ExitStack) -> None:
+        self._source, self._stack = source, stack
+        self._index: Index | None = None
+        self._scanned: _Scanned | None = None
+        container = self._open()
+        if not may_have_index(container):
+            self._scan(container)
+            return
+        try:
+            self._index = Index(container, source)
+            self._display = Display(self._index.pixel_aspect)
+        except NotBorneOutError:
+            self._scan(self._open())
 
     @property
     def duration_s(self) -> float:
-        return float(self._timeline.duration_s)
+        return (self._index or self._whole.timeline).duration_s
 
     @property
     def damage(self) -> str | None:
         """What is wrong with the file. Reading its frames can reveal more."""
-        return self._scan.damage or ("some frames do not decode" if self._decoder.failed else None)
+        if self._scanned is None:
+            return None
+        failed = self._scanned.decoder.failed
+        return self._scanned.damage or ("some frames do not decode" if failed else None)
 
     def __len__(self) -> int:
-        return len(self._timeline.times)
+        return len(self._whole.timeline.times)
 
-    def frames(self, count: int) -> Iterator[Frame]:
+    def frames(self, count: int, sampling: Sampling = Sampling.EVEN) -> Iterator[Frame]:
         """`count` distinct frames in order of time; fewer if the video is short or damaged."""
-        return self.frames_at(spread(self._timeline.times, self.duration_s, count))
+        return self._sample(middles(self.duration_s, count), lambda: self.spread(count), sampling)
 
-    def frames_every(self, seconds: float) -> Iterator[Frame]:
+    def frames_every(self, seconds: float, sampling: Sampling = Sampling.EVEN) -> Iterator[Frame]:
         """A frame for each `seconds` of video, and at least one. No picture comes twice."""
-        moments = moments_every(seconds, self.duration_s)
-        return self.frames_at(np.unique(on_screen(self._timeline.times, moments)))
+
+        def indices() -> Indices:
+            times = self._whole.timeline.times
+            return np.unique(on_screen(times, moments_every(seconds, self.duration_s)))
+
+        return self._sample(moments_every(seconds, self.duration_s), indices, sampling)
 
     def frames_near(self, times_s: Iterable[float]) -> Iterator[Frame]:
         """The frame on screen at each of these ascending times; a `time_s` names its own frame.
 
         The next frame stands in for one that does not decode. With none left, the frames end.
         """
-        moments = np.fromiter(times_s, np.float64) + _ROUNDING_S
-        ranks = on_screen(self._timeline.times, moments)
+        moments = np.clip(np.fromiter(times_s, np.float64) + _ROUNDING_S, 0, self.duration_s)
         served = 0
-        for picture in self._decoder.pictures(np.unique(ranks)):
+        for frame in self._through_index(moments, Sampling.EVEN):
+            served += 1
+            yield frame
+        if served == len(moments):
+            return
+        ranks = on_screen(self._whole.timeline.times, moments)
+        for picture in self._whole.decoder.pictures(np.unique(ranks[served:])):
             reached = int(np.searchsorted(ranks, picture.rank, side="right"))
             yield from [self._render(picture)] * (reached - served)
             served = reached
 
+    def spread(self, count: int) -> Indices:
+        """The indices of `frames(count)`."""
+        timeline = self._whole.timeline
+        return spread(timeline.times, timeline.duration_s, count)
+
     def frames_at(self, indices: Indices) -> Iterator[Frame]:
         """If none of these ascending indices decodes, as many others as possible stand in."""
-        found = False
-        for picture in self._decoder.pictures(indices):
+        decoder, found = self._whole.decoder, False
+        for picture in decoder.pictures(indices):
             found = True
             yield self._render(picture)
         if found:
             return
-        good = np.array(self._decoder.decodable_ranks(), np.intp)
+        good = np.array(decoder.decodable_ranks(), np.intp)
         if len(good):
-            times = self._timeline.times[good]
-            for picture in self._decoder.pictures(good[spread(times, times[-1], len(indices))]):
+            times = self._whole.timeline.times[good]
+            for picture in decoder.pictures(good[spread(times, times[-1], len(indices))]):
                 found = True
                 yield self._render(picture)
         if not found:
@@ -81,11 +129,57 @@ class VideoReader:
 
     def frame_at(self, index: int) -> Frame | None:
         """Just this frame, if it decodes. Ascending indices cost one pass over the video."""
-        picture = self._decoder.picture(index) if index < len(self) else None
+        picture = self._whole.decoder.picture(index) if index < len(self) else None
         return self._render(picture) if picture and picture.rank == index else None
 
+    def _sample(
+        self, moments: Seconds, indices: Callable[[], Indices], sampling: Sampling
+    ) -> Iterator[Frame]:
+        """The frames of `moments`. A scan takes over wherever the index gives out."""
+        served, reached_s = 0, -math.inf
+        if self._index and self._index.keeps_apart(moments):
+            for frame in self._through_index(moments, sampling):
+                if frame.time_s <= reached_s:
+                    break
+                served, reached_s = served + 1, frame.time_s
+                yield frame
+        if served == len(moments):
+            return
+        timeline = self._whole.timeline
+        ranks = timeline.sampled(indices(), sampling)
+        if served:
+            left = ranks[timeline.times[ranks] > reached_s]
+            yield from map(self._render, self._whole.decoder.pictures(left))
+        else:
+            yield from self.frames_at(ranks)
+
+    def _through_index(self, moments: Seconds, sampling: Sampling) -> Iterator[Frame]:
+        """The frames of as many of the first moments as the index is good for."""
+        if self._index and self._index.saves_reading(moments):
+            with suppress(NotBorneOutError):
+                for time_s, picture in self._index.pictures(moments, sampling):
+                    yield Frame(time_s, self._display.render(picture), UNCOUNTED)
+
+    @property
+    def _whole(self) -> _Scanned:
+        return self._scanned or self._scan(self._open())
+
+    def _open(self) -> InputContainer:
+        """From the start. The file has one position, so what was open before is closed."""
+        self._index = None
+        self._stack.close()
+        return self._stack.enter_context(open_container(self._source))
+
+    def _scan(self, container: InputContainer) -> _Scanned:
+        found = scan(container, self._source)
+        feed = self._stack.enter_context(closing(Feed(self._source, container, found)))
+        timeline = build_timeline(found)
+        self._display = Display(found.pixel_aspect)
+        self._scanned = _Scanned(timeline, Decoder(feed, timeline), found.damage)
+        return self._scanned
+
     def _render(self, picture: Picture) -> Frame:
-        time_s = float(self._timeline.times[picture.rank])
+        time_s = float(self._whole.timeline.times[picture.rank])
         return Frame(time_s, self._display.render(picture), picture.rank)
 
 
@@ -98,11 +192,9 @@ def open_video(path: str | os.PathLike[str]) -> Iterator[VideoReader]:
 @contextmanager
 def read_video(file: BinaryIO) -> Iterator[VideoReader]:
     """Raises a `VideoError`, here or while frames are read, for a file that cannot be screened."""
-    with as_source(file) as source, open_container(source) as container:
+    with as_source(file) as source, ExitStack() as stack:
         try:
-            found = scan(container, source)
-            with closing(Feed(source, container, found)) as feed:
-                yield VideoReader(found, feed)
+            yield VideoReader(source, stack)
         except MemoryError:
             raise
         except av.FFmpegError as error:

@@ -84,16 +84,12 @@ def check_duration(seconds: float) -> None:
 
 
 def scan(container: InputContainer, source: Source) -> Scan:
-    format_name = container.format.name.split(",")[0]
-    streams = _moving_picture_streams(container)
+    format_name = format_of(container)
+    streams = moving_picture_streams(container)
     check_size(*min(((stream.width, stream.height) for stream in streams), key=max))
     _refuse_if_long(container, format_name)
-    columns = {
-        stream.index: Packets(_PLACEHOLDER_BYTES * (stream.codec_context.name == "mpeg4"))
-        for stream in streams
-    }
-    integrity = Integrity(source, format_name, _declared_s(container))
-    damage = _read_through(container, format_name, columns, integrity)
+    columns = {stream.index: empty_columns(stream) for stream in streams}
+    damage = read_through(container, source, columns)
     stream = _main_stream(streams, columns)
     check_size(stream.width, stream.height)
     packets = columns[stream.index]
@@ -101,6 +97,18 @@ def scan(container: InputContainer, source: Source) -> Scan:
         raise UnreadableError("the video stream holds no frames; copy the file again")
     if packets.corrupt:
         damage = damage or "the file is damaged or cut short"
+    return describe(stream, format_name, packets, damage)
+
+
+def format_of(container: InputContainer) -> str:
+    return container.format.name.split(",")[0]
+
+
+def empty_columns(stream: VideoStream) -> Packets:
+    return Packets(_PLACEHOLDER_BYTES * (stream.codec_context.name == "mpeg4"))
+
+
+def describe(stream: VideoStream, format_name: str, packets: Packets, damage: str | None) -> Scan:
     return Scan(
         number=stream.index,
         format_name=format_name,
@@ -115,7 +123,7 @@ def scan(container: InputContainer, source: Source) -> Scan:
     )
 
 
-def _moving_picture_streams(container: InputContainer) -> list[VideoStream]:
+def moving_picture_streams(container: InputContainer) -> list[VideoStream]:
     streams = [
         stream
         for stream in container.streams.video
@@ -132,7 +140,7 @@ def _moving_picture_streams(container: InputContainer) -> list[VideoStream]:
 
 def _refuse_if_long(container: InputContainer, format_name: str) -> None:
     """Refuse without reading a day of packets, if the file's packets bear its header out."""
-    declared_s = _declared_s(container)
+    declared_s = declared_seconds(container)
     if declared_s <= MAX_DURATION_S:
         return
     # Where the clock may jump, its first and last readings alone say little.
@@ -156,10 +164,12 @@ def _seek(container: InputContainer, seconds: float) -> float:
     return float(packet.pts * packet.time_base) - start / av.time_base
 
 
-def _read_through(
-    container: InputContainer, format_name: str, columns: dict[int, Packets], integrity: Integrity
+def read_through(
+    container: InputContainer, source: Source, columns: dict[int, Packets]
 ) -> str | None:
-    """Fill in the columns, and say what is wrong with the file, if anything."""
+    """Fill in the columns from here to the end, and say what, if anything, is wrong."""
+    format_name = format_of(container)
+    integrity = Integrity(source, format_name, declared_seconds(container))
     failures: list[str] = []
     noted = 0
     with ffmpeg_errors() as errors:
@@ -174,7 +184,7 @@ def _read_through(
     return integrity.verdict() or ("the file is damaged or cut short" if failures else None)
 
 
-def _declared_s(container: InputContainer) -> float:
+def declared_seconds(container: InputContainer) -> float:
     return (container.duration or 0) / av.time_base
 
 

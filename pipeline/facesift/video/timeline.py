@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from facesift.config import MAX_FRAMES
+from facesift.config import MAX_FRAMES, Sampling
 from facesift.errors import TooLargeError, UnreadableError
 from facesift.records import Indices
 from facesift.video.scan import (
@@ -21,6 +21,8 @@ from facesift.video.scan import (
 Seconds = NDArray[np.float64]
 
 _LONGEST_REORDERING = 32
+# The last picture is taken to last as long as this many before it usually do.
+LAST_PICTURES = 16
 
 
 @dataclass(frozen=True)
@@ -29,6 +31,7 @@ class Timeline:
 
     times: Seconds  # by rank, from zero
     duration_s: float
+    start_s: float  # the file's clock at zero
     ordinals: Indices  # by rank
     ranks: Indices  # by ordinal; -1 for a packet that is never shown
     keyframes: Indices  # ordinals
@@ -48,8 +51,17 @@ class Timeline:
         place = int(np.searchsorted(self.keyframes, ordinal, side="right")) - 1
         return int(self.keyframes[max(0, place)])
 
+    def sampled(self, ranks: Indices, sampling: Sampling, after_s: float = 0) -> Indices:
+        """What to decode for these ascending ranks, which follow a wanted time of `after_s`."""
+        keys = np.sort(self.ranks[self.keyframes])
+        keys = keys[np.maximum(np.searchsorted(keys, ranks, side="right") - 1, 0)]
+        is_new = self.times[keys] > np.append(after_s, self.times[ranks[:-1]])
+        usable = is_new & (keys >= 0) & (keys <= ranks)
+        return np.where(usable, keys, ranks) if sampling == Sampling.KEYFRAMES else ranks
 
-def build_timeline(scan: Scan) -> Timeline:
+
+def build_timeline(scan: Scan, start_s: float | None = None) -> Timeline:
+    """`start_s` places a scan of part of a file within the whole."""
     packets, tick, interval = scan.packets, scan.tick_s, scan.frame_interval_s
     pts, dts = (np.frombuffer(column, np.int64) for column in (packets.pts, packets.dts))
     has_pts = scan.format_name not in DECODE_TIME_FORMATS and bool((pts != NO_TIME).mean() > 0.9)
@@ -71,10 +83,12 @@ def build_timeline(scan: Scan) -> Timeline:
     ordinals = ordinals[np.argsort(times[ordinals], kind="stable")]
     ranks = np.full(len(times), -1, np.intp)
     ranks[ordinals] = np.arange(len(ordinals))
-    times = times[ordinals] - times[ordinals[0]]
+    start_s = float(times[ordinals[0]]) if start_s is None else start_s
+    times = times[ordinals] - start_s
     check_duration(times[-1])
-    last_interval = float(np.median(np.diff(times[-100:]))) if len(times) > 1 else interval
-    return Timeline(times, times[-1] + last_interval, ordinals, ranks, keyframes, order_unknown)
+    last_interval = np.median(np.diff(times[-LAST_PICTURES:])) if len(times) > 1 else interval
+    duration_s = float(times[-1] + last_interval)
+    return Timeline(times, duration_s, start_s, ordinals, ranks, keyframes, order_unknown)
 
 
 def spread(times: Seconds, duration_s: float, count: int) -> Indices:
@@ -82,10 +96,13 @@ def spread(times: Seconds, duration_s: float, count: int) -> Indices:
     if len(times) <= count:
         return np.arange(len(times))
     steps = np.arange(count)
-    moments = times[0] + (steps + 0.5) * (duration_s - times[0]) / count
-    ranks = on_screen(times, moments)
+    ranks = on_screen(times, times[0] + middles(duration_s - times[0], count))
     # Where one picture lasts several slices, its neighbours stand in for the repeats.
     return np.minimum(np.maximum.accumulate(ranks - steps), len(times) - count) + steps
+
+
+def middles(duration_s: float, count: int) -> Seconds:
+    return (np.arange(count, dtype=np.float64) + 0.5) * duration_s / count
 
 
 def moments_every(seconds: float, duration_s: float) -> Seconds:

@@ -65,8 +65,9 @@ class Extractor:
             return [self._row(sample.key, crops, video.damage)]
 
     def _frames(self, video: VideoReader) -> Iterator[Frame]:
+        """By index, which masks and the store's rows go by."""
         if self._selection.frames:
-            return video.frames(self._selection.frames)
+            return video.frames_at(video.spread(self._selection.frames))
         return video.frames_at(self._places(len(video)))
 
     def _still(self, sample: Sample) -> list[Row]:
