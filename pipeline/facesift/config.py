@@ -19,7 +19,7 @@ DEFAULT_FRAMES = 32
 DEFAULT_TIMEOUT_S = 600.0
 
 # Raise this when decoding, detection or aggregation changes scores, so that reruns screen again.
-_METHOD = 1
+_METHOD = 2
 
 
 class Sampling(StrEnum):

@@ -26,8 +26,8 @@ class Network:
         options.intra_op_num_threads = 1
         options.inter_op_num_threads = 1
         options.log_severity_level = _ERRORS_ONLY
-        # Input sizes vary from video to video, and the arena would keep its largest for ever.
-        options.enable_cpu_mem_arena = False
+        # The arena stays on, since fresh pages for each layer double a small net's time. It keeps
+        # its largest size for ever, so callers bound their inputs.
         options.enable_mem_pattern = False
         data = graph.read_bytes() if isinstance(graph, Path) else graph
         if cuda:

@@ -11,6 +11,7 @@ from skimage.transform import SimilarityTransform
 from facesift.faces import boxes, mtcnn
 from facesift.faces.crop import TEMPLATE, crop_face, similarity
 from facesift.faces.finder import FaceFinder
+from facesift.faces.zoom import Zoom
 from facesift.inference import Network
 from tests.support.portraits import crowd, portrait, scene
 
@@ -59,11 +60,30 @@ def test_boxes_and_points_match_facenet_pytorch(name, finder, oracle):
 
 
 def test_strips_join_without_a_seam(monkeypatch):
-    image, net = SCENES["crowd"](), mtcnn.Mtcnn()
+    image, net = Zoom(SCENES["crowd"]()), mtcnn.Mtcnn()
     whole = net.detect(image, 24)
     monkeypatch.setattr(mtcnn, "_STRIP_PIXELS", 5000)
     np.testing.assert_allclose(net.detect(image, 24).boxes, whole.boxes, atol=1e-3)
     assert len(whole.boxes) == 8
+
+
+def test_faces_just_above_the_minimum_are_found(finder, oracle):
+    image = crowd(6, 3, list(range(90, 126, 2)))
+    their_sides = boxes.sizes(oracle.detect(image)[0].astype(np.float32)).max(axis=1)
+    assert len(their_sides) == 18
+    assert len(finder.find(image, 0.93 * their_sides.min())) == 18
+
+
+@pytest.mark.parametrize("side", [20, 48, 70, 96, 333])
+def test_a_zoomed_square_shows_the_right_place(side):
+    rows, columns = np.mgrid[:601, :803]
+    spot = 255 * np.exp(-((columns - 400) ** 2 + (rows - 300) ** 2) / (side / 12) ** 2)
+    left, top = 400.5 - side / 4, 300.5 - side / 2
+    window = np.array([[left, top, left + side, top + side]])
+    (patch,) = Zoom(cv2.merge([spot.astype(np.uint8)] * 3)).squares(window, 48)
+    moments = cv2.moments(patch[..., 0])
+    centre = np.array([moments["m10"], moments["m01"]]) / moments["m00"]
+    assert centre + 0.5 == pytest.approx([12, 24], abs=0.1)
 
 
 def test_faces_below_the_minimum_are_left_out_and_the_largest_is_first(finder):

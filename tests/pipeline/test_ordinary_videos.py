@@ -188,8 +188,8 @@ def test_variable_frame_rate_is_sampled_by_time(tmp_path):
     ticks = [*range(25), *range(25, 500, 25)]
     path = write_clip(tmp_path / "a.mkv", map(clips.picture, ticks), ticks=ticks)
     frames, _ = read(path, 5)
-    assert [read_index(frame.image) for frame in frames] == [25, 125, 225, 325, 425]
-    assert [frame.time_s for frame in frames] == pytest.approx([1, 5, 9, 13, 17])
+    assert [read_index(frame.image) for frame in frames] == [50, 150, 250, 350, 450]
+    assert [frame.time_s for frame in frames] == pytest.approx([2, 6, 10, 14, 18])
 
 
 def test_frames_that_an_edit_list_hides_are_left_out(tmp_path):

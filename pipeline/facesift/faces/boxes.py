@@ -1,7 +1,6 @@
 """Arithmetic on boxes, which are rows of (left, top, right, bottom)."""
 
-from collections.abc import Callable
-
+import cv2
 import numpy as np
 
 from facesift.records import Floats, Indices
@@ -27,23 +26,21 @@ def over_union(box: Floats, others: Floats) -> Floats:
     return shared / (_area(box) + _area(others) - shared)
 
 
-def over_smaller(box: Floats, others: Floats) -> Floats:
-    return _intersection(box, others) / np.minimum(_area(box), _area(others))
-
-
-def suppress(
-    boxes: Floats,
-    scores: Floats,
-    limit: float,
-    overlap: Callable[[Floats, Floats], Floats] = over_union,
-) -> Indices:
+def suppress(boxes: Floats, scores: Floats, limit: float) -> Indices:
     """Non-maximum suppression: the boxes that no better one overlaps by more than `limit`."""
-    waiting = np.argsort(-scores, kind="stable")
+    rectangles = np.hstack([boxes[:, :2], sizes(boxes)]).tolist()
+    return np.array(cv2.dnn.NMSBoxes(rectangles, scores.tolist(), 0, limit), np.intp)
+
+
+def suppress_nested(boxes: Floats, scores: Floats, limit: float) -> Indices:
+    """The same, with overlap as a share of the smaller box and not of the union."""
+    waiting, areas = np.argsort(-scores, kind="stable"), _area(boxes)
     kept = []
     while len(waiting):
         best, rest = waiting[0], waiting[1:]
         kept.append(best)
-        waiting = rest[overlap(boxes[best], boxes[rest]) <= limit]
+        shared = _intersection(boxes[best], boxes[rest])
+        waiting = rest[shared <= limit * np.minimum(areas[best], areas[rest])]
     return np.array(kept, dtype=np.intp)
 
 

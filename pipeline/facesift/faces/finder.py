@@ -1,13 +1,15 @@
-"""Which faces of a frame are screened: found on a shrunken copy, refined at full size."""
+"""Which faces of a frame are screened, and where exactly their points are."""
 
 import numpy as np
 
 from facesift.faces import boxes as geometry
-from facesift.faces.mtcnn import ONET_THRESHOLD, Detections, Mtcnn, shrink
+from facesift.faces.mtcnn import ONET_THRESHOLD, Detections, Mtcnn
+from facesift.faces.zoom import Zoom
 from facesift.records import Face, Image
 
-# The frame is shrunk until the smallest wanted face is this many pixels.
-_SHRUNKEN_FACE = 20
+# P-Net's smallest window, in smallest faces. It sees a face that does not quite fill its window,
+# and its cost falls with the square of this.
+_FIRST_WINDOW = 1.2
 # A frame takes its highest face score, so one patch of foliage could rank a real video first.
 _MIN_CONFIDENCE = 0.9
 
@@ -18,7 +20,8 @@ class FaceFinder:
 
     def find(self, image: Image, min_face: float) -> list[Face]:
         """Every face whose box has a side of at least `min_face` pixels, largest first."""
-        found = self._refine(image, self._detect_shrunken(image, min_face)).distinct()
+        zoom = Zoom(image)
+        found = self._refine(zoom, self._mtcnn.detect(zoom, min_face * _FIRST_WINDOW)).distinct()
         faces = [
             Face(box, points, float(confidence))
             for box, points, confidence in zip(
@@ -28,16 +31,7 @@ class FaceFinder:
         ]
         return sorted(faces, key=lambda face: -geometry.sizes(face.box).prod())
 
-    def _detect_shrunken(self, image: Image, min_face: float) -> Detections:
-        scale = min(1.0, _SHRUNKEN_FACE / min_face)
-        small = shrink(image, scale)
-        found = self._mtcnn.detect(small, min_face * scale)
-        to_full = np.divide(image.shape[1::-1], small.shape[1::-1], dtype=np.float32)
-        return Detections(
-            found.boxes * np.tile(to_full, 2), found.points * to_full, found.confidences
-        )
-
-    def _refine(self, image: Image, coarse: Detections) -> Detections:
+    def _refine(self, image: Zoom, coarse: Detections) -> Detections:
         fine = self._mtcnn.examine(image, coarse.boxes)
         # A second look that finds nothing must not move or lose a face that the first was sure of.
         seen = fine.confidences > ONET_THRESHOLD

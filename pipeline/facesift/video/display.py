@@ -21,6 +21,7 @@ class Display:
     def __init__(self, pixel_aspect: float | None) -> None:
         self._pixel_aspect = pixel_aspect
         self._matrix: tuple[int, ...] | None = None
+        self._plain = VideoReformatter()
 
     def render(self, picture: Picture) -> Image:
         frame = picture.frame
@@ -32,7 +33,8 @@ class Display:
             frame = _deinterlace(picture)
         # Despite PyAV's docstring, a destination transfer and primaries do convert the pixels.
         target = _BT709 if frame.color_trc in _HDR_TRANSFERS else None
-        rgb = _reformatter(frame.color_trc, width, frame.height).reformat(
+        reformatter = _tone_mapper(frame.color_trc, width, frame.height) if target else self._plain
+        rgb = reformatter.reformat(
             frame,
             width=width,
             format="rgb24",
@@ -46,8 +48,8 @@ class Display:
 
 
 @lru_cache(maxsize=4)
-def _reformatter(*_kind_of_picture: int) -> VideoReformatter:
-    """Kept from video to video: for HDR, building its tone-mapping table takes seconds."""
+def _tone_mapper(*_kind_of_picture: int) -> VideoReformatter:
+    """Kept from video to video, and for HDR alone: building its table takes seconds."""
     return VideoReformatter()
 
 
