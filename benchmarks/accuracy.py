@@ -73,6 +73,12 @@ def measure(clips):
     }
 
 
+def read_labels(path, videos):
+    """Each clip's row, by its absolute path."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return {str((videos / row["path"]).resolve()): row for row in csv.DictReader(file)}
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("labels", type=Path, help="CSV with path, label, dataset, method, group")
@@ -83,8 +89,7 @@ def main():
     given = parser.parse_args()
 
     bundle = load_bundle(given.model)
-    with given.labels.open(encoding="utf-8-sig", newline="") as file:
-        clips = {str((given.videos / row["path"]).resolve()): row for row in csv.DictReader(file)}
+    clips = read_labels(given.labels, given.videos)
     screen = [sys.executable, "-m", "facesift", "screen", "--model", given.model]
     subprocess.run([*screen, "--output", given.output, *clips], check=True, stdout=sys.stderr)
     scores = {

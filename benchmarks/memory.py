@@ -10,12 +10,11 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-import av
 import numpy as np
 import psutil
 
 import facesift
-from tests.support.clips import RATE, write_clip
+from tests.support.clips import RATE, repeat, write_clip
 from tests.support.portraits import scene
 
 SECONDS = 4
@@ -26,20 +25,6 @@ def write_4k(path):
     image = scene(3840, 2160, ("astronaut", 300, 200, 1600), ("hopper", 2300, 500, 1100))
     images = (np.roll(image, 2 * index, axis=1) for index in range(SECONDS * RATE))
     return write_clip(path, images, options={"preset": "superfast", "g": "50", "refs": "4"})
-
-
-def repeat(source, path, times):
-    with av.open(path, "w") as writer:
-        for turn in range(times):
-            with av.open(source) as reader:
-                if not turn:
-                    stream = writer.add_stream_from_template(reader.streams.video[0])
-                for packet in filter(lambda packet: packet.size, reader.demux()):
-                    shift = round(turn * SECONDS / packet.time_base)
-                    packet.pts, packet.dts = packet.pts + shift, packet.dts + shift
-                    packet.stream = stream
-                    writer.mux(packet)
-    return path
 
 
 def worker_peak_mb(video, output):
