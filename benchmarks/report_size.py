@@ -6,13 +6,13 @@ at the top of both rankings. Run from the repository's root: python -m benchmark
 
 import os
 import shutil
-import statistics
 import tempfile
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import psutil
 
 from facesift.bundle import load_bundle
 from facesift.records import Result, Status, Video
@@ -58,12 +58,19 @@ def write_results(folder, count):
     return commit(folder / "results", load_bundle("starter").card, rows)
 
 
+def browser_cpu_s():
+    family = psutil.Process().children(recursive=True)
+    return sum(sum(each.cpu_times()[:4]) for each in family if "chrom" in each.name())
+
+
 def opening_s(browser, path):
+    """By the clock, and in CPU time over all of the browser's processes."""
     with browser.new_context() as context:
         page = context.new_page()
-        started = time.perf_counter()
+        time.sleep(2)  # for the new tab to settle
+        started = np.array([time.perf_counter(), browser_cpu_s()])
         show(page, path)
-        return time.perf_counter() - started
+        return [time.perf_counter(), browser_cpu_s()] - started
 
 
 if __name__ == "__main__":
@@ -71,13 +78,9 @@ if __name__ == "__main__":
     for count in (1000, 100_000):
         with tempfile.TemporaryDirectory() as name:
             results, report = write_results(Path(name), count), Path(name, "report.html")
-            started = time.perf_counter()
             facesift("report", results, "--output", report, "--top", PICTURED)
-            writing_s = time.perf_counter() - started
             with chromium() as browser:
-                medians.append(
-                    statistics.median(opening_s(browser, report) for _ in range(OPENINGS))
-                )
+                medians.append(np.median([opening_s(browser, report) for _ in range(OPENINGS)], 0))
             print(f"{count:7,} results: {report.stat().st_size / 1e6:.1f} MB", end=", ")
-            print(f"written in {writing_s:.0f} s, opens in {medians[-1]:.2f} s")
-    print(f"opening, larger against smaller: {medians[1] / medians[0]:.1f}")
+            print("opens in {:.2f} s ({:.2f} s of CPU)".format(*medians[-1]))
+    print(f"opening, larger against smaller: {medians[1][1] / medians[0][1]:.1f} times the CPU")

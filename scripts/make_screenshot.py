@@ -8,7 +8,7 @@ from pathlib import Path
 
 from tests.support.browser import chromium, show
 
-SIZE = {"width": 1280, "height": 860}
+SIZE = {"width": 1280, "height": 872}
 
 
 def facesift(*words):

@@ -78,15 +78,17 @@ def test_unmatched_and_conflicting_labels_are_listed(dest):
     assert "1 of 2 were flagged" in printed
 
 
-def test_a_calibration_belongs_to_its_weights_and_settings(dest, tmp_path):
+def test_a_calibration_belongs_to_its_weights_and_settings(dest, tmp_path, capsys):
     write_scores(dest, FAKES, frames=8)
     assert "Not calibrated" in calibrate(dest, LABELS)
     write_scores(dest, {"/in/later.mp4": 0.7})
     write_scores(dest, {"/in/retrained.mp4": 0.7}, weights="other")
     assert flagged(dest)["/in/later.mp4"] is True
     assert flagged(dest)["/in/retrained.mp4"] is None
-    with pytest.raises(FacesiftError, match="has no threshold"):
-        flagged(dest, "--flagged")
+    assert len(flagged(dest, "--flagged")) == 3
+    assert "No threshold flags or clears the videos of m" in capsys.readouterr().err
+    with pytest.raises(FacesiftError, match="No threshold"):
+        flagged(dest, "--flagged", "--model", b"other".hex())
 
     alike = write_scores(tmp_path / "alike", {"/new/a.mp4": 0.31, "/new/b.mp4": 0.29})
     assert "1 of 2 scored videos are flagged" in facesift("calibrate", alike, "--from", dest)
@@ -145,6 +147,7 @@ def match(tmp_path, name, version="", uris=URIS):
         ("file:///a/%C3%A9.mp4", "/a/é.mp4"),
         ("Y.mp4", "/a/Y.mp4"),
         ("K 1.MP4", "s3://b/k 1.mp4"),
+        ("k\u00a01.mp4", "s3://b/k 1.mp4"),
         ("k 1", "s3://b/k 1.mp4"),
         (unicodedata.normalize("NFD", "é.mp4"), "/a/é.mp4"),
         ("'=1.mp4", "/a/=1.mp4"),

@@ -235,6 +235,17 @@ def test_heat_maps_come_only_from_the_weights_that_scored(page, folder, tmp_path
         report(page, dest, "--model", "planted")
 
 
+def test_heat_maps_from_triton_are_of_the_version_that_scored(page, folder, triton, tmp_path):
+    dest = shutil.copytree(folder / "out", tmp_path / "out")
+    name, version = triton.serve(folder / "planted")
+    triton.serve(write_planted_bundle(tmp_path / "planted", gain=300.0))
+    with pytest.raises(FacesiftError, match="give their NAME:VERSION"):
+        report(page, dest, "--triton", triton.address)
+    report(page, dest, "--top", 1, "--triton", triton.address, "--model", f"{name}:{version}")
+    served = first_picture(page, ".heat")
+    assert np.abs(served - first_picture(show(page, folder / "report.html"), ".heat")).max() < 8
+
+
 def test_format_1_alone_and_mixed(page, tmp_path):
     dest = shutil.copytree(Path(__file__).with_name("format-1"), tmp_path / "out")
     report(page, dest, "--top", 2)
@@ -244,6 +255,13 @@ def test_format_1_alone_and_mixed(page, tmp_path):
     (card,) = (dest / "models").iterdir()
     card.unlink()
     assert "Accuracy and limits unknown" in report(page, dest).inner_text("#model")
+
+
+def test_a_row_without_a_peak_is_ranked_by_its_mean_among_the_others(page, tmp_path):
+    scores = {"/a.mp4": (0.1, 0.9), "/b.mp4": (0.5, None), "/c.mp4": (0.2, 0.3)}
+    report(page, write_scores(tmp_path / "out", scores))
+    assert page.locator("#videos .value").all_text_contents() == ["0.900", "0.500", "0.300"]
+    assert "before facesift measured peaks: 1." in page.inner_text("#notes")
 
 
 def test_with_nothing_scored_nothing_looks_clean(page, tmp_path):

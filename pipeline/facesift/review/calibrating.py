@@ -86,6 +86,8 @@ def _too_few(have: int, fpr: float, matched: Matched) -> str:
     )
     if Reason.BY_RANK in matched.left_out:
         message += ", drawn with `facesift report --random N`"
+    if matched.left_out.keys() & {Reason.UNMATCHED, Reason.AMBIGUOUS, Reason.CONFLICTING}:
+        message += ", or correct those that were left out"
     if have > 1:
         possible = math.ceil(statistics.upper_bound(0, have) * 1e5) / 1e5
         message += f", or settle for --fpr {possible:g}"

@@ -117,4 +117,4 @@ def _slashed(name: str) -> str:
 
 
 def _loose(name: str) -> str:
-    return unicodedata.normalize("NFC", _slashed(name)).casefold().strip()
+    return unicodedata.normalize("NFKC", _slashed(name)).casefold().strip()

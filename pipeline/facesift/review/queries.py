@@ -36,11 +36,6 @@ class Query:
 
     def ask(self, run: Run, calibration: Calibration | None) -> pa.Table:
         """In order, with `flagged`, and each row's `rank` in the whole run."""
-        if self.flagged and calibration is None:
-            raise FacesiftError(
-                f"{run.title} has no threshold, so nothing is flagged or cleared; run "
-                "`facesift calibrate`, or choose another with --model or --settings."
-            )
         rows = run.rows.append_column("flagged", flags(run, calibration))
         rows = rows.append_column("value", run.column(self.by)).sort_by(_ORDER)
         rows = rows.append_column("rank", [np.arange(1, len(rows) + 1)])

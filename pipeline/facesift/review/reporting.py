@@ -24,8 +24,8 @@ from facesift.review.listing import MOST_LISTED, Listing
 from facesift.review.measures import Measure
 from facesift.review.pictures import take_pictures
 from facesift.review.rendering import render
-from facesift.review.runs import Run, read_runs, select_runs
-from facesift.review.weights import find_weights
+from facesift.review.runs import Run, read_runs
+from facesift.review.weights import run_and_weights
 from facesift.storage.store import Store
 
 
@@ -54,8 +54,7 @@ def write_report(
     _check_output(output)
     store = open_results(dest)
     runs = read_runs(store)
-    run = select_runs(runs, options.model, options.settings)[0]
-    model = find_weights(run, options.model, options.triton)
+    run, model = run_and_weights(runs, options.model, options.settings, options.triton)
     calibration = read_calibrations(store).get(run.key)
     flagged = flags(run, calibration)
     listing = Listing(run, flagged, options.random, options.seed)

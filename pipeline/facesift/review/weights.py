@@ -1,27 +1,38 @@
-"""Finding the weights that scored a run. No others may draw its heat maps."""
+"""A report's run, and the weights that scored it. No others may draw its heat maps."""
 
 from facesift.bundle import shipped_bundles
 from facesift.errors import FacesiftError
-from facesift.review.runs import Run, is_bundle
+from facesift.review.runs import Run, is_bundle, select_runs
 from facesift.scoring.models import choose_models
 from facesift.scoring.scorer import Model
 
 
-def find_weights(run: Run, given: str | None, triton: str | None) -> Model | None:
+def run_and_weights(
+    runs: list[Run], given: str | None, settings: str | None, triton: str | None
+) -> tuple[Run, Model | None]:
     """`given` is what followed --model. Raises if what the user pointed to is another model."""
-    if triton is not None:
-        name = given if given and not run.model_hash.startswith(given.lower()) else run.model
-    elif given and is_bundle(given):
+    if triton is not None and given and ":" in given:  # NAME:VERSION, which only Triton knows
+        model = _load(given, triton)
+        return select_runs(runs, model.card.sha256, settings)[0], model
+    run = select_runs(runs, given, settings)[0]
+    if given and is_bundle(given):
         name = given
+    elif triton is not None:
+        name = run.model
     else:
         shipped = {bundle.card.sha256: bundle.card.name for bundle in shipped_bundles()}
         if run.model_hash not in shipped:
-            return None
+            return run, None
         name = shipped[run.model_hash]
-    (model,) = choose_models([name], triton=triton, allow_other_crop=True)
+    model = _load(name, triton)
     if model.card.sha256 != run.model_hash:
+        remedy = "that bundle" if triton is None else "their NAME:VERSION"
         raise FacesiftError(
             f"The weights of {name!r} are now {model.card.sha256[:12]}, but {run.model_hash[:12]} "
-            "scored these rows; give those, or only their hash for a report with no heat maps."
+            f"scored these rows; give {remedy} as --model, or only their hash for no heat maps."
         )
-    return model
+    return run, model
+
+
+def _load(name: str, triton: str | None) -> Model:
+    return choose_models([name], triton=triton, allow_other_crop=True)[0]

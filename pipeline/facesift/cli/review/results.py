@@ -1,16 +1,20 @@
 """`facesift results`"""
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from facesift.cli.review.shared import By, Dest, ModelChoice, SettingsChoice, show_calibration
-from facesift.cli.terminal import say
+from facesift.cli.terminal import printable, say
+from facesift.errors import FacesiftError
 from facesift.records import Status
 from facesift.review.measures import Measure
+
+if TYPE_CHECKING:
+    from facesift.review.runs import Run
 
 
 class Format(StrEnum):
@@ -50,6 +54,8 @@ def results(
     store = open_results(dest)
     runs, calibrations = read_runs(store), read_calibrations(store)
     runs = select_runs(runs, model, settings) if runs else []
+    if flagged:
+        runs = _calibrated(runs, calibrations)
     answers = [query.ask(run, calibrations.get(run.key)) for run in runs]
     if form is not Format.TABLE:
         write = export.write_csv if form is Format.CSV else export.write_json
@@ -66,6 +72,16 @@ def results(
         else:
             say(f"None of its {len(run.rows):,} videos passes the filters.")
         say()
+
+
+def _calibrated(runs: list["Run"], thresholds: Container[tuple[str, str]]) -> list["Run"]:
+    """An empty list of flagged videos must not pass for a clean archive."""
+    if without := "; ".join(run.title for run in runs if run.key not in thresholds):
+        message = f"No threshold flags or clears the videos of {without}; run `facesift calibrate`."
+        if not any(run.key in thresholds for run in runs):
+            raise FacesiftError(message)
+        print(printable(message), file=sys.stderr)
+    return [run for run in runs if run.key in thresholds]
 
 
 def _show(rows: Iterable[dict[str, Any]]) -> None:
