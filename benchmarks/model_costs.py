@@ -1,5 +1,6 @@
-"""Each model's parameters and operations, and the starter's time for a face on one core."""
+"""Each model's parameters and operations, and each bundle's time for a face on one core."""
 
+import sys
 import time
 from dataclasses import replace
 
@@ -21,12 +22,15 @@ CONFIGS = {name: recipe.model for name, recipe in RECIPES.items()} | {
 if __name__ == "__main__":
     face = np.zeros((1, 384, 384, 3), np.uint8)
     for name, config in CONFIGS.items():
-        model = build_model(config).eval().to("meta")
+        with torch.device("meta"):
+            model = build_model(config).eval()
         # The fused attention kernel hides its operations from the counter.
         with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
             model.assess(torch.from_numpy(face).to("meta"))
         parameters = sum(weight.numel() for weight in model.parameters())
         print(f"{name:20} {parameters / 1e6:6.2f} M {counter.get_total_flops() / 1e9:7.2f} GFLOPs")
-    scorer, started = InProcessScorer(load_bundle("starter")), time.process_time()
-    scorer.score(face.repeat(100, axis=0))
-    print(f"starter: {(time.process_time() - started) * 10:.0f} ms a face")
+    for name in sys.argv[1:] or ["starter"]:
+        scorer, started, faces = InProcessScorer(load_bundle(name)), time.process_time(), 0
+        while (spent := time.process_time() - started) < 3:
+            faces += len(scorer.score(face))
+        print(f"{name}: {1000 * spent / faces:.0f} ms a face")

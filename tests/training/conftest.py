@@ -3,7 +3,13 @@ import numpy as np
 import pytest
 
 from facesift.pool.local import local_ray
+from tests.support.contract import face_crops
 from tests.support.datasets import planted_picture, planted_videos, train
+
+
+@pytest.fixture(scope="session")
+def crops():
+    return face_crops(2)
 
 
 @pytest.fixture(scope="session")

@@ -12,8 +12,6 @@ from torchvision.transforms.functional import ten_crop
 
 from facesift.bundle import Card, screening_crop
 from facesift.errors import FacesiftError
-from facesift.faces.crop import crop_face
-from facesift.faces.finder import FaceFinder
 from facesift.scoring.in_process import InProcessScorer
 from facesift_train import exporting
 from facesift_train.losses import Learner, patch_loss
@@ -23,16 +21,9 @@ from facesift_train.models.wavelet import HaarTransform
 from facesift_train.recipes import RECIPES, choose_recipe
 from tests.support.contract import check_in_process_and_on_triton, check_published_config
 from tests.support.half_precision import check_half_precision
-from tests.support.portraits import portrait
 
 CARD = Card(name="test", sha256="", crop=screening_crop(), trained_on=["two faces"], terms="none")
 LABELS = torch.tensor([0, 1])
-
-
-@pytest.fixture(scope="module")
-def crops():
-    images = portrait("astronaut"), portrait("hopper")
-    return np.stack([crop_face(image, FaceFinder().find(image, 32)[0].points) for image in images])
 
 
 def take_steps(recipe, crops, count):

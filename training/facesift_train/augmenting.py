@@ -4,11 +4,13 @@ from collections.abc import Collection
 
 import numpy as np
 
+from facesift.faces.crop import TEMPLATE
 from facesift.records import Floats, Image
 from facesift_train.recipes import Augmentation
-from facesift_train.synthesis.camera import h264
+from facesift_train.synthesis.camera import capture, h264
 from facesift_train.synthesis.canvas import Canvas, Rng, to_bytes
 from facesift_train.synthesis.forgeries import self_blend
+from facesift_train.synthesis.scenes import grade
 
 
 def random_square(image: Image, side: int, rng: Rng) -> Image:
@@ -19,6 +21,10 @@ def random_square(image: Image, side: int, rng: Rng) -> Image:
 def augment(image: Image, chosen: Collection[Augmentation], rng: Rng) -> Image:
     if "flip" in chosen and rng.random() < 0.5:
         image = image[:, ::-1]
+    if "camera" in chosen and rng.random() < 0.5:
+        image = to_bytes(
+            capture(grade(Canvas(image.astype(np.float32), TEMPLATE), rng), rng).pixels
+        )
     if "compression" in chosen and rng.random() < 0.5:
         image = h264([image], quantiser=rng.uniform(20, 40), rng=rng)[0]
     return image

@@ -12,6 +12,7 @@ from facesift.records import Image, Indices
 from facesift_train.augmenting import augment, blended_with_itself, random_square
 from facesift_train.crops.store import CropStore
 from facesift_train.datasets.samples import FAKE, REAL
+from facesift_train.originals import Originals
 from facesift_train.recipes import Recipe
 from facesift_train.synthesis.canvas import Rng
 from facesift_train.synthesis.pairs import PairMaker
@@ -38,6 +39,13 @@ class TrainingCrops:
             raise FacesiftError(
                 "The training split has no fake; add some, or --set augment=flip,self-blend."
             )
+        fakes = self._pools[FAKE] if recipe.paired else []
+        self._originals = {store: Originals(store) for store, _ in fakes}
+        if fakes and not any(self._originals[store].any_for(rows) for store, rows in fakes):
+            raise FacesiftError(
+                "No fake shares a group with a real video, so none can be paired with its "
+                "original; give groups in a labels file, or --set paired=false."
+            )
 
     def __len__(self) -> int:
         return sum(len(rows) for pool in self._pools.values() for _, rows in pool)
@@ -49,6 +57,11 @@ class TrainingCrops:
     def draw(self, label: int, rng: Rng) -> tuple[CropStore, int]:
         store, rows = self._pools[label][int(rng.integers(len(self._pools[label])))]
         return store, int(rng.choice(rows))
+
+    def original(self, store: CropStore, fake: int, rng: Rng) -> tuple[CropStore, int]:
+        """Any real face stands in for an original that is not there."""
+        row = self._originals[store].of(fake)
+        return self.draw(REAL, rng) if row is None else (store, row)
 
 
 class Batches(torch.utils.data.Dataset[Batch]):
@@ -72,23 +85,41 @@ class Batches(torch.utils.data.Dataset[Batch]):
         fakes = (self._size + (step + self._rank) % 2) // 2  # an odd place alternates
         reals = self._size - fakes
         labels = [REAL] * reals + [FAKE] * fakes
+        masks = np.empty(0, np.float32)
         if self._pairs:
             pairs = [self._pairs.draw(rng) for _ in range(max(reals, fakes))]
             images = [pair.real for pair in pairs[:reals]] + [pair.fake for pair in pairs[:fakes]]
             masks = np.stack([0 * pairs[0].mask] * reals + [pair.mask for pair in pairs[:fakes]])
+        elif self._recipe.paired:
+            both = [self._draw_pair(rng) for _ in range(max(reals, fakes))]
+            images = [real for real, _ in both[:reals]] + [fake for _, fake in both[:fakes]]
         else:
-            images = [
-                augment(self._draw(label, rng), self._recipe.augment, rng) for label in labels
-            ]
-            masks = np.empty(0, np.float32)
+            images = [self._augment(self._draw(label, rng), rng) for label in labels]
         return torch.from_numpy(np.stack(images)), torch.tensor(labels), torch.from_numpy(masks)
 
     def _draw(self, label: int, rng: Rng) -> Image:
-        blends = label == FAKE and "self-blend" in self._recipe.augment
-        if blends and (not self._crops.has_fakes or rng.random() < 0.5):
-            store, row = self._crops.draw(REAL, rng)
-            image = blended_with_itself(store.picture(row), store.crops["points"][row], rng)
+        if label == FAKE and self._blends(rng):
+            return self._draw_self_blend(rng)[FAKE]
+        return CropStore.picture(*self._crops.draw(label, rng))
+
+    def _draw_pair(self, rng: Rng) -> list[Image]:
+        """A real face and its own fake, augmented alike."""
+        if self._blends(rng):
+            images = self._draw_self_blend(rng)
         else:
-            store, row = self._crops.draw(label, rng)
-            image = store.picture(row)
-        return random_square(image, self._side, rng)
+            fake = self._crops.draw(FAKE, rng)
+            images = [store.picture(row) for store, row in (self._crops.original(*fake, rng), fake)]
+        seed = rng.integers(2**32)
+        return [self._augment(image, np.random.default_rng(seed)) for image in images]
+
+    def _blends(self, rng: Rng) -> bool:
+        chosen = "self-blend" in self._recipe.augment
+        return chosen and (not self._crops.has_fakes or rng.random() < 0.5)
+
+    def _draw_self_blend(self, rng: Rng) -> list[Image]:
+        store, row = self._crops.draw(REAL, rng)
+        real = store.picture(row)
+        return [real, blended_with_itself(real, store.crops["points"][row], rng)]
+
+    def _augment(self, image: Image, rng: Rng) -> Image:
+        return augment(random_square(image, self._side, rng), self._recipe.augment, rng)

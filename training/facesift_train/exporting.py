@@ -1,9 +1,6 @@
 """From a torch model to a bundle that is proven to give the same answers."""
 
-import shutil
-import tempfile
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +10,11 @@ from torch import Tensor, nn
 from facesift import bundle as layout
 from facesift.bundle import Bundle, Card, hash_file, load_bundle
 from facesift.errors import FacesiftError
-from facesift.files import replacing, writing_to
+from facesift.files import writing_to
 from facesift.scoring.in_process import InProcessScorer
 from facesift.scoring.scorer import Crops
 from facesift_train import reporting, runs
+from facesift_train.bundling import add_card, check_parity, drafting
 from facesift_train.crops.store import CropStore
 from facesift_train.datasets.samples import Split
 from facesift_train.evaluating import (
@@ -31,7 +29,6 @@ from facesift_train.models.detector import Detector
 from facesift_train.onnx_graph import write_onnx
 from facesift_train.recipes import as_plain
 
-PARITY_TOLERANCE = 1e-4
 _PARITY_CROPS = 6
 
 
@@ -40,7 +37,7 @@ class _Served(nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, faces: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(self, faces: Tensor) -> tuple[Tensor, ...]:
         return self.model.assess(faces)
 
 
@@ -96,31 +93,15 @@ def _fresh_evaluation(run: Path, stores: Sequence[CropStore]) -> Evaluation | No
 def export_bundle(model: Detector, card: Card, crops: Crops, folder: Path) -> Bundle:
     """Fills in the card's hash. Writes nothing unless ONNX Runtime matches torch on `crops`."""
     served = _Served(model).eval()
-    with tempfile.TemporaryDirectory() as name:
-        draft = Path(name)
-        weights = draft / layout.WEIGHTS_FILE
+    with drafting(folder) as draft:
         # Two faces, because the exporter takes an axis of length one for a fixed one.
         example = torch.from_numpy(crops[[0, -1]])
-        outputs = [layout.SCORE, layout.HEATMAP]
-        write_onnx(served, example, weights, layout.INPUT, outputs, free_axes=[0], doc=card.terms)
-        replace(card, sha256=hash_file(weights)).write(draft)
-        check_parity(served, load_bundle(draft), crops)
-        for file in (layout.WEIGHTS_FILE, layout.CARD_FILE):
-            with (draft / file).open("rb") as source, replacing(folder / file) as target:
-                shutil.copyfileobj(source, target)
+        outputs = [layout.SCORE, layout.HEATMAP] if model.has_heatmap else [layout.SCORE]
+        write_onnx(served, example, draft, layout.INPUT, outputs, free_axes=[0], doc=card.terms)
+        scorer = InProcessScorer(add_card(draft, card))
+        with torch.no_grad():
+            scores, *heatmaps = (output.numpy() for output in served(torch.from_numpy(crops)))
+        check_parity(scorer.score(crops), scores[:, 0], "torch")
+        if heatmaps:
+            check_parity(scorer.heatmaps(crops), heatmaps[0], "torch")
     return load_bundle(folder)
-
-
-def check_parity(served: nn.Module, bundle: Bundle, crops: Crops) -> None:
-    scorer = InProcessScorer(bundle)
-    with torch.no_grad():
-        scores, heatmaps = (output.numpy() for output in served(torch.from_numpy(crops)))
-    gap = max(
-        np.abs(scorer.score(crops) - scores[:, 0]).max(),
-        np.abs(scorer.heatmaps(crops) - heatmaps).max(),
-    )
-    if not gap <= PARITY_TOLERANCE:
-        raise FacesiftError(
-            f"The exported model differs from torch by {gap:.2g}, more than {PARITY_TOLERANCE:g}, "
-            "so it was not written; try the torch and onnxruntime versions in uv.lock."
-        )

@@ -34,6 +34,11 @@ class Learner(nn.Module):
             loss = (loss + patch_loss(recipe.patch_loss, prediction.class_maps, labels)) / 2
         if recipe.mask_weight:
             loss = loss + recipe.mask_weight * self._mask_loss(prediction, masks)
+        if recipe.alignment_weight or recipe.uniformity_weight:
+            alignment, uniformity = sphere_losses(prediction.features[-1], labels)
+            loss = (
+                loss + recipe.alignment_weight * alignment + recipe.uniformity_weight * uniformity
+            )
         return loss
 
     def _mask_loss(self, prediction: Prediction, masks: Tensor) -> Tensor:
@@ -42,6 +47,17 @@ class Learner(nn.Module):
         masks = (2 * masks[:, None, top : top + side, left : left + side]).clamp(0, 1)
         targets = functional.adaptive_avg_pool2d(masks, logits.shape[2:])
         return functional.binary_cross_entropy_with_logits(logits, targets)
+
+
+def sphere_losses(directions: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+    """Alignment draws a class together, and uniformity spreads all of these unit vectors out."""
+    if len(labels) < 2:
+        return directions.new_zeros(()), directions.new_zeros(())
+    one, other = torch.triu_indices(len(labels), len(labels), 1, device=labels.device)
+    distances = (directions[one] - directions[other]).square().sum(dim=1)
+    alike = labels[one] == labels[other]
+    alignment = (distances * alike).sum() / alike.sum().clamp(min=1)
+    return alignment, (-2 * distances).exp().mean().log()
 
 
 def patch_loss(kind: PatchLoss, class_maps: Tensor, labels: Tensor) -> Tensor:

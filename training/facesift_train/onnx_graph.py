@@ -8,8 +8,8 @@ import onnx
 import torch
 from onnx_ir.passes.common import ClearMetadataAndDocStringPass
 
-# What released Triton images load.
-_OPSET, _IR_VERSION = 18, 10
+from facesift_train.bundling import check_size
+from facesift_train.stitching import IR_VERSION, OPSET
 
 
 def write_onnx(
@@ -22,6 +22,7 @@ def write_onnx(
     free_axes: Sequence[int],
     doc: str,
 ) -> None:
+    check_size(sum(weight.nbytes for weight in module.parameters()))
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     program = torch.onnx.export(
         module,
@@ -29,7 +30,7 @@ def write_onnx(
         input_names=[input_name],
         output_names=output_names,
         dynamic_shapes=(dict.fromkeys(free_axes, torch.export.Dim.DYNAMIC),),
-        opset_version=_OPSET,
+        opset_version=OPSET,
         dynamo=True,
         verbose=False,
     )
@@ -37,7 +38,7 @@ def write_onnx(
     # The exporter notes a stack trace on every node, and with it this user's file paths.
     ClearMetadataAndDocStringPass()(program.model)
     graph = program.model_proto
-    graph.ir_version = _IR_VERSION
+    graph.ir_version = IR_VERSION
     graph.doc_string = doc
     onnx.checker.check_model(graph)
     onnx.save(graph, path)

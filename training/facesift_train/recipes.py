@@ -10,12 +10,18 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, TypeAdapter, ValidationError
 
 from facesift.errors import FacesiftError
-from facesift_train.models.configs import CgformerConfig, ModelConfig, MswtConfig, Positive
+from facesift_train.models.configs import (
+    CgformerConfig,
+    GendConfig,
+    ModelConfig,
+    MswtConfig,
+    Positive,
+)
 
 Count = Annotated[int, Field(ge=0)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, lt=1)]
-Augmentation = Literal["flip", "compression", "self-blend", "forge"]
+Augmentation = Literal["flip", "camera", "compression", "self-blend", "forge"]
 PatchLoss = Literal["soft", "hard", "smooth", "pooled", "none"]
 
 
@@ -32,6 +38,7 @@ class Recipe:
     epochs: Positive | None = None
     batch_size: Annotated[int, Field(ge=2)]
     augment: tuple[Augmentation, ...] = ()
+    paired: bool = False
     autoencoder_steps: Annotated[int, Field(ge=10)] = 1200
 
     optimiser: Literal["adamw", "sgd"] = "adamw"
@@ -48,6 +55,8 @@ class Recipe:
     label_smoothing: Share = 0
     patch_loss: PatchLoss = "none"
     mask_weight: Amount = 0
+    alignment_weight: Amount = 0
+    uniformity_weight: Amount = 0
 
     validate_every: Count = 2000  # 0 keeps the last weights
     validation_frames: Positive = 8
@@ -59,6 +68,8 @@ class Recipe:
             raise ValueError("either steps or epochs is needed")
         if self.mask_weight and ("forge" not in self.augment or self.model.family != "mswt"):
             raise ValueError("mask_weight needs an MSWT and the forge augmentation")
+        if (self.alignment_weight or self.uniformity_weight) and self.model.family != "gend":
+            raise ValueError("alignment_weight and uniformity_weight need a GenD")
 
     def total_steps(self, steps_per_epoch: int) -> int:
         return self.steps or (self.epochs or 0) * steps_per_epoch
@@ -111,6 +122,20 @@ RECIPES = {
         period=60_000,
     ),
     "cgformer": _CGFORMER,
+    "gend": Recipe(
+        model=GendConfig(),
+        steps=20_000,
+        batch_size=64,
+        augment=("flip", "camera", "compression", "self-blend"),
+        paired=True,
+        learning_rate=3e-4,
+        weight_decay=0,
+        final_learning_rate=1e-6,
+        warm_up_steps=500,
+        alignment_weight=0.1,
+        uniformity_weight=0.5,
+        validate_every=1000,
+    ),
     "mswt-tiny": _MSWT_TINY,
     "cgformer-tiny": replace(
         _MSWT_TINY,
@@ -157,7 +182,7 @@ def choose_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
         return TypeAdapter(Recipe).validate_python(fields)
     except ValidationError as error:
         problem = error.errors()[0]
-        names = [str(part) for part in problem["loc"] if part not in ("mswt", "cgformer")]
+        names = [str(part) for part in problem["loc"] if part != fields["model"]["family"]]
         raise FacesiftError(f"--set {'.'.join(names) or 'is wrong'}: {problem['msg']}.") from error
 
 

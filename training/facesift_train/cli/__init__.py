@@ -6,13 +6,15 @@ from importlib.util import find_spec
 
 from facesift.cli.terminal import new_app, run
 from facesift.errors import FacesiftError
-from facesift_train.cli import evaluate, export, fit, prepare
+from facesift_train.cli import ensemble, evaluate, export, fit, importing, prepare
 
 app = new_app()
 app.command()(prepare.prepare)
 app.command()(fit.fit)
 app.command()(evaluate.evaluate)
 app.command()(export.export)
+app.add_typer(importing.app, name="import")
+app.command()(ensemble.ensemble)
 
 
 @app.callback()

@@ -11,7 +11,7 @@ from facesift.errors import FacesiftError
 
 def fit(
     recipe: Annotated[
-        str, typer.Argument(help="mswt, cgformer, mswt-tiny, cgformer-tiny or starter.")
+        str, typer.Argument(help="mswt, cgformer, gend, mswt-tiny, cgformer-tiny or starter.")
     ],
     data: Annotated[
         list[Path], typer.Option(metavar="CROPS", help="Repeat it for several datasets.")

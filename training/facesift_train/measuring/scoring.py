@@ -25,7 +25,7 @@ def torch_scorer(model: Detector, device: torch.device) -> Score:
 
     @torch.no_grad()
     def score(crops: Crops) -> Floats:
-        scores, _ = model.assess(torch.from_numpy(crops).to(device))
+        scores, *_ = model.assess(torch.from_numpy(crops).to(device))
         return checked_scores(scores.cpu().numpy(), len(crops), type(model).__name__)
 
     return score

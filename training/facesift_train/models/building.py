@@ -3,8 +3,9 @@
 from pathlib import Path
 
 from facesift_train.models.cgformer import Cgformer
-from facesift_train.models.configs import ModelConfig, MswtConfig
-from facesift_train.models.detector import Detector
+from facesift_train.models.configs import GendConfig, ModelConfig, MswtConfig
+from facesift_train.models.detector import Detector, create_net
+from facesift_train.models.gend import Gend
 from facesift_train.models.mswt import Mswt
 
 
@@ -13,4 +14,8 @@ def build_model(
 ) -> Detector:
     if isinstance(config, MswtConfig):
         return Mswt(config, pretrained=pretrained, weights=weights)
+    if isinstance(config, GendConfig):
+        size = config.input_size
+        vit = create_net(config.backbone, pretrained=pretrained, weights=weights, img_size=size)
+        return Gend(vit, size)
     return Cgformer(config, pretrained=pretrained, weights=weights)

@@ -54,4 +54,11 @@ class CgformerConfig:
             raise ValueError(f"input_size must be at most {CROP.size}")
 
 
-ModelConfig = Annotated[MswtConfig | CgformerConfig, Field(discriminator="family")]
+@dataclass(frozen=True, kw_only=True)
+class GendConfig:
+    family: Literal["gend"] = "gend"
+    backbone: str = "vit_large_patch14_clip_quickgelu_224.openai"
+    input_size: Annotated[int, Field(ge=32, le=1024)] = 224
+
+
+ModelConfig = Annotated[MswtConfig | CgformerConfig | GendConfig, Field(discriminator="family")]

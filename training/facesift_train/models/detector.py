@@ -16,7 +16,7 @@ HEATMAP_CELL = 8  # pixels of the crop
 class Prediction(NamedTuple):
     logits: Tensor  # [N, 2]: real, fake
     class_maps: Tensor  # [N, 2, h, w]: the same for each place in the model's view
-    features: list[Tensor]  # each stage's, if the model has stages
+    features: list[Tensor]  # MSWT's stages', or GenD's one unit vector
 
 
 class Detector(nn.Module):
@@ -25,6 +25,7 @@ class Detector(nn.Module):
     mean: Tensor
     std: Tensor
     stages: nn.ModuleList
+    has_heatmap = True
     training_side = CROP.size  # of the random square that it is shown of a whole still
 
     def __init__(self, net: Any) -> None:
@@ -35,8 +36,8 @@ class Detector(nn.Module):
     def normalise(self, image: Tensor) -> Tensor:
         return (image - self.mean) / self.std
 
-    def assess(self, faces: Tensor) -> tuple[Tensor, Tensor]:
-        """A bundle's outputs: scores [N, 1], and heat maps [N, H, W] over the whole crop."""
+    def assess(self, faces: Tensor) -> tuple[Tensor, ...]:
+        """A bundle's outputs: scores [N, 1], and any heat maps [N, H, W] over the whole crop."""
         raise NotImplementedError
 
 

@@ -47,7 +47,7 @@ def stage(face: RealFace, side: int, pose: Pose, rng: Rng) -> Canvas:
         canvas = _turn(canvas, pose, rng)
         if rng.random() < 0.15:
             canvas = _add_glasses(canvas, rng)
-    return _grade(canvas, rng)
+    return grade(canvas, rng)
 
 
 def _mirror(canvas: Canvas) -> Canvas:
@@ -165,7 +165,7 @@ def _add_glasses(canvas: Canvas, rng: Rng) -> Canvas:
     return canvas.painted(mix(pixels, colour, blur(np.maximum(rims, arms), 0.6)))
 
 
-def _grade(canvas: Canvas, rng: Rng) -> Canvas:
+def grade(canvas: Canvas, rng: Rng) -> Canvas:
     """Exposure, white balance, saturation and contrast."""
     saturation = rng.uniform(0.65, 1.35)
     colours = saturation * np.eye(3) + (1 - saturation) / 3

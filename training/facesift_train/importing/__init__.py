@@ -1,0 +1,1 @@
+"""`import`: other people's weights as bundles."""

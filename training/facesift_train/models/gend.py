@@ -1,0 +1,42 @@
+"""GenD: Yermakov et al., "Deepfake Detection that Generalizes Across Benchmarks"."""
+
+from typing import Any
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from facesift.errors import FacesiftError
+from facesift_train.datasets.samples import FAKE
+from facesift_train.models.detector import Detector, Prediction
+from facesift_train.models.resizing import resizing_matrix
+
+
+class Gend(Detector):
+    """A pretrained transformer in which only the LayerNorms learn, so that it forgets little."""
+
+    resizing: Tensor
+    has_heatmap = False
+
+    def __init__(self, vit: Any, input_size: int) -> None:
+        super().__init__(vit)
+        norms = [part for part in vit.modules() if isinstance(part, nn.LayerNorm)]
+        if not norms or not hasattr(vit, "blocks"):
+            raise FacesiftError("GenD needs a ViT with LayerNorms; correct model.backbone.")
+        self.vit = vit.requires_grad_(False)
+        for norm in norms:
+            norm.requires_grad_(True)
+        self.head = nn.Linear(vit.num_features, 2)
+        self.register_buffer("resizing", resizing_matrix(input_size, "bicubic"), persistent=False)
+
+    @property
+    def stages(self) -> nn.ModuleList:  # type: ignore[override]
+        return nn.ModuleList(self.vit.blocks)
+
+    def forward(self, faces: Tensor) -> Prediction:
+        image = self.resizing.T @ (faces.float().permute(0, 3, 1, 2) @ self.resizing)
+        direction = functional.normalize(self.vit(self.normalise(image.clamp(0, 255))).float())
+        logits = self.head(direction)
+        return Prediction(logits, logits[..., None, None], [direction])
+
+    def assess(self, faces: Tensor) -> tuple[Tensor, ...]:
+        return (self(faces).logits.softmax(dim=1)[:, FAKE:],)
