@@ -11,7 +11,7 @@ from pathlib import Path
 from facesift.errors import FacesiftError
 
 SEPARATORS = ",;\t|"
-_ROWS_BEFORE_HEADER = 20
+ROWS_BEFORE_HEADER = 20
 
 # Each column's name, and the headings that mean it, the preferred first.
 Headings = Mapping[str, Sequence[str]]
@@ -33,7 +33,7 @@ def records(text: str, headings: Headings, required: Collection[str]) -> Iterato
     """The rows under the header, or None if there is none. The separator is what reveals it."""
     for separator in SEPARATORS:
         table = rows(text, separator)
-        for _, cells in islice(table, _ROWS_BEFORE_HEADER):
+        for _, cells in islice(table, ROWS_BEFORE_HEADER):
             if columns := find_columns(cells, headings, required):
                 return (
                     (line, {name: "".join(row[at : at + 1]) for name, at in columns.items()})

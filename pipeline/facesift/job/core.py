@@ -74,6 +74,11 @@ class Job:
             self._release(video)
             self.ledger.skip(video)
 
+    def record_gone(self, video: Video) -> None:
+        """Uploads that are deleted at once are normal, so no run of them stops the job."""
+        self.in_hand.add(video.uri)
+        self.ledger.add_failure(video, Status.UNAVAILABLE, GoneError.DETAIL)
+
     def step(self, wait_s: float, *, eager: bool = False) -> None:
         """Do a moment's work. If `eager`, commit as soon as the workers have nothing to do."""
         self._monitor.beat(self.summary)

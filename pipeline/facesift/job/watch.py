@@ -10,7 +10,7 @@ from facesift.errors import GoneError, UnavailableError
 from facesift.interrupts import deferred_interrupts
 from facesift.job.core import TICK_S, Job, open_job
 from facesift.job.options import JobOptions, PathLike
-from facesift.records import Status, Video
+from facesift.records import Video
 from facesift.sources.buckets import is_wanted
 from facesift.sources.events import MalformedError, Upload, announced_uploads
 from facesift.sources.queue import Message, MessageQueue
@@ -113,16 +113,16 @@ class _Watcher:
         if is_known or (isinstance(problem, GoneError) and job.ledger.earlier(video)):
             job.summary.skipped += not ticket.tried
             return True
+        if self.is_draining:
+            return False
         if video in ticket.tried:
             ticket.has_failed = True
             return True
-        if not self.is_draining:
-            ticket.tried.add(video)
-            if isinstance(problem, GoneError):
-                job.in_hand.add(video.uri)
-                job.ledger.add_failure(video, Status.UNAVAILABLE, str(problem))
-            else:
-                job.offer(video)
+        ticket.tried.add(video)
+        if isinstance(problem, GoneError):
+            job.record_gone(video)
+        else:
+            job.offer(video)
         return False
 
     def _look_up(self, upload: Upload) -> tuple[Video, UnavailableError | None]:

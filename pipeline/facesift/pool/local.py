@@ -50,7 +50,7 @@ def _start(home: Path, cpus: int, gpus: int) -> None:
     # Without this file in its home, Ray asks cloud metadata addresses where it is running.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     # Workers import from the directory that Ray starts in, and the user's may hold uploads.
-    with patch.dict(os.environ, _environment(home)), chdir(home), keeping_sigterm():
+    with patch.dict(os.environ, private_environment(home)), chdir(home), keeping_sigterm():
         AuthenticationTokenLoader.instance().reset_cache()
         try:
             ray.init(
@@ -73,7 +73,7 @@ def _start(home: Path, cpus: int, gpus: int) -> None:
             ) from error
 
 
-def _environment(home: Path) -> Mapping[str, str]:
+def private_environment(home: Path) -> Mapping[str, str]:
     return {
         "HOME": str(home),
         USER_HOME: os.path.expanduser("~"),

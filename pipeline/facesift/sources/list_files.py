@@ -2,16 +2,16 @@
 
 import csv
 import os
+import re
 from collections.abc import Iterator
 from itertools import dropwhile
-from urllib.parse import unquote
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from facesift.errors import FacesiftError, one_line
 from facesift.sources.names import VIDEO_EXTENSIONS, extension_of
-from facesift.spreadsheets import SEPARATORS, find_columns, records
+from facesift.spreadsheets import ROWS_BEFORE_HEADER, SEPARATORS, find_columns, records, rows
 from facesift.storage.store import open_store
 from facesift.storage.uris import is_s3, s3_uri, split_s3_uri, uri_to_path, without_secrets
 
@@ -70,13 +70,15 @@ def _from_parquet(data: bytes, name: str) -> Iterator[str]:
 def _from_text(text: str, name: str, folder: str | None) -> Iterator[str]:
     if "\0" in text:
         raise csv.Error("not text")
-    for layout in _LAYOUTS:
-        if (table := records(text, _HEADINGS, layout)) is not None:
-            return (_joined(values) for _, values in table)
-    lines = (line.strip() for line in text.replace("\r", "\n").split("\n"))
-    entries = (_in_line(line, name, folder) for line in lines if not line.startswith("#"))
+    lines = [line.strip() for line in re.split("[\r\n]+", text) if not line.startswith("#")]
+    # Under a lone heading, a comma in a name parts nothing.
+    if not any(find_columns([line], _HEADINGS, ["uri"]) for line in lines[:ROWS_BEFORE_HEADER]):
+        for layout in _LAYOUTS:
+            if (table := records(text, _HEADINGS, layout)) is not None:
+                return (_joined(values) for _, values in table)
+    entries = (_in_line(line, name, folder) for line in lines)
     # What comes before the first video is a title or a heading.
-    return dropwhile(lambda entry: not _looks_like_video(entry, folder), entries)
+    return dropwhile(lambda each: not (_is_place(each, folder) or _is_video_name(each)), entries)
 
 
 def _joined(values: dict[str, str]) -> str:
@@ -87,12 +89,12 @@ def _joined(values: dict[str, str]) -> str:
 
 def _in_line(line: str, name: str, folder: str | None) -> str:
     """With no header, a comma may part two columns or be in a video's name."""
-    if folder and not is_s3(line) and os.path.lexists(os.path.join(folder, line)):
+    if _exists(line, folder):
         return line
     for separator in filter(line.__contains__, SEPARATORS):
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-        cells = [cell.strip() for cell in cells if cell.strip()]
-        videos = [cell for cell in cells if _has_video_extension(cell)]
+        cells = next((cells for _, cells in rows(line, separator)), [])
+        cells = list(filter(None, cells))
+        videos = list(filter(_is_video_name, cells))
         if len(cells) <= 1:
             return "".join(cells)
         if len(videos) > 1:
@@ -100,14 +102,12 @@ def _in_line(line: str, name: str, folder: str | None) -> str:
                 f"In {name}, a line names several videos ({without_secrets(videos[0])}, ...); "
                 "give one on each line, or a header that calls one column uri."
             )
-        if videos and (videos[0] == cells[0] or not _looks_like_video(cells[0], None)):
-            is_whole = videos[0] != cells[-1] or _is_absolute(videos[0])
-            if is_whole:
-                return videos[0]
+        if videos and (videos[0] != cells[-1] or _is_place(videos[0], folder)):
+            return videos[0]
     return line[1:-1] if len(line) > 1 and line[0] == line[-1] in "\"'" else line
 
 
-def _has_video_extension(entry: str) -> bool:
+def _is_video_name(entry: str) -> bool:
     return extension_of(entry) in VIDEO_EXTENSIONS
 
 
@@ -115,16 +115,21 @@ def _is_absolute(entry: str) -> bool:
     return "://" in entry or entry.startswith(("/", "~/"))
 
 
-def _looks_like_video(entry: str, folder: str | None) -> bool:
-    is_there = bool(folder and entry) and os.path.lexists(os.path.join(folder or "", entry))
-    return is_there or _is_absolute(entry) or _has_video_extension(entry)
+def _is_place(entry: str, folder: str | None) -> bool:
+    return _is_absolute(entry) or _exists(entry, folder)
+
+
+def _exists(entry: str, folder: str | None) -> bool:
+    if not folder or not entry or is_s3(entry):
+        return False
+    return os.path.lexists(os.path.join(folder, entry)) or os.path.lexists(entry)
 
 
 def _located(entry: str, folder: str | None, name: str) -> str:
     if is_s3(entry):
         return s3_uri(*split_s3_uri(entry))
     if entry.startswith("file:///"):
-        return uri_to_path(entry) if unquote(entry) != entry else entry.removeprefix("file://")
+        return uri_to_path(entry)
     if "://" in entry or (folder is None and not _is_absolute(entry)):
         raise FacesiftError(
             f"{name} has {without_secrets(entry)}; give local paths or s3://BUCKET/KEY."

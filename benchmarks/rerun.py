@@ -1,0 +1,107 @@
+"""How long a rerun takes to decide what is left, and in how much memory (Linux only).
+
+Run from the repository's root, with MinIO on the path: python -m benchmarks.rerun
+
+The finished rows are real files on MinIO, a hundred in each. The inputs are made up as the rerun
+goes, since a million objects would take an hour to upload; the speed of a real listing is measured
+on the part files.
+"""
+
+import io
+import multiprocessing
+import resource
+import sys
+import tempfile
+import time
+import uuid
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import closing
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from facesift.bundle import load_bundle
+from facesift.config import Settings
+from facesift.job.core import open_job
+from facesift.job.options import JobOptions
+from facesift.patience import Patience
+from facesift.records import Video
+from facesift.results import schema
+from facesift.results.parts import new_part_name
+from facesift.sources.backlog import Backlog
+from facesift.sources.listing import Listing
+from facesift.storage.ahead import ahead
+from facesift.storage.s3 import S3
+from tests.support.aws import Minio, isolate_from_aws
+
+SIZES = (100_000, 1_000_000)
+ROWS_PER_PART = 100
+LIMIT_S, LIMIT_MB = 120, 1000
+
+
+def video(number):
+    name = uuid.UUID(int=number * 0x9E3779B97F4A7C15F39CC0605CEDC835 % 2**128)
+    return Video(f"s3://archive/uploads/2026/{name}/original.mp4", f"{number}-{name.hex}")
+
+
+def write_parts(minio, bucket, parts):
+    card, settings = load_bundle("starter").card, Settings()
+    alike = {"model": card.name, "model_hash": card.sha256, "settings_id": settings.id}
+    alike |= {
+        "settings": settings.as_json(),
+        "status": "scored",
+        "partial": False,
+        "timeout_s": 600,
+    }
+
+    def write(part):
+        stamp = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=5 * part)
+        rows = [
+            alike | vars(video(n)) | {"result_id": uuid.uuid4().hex, "score": n % 997 / 997}
+            for n in range(part * ROWS_PER_PART, (part + 1) * ROWS_PER_PART)
+        ]
+        table = pa.Table.from_pylist([r | {"committed_at": stamp} for r in rows], schema.VIDEOS)
+        pq.write_table(table, data := io.BytesIO(), compression="zstd")
+        key = f"videos/{new_part_name(stamp)}"
+        minio.s3.put_object(Bucket=bucket, Key=key, Body=data.getvalue())
+
+    for _ in ahead(write, parts):
+        pass
+
+
+def rerun(dest, rows):
+    """In a fresh process. Returns seconds, CPU seconds and peak megabytes."""
+    started, cpu = time.perf_counter(), time.process_time()
+    with open_job(dest, JobOptions()) as job, closing(Backlog(map(video, range(rows)))) as backlog:
+        while not backlog.exhausted:
+            if found := backlog.take(1):
+                job.offer(found)
+        assert job.summary.skipped == rows
+        assert job.ledger.models_left(video(rows))
+    peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6
+    return time.perf_counter() - started, time.process_time() - cpu, peak_mb
+
+
+def main():
+    with tempfile.TemporaryDirectory() as folder, Minio(Path(folder)) as minio:
+        isolate_from_aws(minio.url)
+        bucket, written, figures = minio.new_bucket(), 0, []
+        for rows in SIZES:
+            write_parts(minio, bucket, range(written, written := rows // ROWS_PER_PART))
+            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+                figures.append(fresh.submit(rerun, f"s3://{bucket}", rows).result())
+            print(
+                f"{rows:,} rows in {written:,} files: %.0f s (%.0f s of CPU), %.0f MB" % figures[-1]
+            )
+        listing, started = Listing([f"s3://{bucket}/"], [], S3(Patience())), time.perf_counter()
+        count = len(list(listing)) + listing.passed_over.total()
+        print(f"listing: {count / (time.perf_counter() - started):,.0f} objects a second")
+    print(f"ten times the rows took {figures[1][0] / figures[0][0]:.1f} times as long")
+    sys.exit(figures[1][0] > LIMIT_S or figures[1][2] > LIMIT_MB)
+
+
+if __name__ == "__main__":
+    isolate_from_aws()
+    main()
