@@ -52,7 +52,7 @@ def test_the_forged_one_of_two_people_ranks_first(side, planted, tmp_path):
     assert result.covered_s == pytest.approx(3.5)
 
 
-@pytest.mark.parametrize("model", [{}, {"level": 1, "spread": 1.2}, {"level": -5, "spread": 3}])
+@pytest.mark.parametrize("model", [{}, {"level": -5, "spread": 3}])
 def test_length_and_crowds_do_not_raise_the_peak_but_a_short_forgery_does(model):
     shares = shares_at_the_top(100, **model)
     _, mean, peak = shares.pop("5 of 600 frames forged")

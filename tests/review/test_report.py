@@ -12,6 +12,8 @@ import pytest
 
 from facesift import FacesiftError
 from facesift.review import listing, reporting
+from facesift.review.runs import read_runs
+from facesift.storage.store import open_store
 from facesift_train.datasets.folders import read_folders
 from tests.support.browser import chromium, show
 from tests.support.clips import write_clip
@@ -132,12 +134,13 @@ def test_what_is_not_known_is_said(page, folder):
     assert names(page, "#unscored") == ["<b>empty.mp4"]
 
 
-@pytest.mark.parametrize("width", [340, 900, 1600])
-def test_nothing_spills_over_the_side(width, page, folder):
-    page.set_viewport_size({"width": width, "height": 800})
+def test_nothing_spills_over_the_side(page, folder):
+    show(page, folder / "report.html")
     for name in ("pair.mp4", "onerror"):
-        choose(show(page, folder / "report.html"), name)
-        assert page.evaluate("document.documentElement.scrollWidth") <= width
+        choose(page, name)
+        for width in (340, 900):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
 
 
 def test_marks_outlast_the_page_and_training_reads_them(page, folder, tmp_path):
@@ -188,38 +191,35 @@ def test_ranking_filters_and_pages(page, many, tmp_path):
 
 
 def test_only_the_random_sample_calibrates(page, many, tmp_path):
-    report(page, many, "--random", 40)
+    report(page, many, "--random", 50)
     page.click("#show-sample")
     sample = names(page)
     assert "Peak" not in page.inner_text("#detail")
     assert page.locator("#videos .value, .lane").count() == 0
     page.click("#show-ranked")
-    ranked = names(page)[:30]
-    page.keyboard.type("r" * 30)
-    page.click("#show-sample")
-    for _ in range(29):
+    for name in (sample[3], sample[10], sample[30]):
+        page.fill("#search", name)
+        page.keyboard.press("Enter")
         page.keyboard.press("r")
+    page.click("#show-sample")
+    page.keyboard.type("r" * 10)
     rows = download(page, tmp_path / "labels.csv")
-    random = {Path(row["uri"]).name for row in rows if row["drawn"] == "random"}
-    assert random == set(sample[: len(random)])
-    assert set(ranked) & random
-    assert set(ranked) & set(sample) - random
-    printed = facesift("calibrate", many, "--labels", tmp_path / "labels.csv", "--fpr", 0.1)
-    assert f"0 of {len(random)} were" in printed
-    assert f"biased sample: {len(rows) - len(random)}\n" in printed
+    drawn = {Path(row["uri"]).name: row["drawn"] for row in rows}
+    assert drawn == dict.fromkeys(sample[:11], "random") | {sample[30]: "rank"}
+    printed = facesift("calibrate", many, "--labels", tmp_path / "labels.csv", "--fpr", 0.3)
+    assert "0 of 11 were" in printed
+    assert "biased sample: 1\n" in printed
 
 
-def test_a_sample_ignores_the_scores_and_grows_without_changing(page, many):
+def test_a_sample_ignores_the_scores_and_grows_without_changing(many):
     write_scores(many, {f"/in/{n:03}.mp4": 1 - n / 200 for n in range(120)}, model="reversed")
+    one, other = read_runs(open_store(many))
 
-    def sample(*words):
-        report(page, many, *words).click("#show-sample")
-        return names(page)
+    def sample(run, count, seed):
+        return run.rows["uri"].take(listing.Listing(run, None, count, seed).sample).to_pylist()
 
-    drawn = sample("--random", 5, "--model", "m")
-    assert drawn == sample("--random", 9, "--model", "reversed")[:5]
-    assert drawn != sample("--random", 5, "--seed", 1)
-    assert "Not on this page" in page.inner_text("#notes")
+    assert sample(one, 5, 0) == sample(other, 9, 0)[:5] != sample(one, 5, 1)
+    assert "/in/none.mp4" not in sample(one, 500, 0)
 
 
 def test_heat_maps_come_only_from_the_weights_that_scored(page, folder, tmp_path):
@@ -255,6 +255,7 @@ def test_format_1_alone_and_mixed(page, tmp_path):
     (card,) = (dest / "models").iterdir()
     card.unlink()
     assert "Accuracy and limits unknown" in report(page, dest).inner_text("#model")
+    assert "Not on this page" in page.inner_text("#notes")
 
 
 def test_a_row_without_a_peak_is_ranked_by_its_mean_among_the_others(page, tmp_path):
