@@ -12,8 +12,10 @@ from urllib.request import urlopen
 
 import psutil
 import pytest
+from ray._private.runtime_env.constants import RAY_JOB_CONFIG_JSON_ENV_VAR
 
 import facesift
+from facesift.job.options import JobOptions
 from tests.scale.conftest import assert_scored_once, every_row
 from tests.support.aws import Proxy, Queue
 from tests.support.commands import BIN, assert_one_line_error, free_ports, run, running, wait_for
@@ -191,8 +193,15 @@ def test_workers_need_no_disk_for_the_model_but_must_see_the_videos(
     ("address", "phrase"), [("127.0.0.1:9", "No Ray cluster"), ("ray://head:10001", "job submit")]
 )
 def test_a_wrong_cluster_address_is_one_line(address, phrase, clip, tmp_path):
-    finished = run("screen", clip, "-o", tmp_path, env=os.environ | {"RAY_ADDRESS": address})
+    finished = run("screen", clip, "-o", tmp_path, "--ray", address)
     assert_one_line_error(finished, phrase)
+
+
+def test_a_ray_job_uses_its_cluster_and_a_shells_ray_address_does_not(monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "127.0.0.1:6379")
+    assert JobOptions().cluster is None
+    monkeypatch.setenv(RAY_JOB_CONFIG_JSON_ENV_VAR, "{}")
+    assert (JobOptions().cluster, JobOptions(ray="local").cluster) == ("auto", None)
 
 
 def metrics(port):

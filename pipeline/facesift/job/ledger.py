@@ -9,7 +9,7 @@ from facesift.bundle import Card
 from facesift.config import Settings
 from facesift.records import Result, Status, Video
 from facesift.results import schema
-from facesift.results.cards import CARDS_FOLDER, save_card
+from facesift.results.cards import save_card
 from facesift.results.done import Earlier, EarlierResults
 from facesift.results.writer import ResultWriter, prepare_output
 from facesift.storage.inputs import current_version
@@ -33,8 +33,7 @@ class Ledger:
         prepare_output(store)
         for card in cards:
             save_card(store, card)
-        folders = schema.VIDEOS_FOLDER, schema.FACES_FOLDER, CARDS_FOLDER, "calibrations"
-        self.own_folders = [store.location(folder) for folder in folders]
+        self.own_folders = [store.location(folder) for folder in schema.FOLDERS]
         self._models = {card.sha256: ModelSummary(card) for card in cards}
         dest = store.location()
         self.summary = Summary(

@@ -63,9 +63,9 @@ class JobOptions:
 
     @property
     def cluster(self) -> str | None:
-        """Ray Jobs tells its entry point the address in this variable."""
-        address = self.ray or os.environ.get("RAY_ADDRESS")
-        return None if address in ("", "local") else address
+        """In a Ray Job, its own. RAY_ADDRESS will not do: people set it to submit from a laptop."""
+        address = self.ray or ("auto" if "RAY_JOB_CONFIG_JSON_ENV_VAR" in os.environ else None)
+        return None if address == "local" else address
 
 
 def as_list(given: PathLike | Sequence[PathLike]) -> list[PathLike]:

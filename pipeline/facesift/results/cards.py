@@ -1,9 +1,8 @@
 """The card of every model that has scored into a results folder, kept beside its rows."""
 
 from facesift.bundle import Card, parse_card
+from facesift.results.schema import CARDS_FOLDER
 from facesift.storage.store import Store
-
-CARDS_FOLDER = "models"
 
 
 def save_card(store: Store, card: Card) -> None:

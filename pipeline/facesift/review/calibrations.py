@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from facesift.errors import FacesiftError
+from facesift.results.schema import CALIBRATIONS_FOLDER
 from facesift.review.measures import Measure
 from facesift.review.runs import Run
 from facesift.storage.store import Store
 
 FORMAT_VERSION = 1
-FOLDER = "calibrations"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,8 +70,10 @@ def flags(run: Run, calibration: Calibration | None) -> pa.ChunkedArray:
 
 
 def read_calibrations(store: Store) -> dict[tuple[str, str], Calibration]:
-    names = [n for n in store.names(FOLDER) if n.endswith(".json") and not n.startswith(".")]
-    stored = [_read(store, f"{FOLDER}/{name}") for name in names]
+    names = [
+        n for n in store.names(CALIBRATIONS_FOLDER) if n.endswith(".json") and not n.startswith(".")
+    ]
+    stored = [_read(store, f"{CALIBRATIONS_FOLDER}/{name}") for name in names]
     return {each.key: each for each in sorted(stored, key=lambda each: each.stored_at)}
 
 
@@ -80,7 +82,7 @@ def save_calibration(store: Store, calibration: Calibration) -> None:
     if earlier := read_calibrations(store).get(calibration.key):  # the clock may have gone back
         stamp = max(stamp, datetime.fromisoformat(earlier.stored_at) + timedelta(microseconds=1))
     fields = asdict(replace(calibration, stored_at=stamp.isoformat(timespec="microseconds")))
-    name = f"{FOLDER}/{stamp:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}.json"
+    name = f"{CALIBRATIONS_FOLDER}/{stamp:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}.json"
     store.write(name, (json.dumps(fields, indent=2) + "\n").encode())
 
 
