@@ -188,8 +188,12 @@ def test_failing_storage_is_not_blamed_on_the_video(good_share, tmp_path, monkey
         read(path, 32)
 
 
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.avi", "a.flv"])
-def test_random_damage_gives_frames_or_a_cause(name, tmp_path):
+@pytest.mark.parametrize(
+    "name", ["a.mp4", "a.mkv", "a.ts", "a.avi", "a.flv", "indexed.mp4", "indexed.mkv"]
+)
+def test_random_damage_gives_frames_or_a_cause(name, tmp_path, monkeypatch):
+    indexed = name.startswith("indexed")
+    clips.use_index(monkeypatch, indexed)
     original = np.frombuffer(write_clip(tmp_path / name, pictures(20)).read_bytes(), np.uint8)
     for seed in range(30):
         rng, data = np.random.default_rng(seed), original.copy()
@@ -197,7 +201,7 @@ def test_random_damage_gives_frames_or_a_cause(name, tmp_path):
         data[np.append(headers, rng.integers(len(data), size=6))] = rng.integers(256, size=12)
         (tmp_path / name).write_bytes(data.tobytes())
         try:
-            times = [frame.time_s for frame in read(tmp_path / name, 4)[0]]
+            times = [frame.time_s for frame in read(tmp_path / name, 2 if indexed else 4)[0]]
         except VideoError as error:
             assert error.status in ("unreadable", "too_large")
         else:

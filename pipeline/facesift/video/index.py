@@ -9,7 +9,7 @@ import numpy as np
 from av.container import InputContainer
 from av.stream import Discard
 
-from facesift.config import Sampling
+from facesift.config import MAX_DURATION_S, Sampling
 from facesift.errors import UnreadableError
 from facesift.video.container import Packet, Source, check_size, ffmpeg_errors, read_packets
 from facesift.video.decoder import Decoder, Picture
@@ -33,6 +33,7 @@ _SHORTEST_S, _LARGEST_SHARE = 60, 0.5
 # picture after the wanted one.
 _LOOKAHEAD = 18
 _MOST_HELD_BYTES = 256 * 2**20
+_MOST_TICKS = 2**62  # a damaged clock can pass what FFmpeg takes
 # An index whose last keyframe is further than this share from the end covers only part of the file.
 _LONGEST_TAIL_SHARE = 0.5
 
@@ -44,7 +45,7 @@ class NotBorneOutError(Exception):
 def may_have_index(container: InputContainer) -> bool:
     return (
         format_of(container) in _FORMATS
-        and declared_seconds(container) >= _SHORTEST_S
+        and _SHORTEST_S <= declared_seconds(container) <= MAX_DURATION_S
         and len(moving_picture_streams(container)) == 1
     )
 
@@ -172,7 +173,10 @@ class Index:
         return entries[place].timestamp * self._tick_s - self._start_s if place >= 0 else 0
 
     def _ticks(self, moment: float) -> int:
-        return math.floor((self._start_s + max(moment, 0)) / self._tick_s)
+        ticks = math.floor((self._start_s + max(moment, 0)) / self._tick_s)
+        if abs(ticks) > _MOST_TICKS:
+            raise NotBorneOutError
+        return ticks
 
     def _seek(self, ticks: int) -> None:
         try:

@@ -148,7 +148,7 @@ class VideoReader:
         timeline = self._whole.timeline
         ranks = timeline.sampled(indices(), sampling)
         if served:
-            left = ranks[timeline.times[ranks] > reached_s]
+            left = ranks[served:][timeline.times[ranks[served:]] > reached_s]
             yield from map(self._render, self._whole.decoder.pictures(left))
         else:
             yield from self.frames_at(ranks)
