@@ -31,7 +31,7 @@ x-tmp: &tmp {type: volume, target: /tmp}
 
 x-facesift: &facesift
   <<: *confined
-  image: facesift:0.1.0
+  image: facesift:0.2.0
   pull_policy: build  # never someone else's image of that name from a registry
   build: {context: ../.., dockerfile: deploy/Dockerfile}
   read_only: true
@@ -60,7 +60,7 @@ services:
   tensorrt:
     <<: *facesift
     profiles: [tensorrt]
-    image: facesift-tensorrt:0.1.0
+    image: facesift-tensorrt:0.2.0
     build: {context: ../.., dockerfile: deploy/Dockerfile.tensorrt}
     network_mode: none
     entrypoint: [facesift, tensorrt, --output=/data/repository]

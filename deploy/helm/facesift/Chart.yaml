@@ -2,8 +2,8 @@ apiVersion: v2
 name: facesift
 description: Screens videos for forged faces, as a batch job on KubeRay and as uploads arrive.
 type: application
-version: 0.1.0
-appVersion: 0.1.0
+version: 0.2.0
+appVersion: 0.2.0
 annotations:
   # KubeRay chooses its probes and checks its options by this. It is the version in uv.lock.
   rayVersion: 2.61.0
