@@ -23,6 +23,8 @@ _COLUMNS = {
 _LABELS = {"real": REAL, "0": REAL, "fake": FAKE, "1": FAKE}
 # What keeps a name from running as a formula in our own CSV.
 _GUARD = re.compile(r"^'(?=[=+\-@])")
+# A column of the user's own may be called "version" too. Ours is a size and a dash, and no date.
+_OUR_VERSION = re.compile(r"(?!\d{4}-\d\d\b)\d+-.")
 
 
 class Drawn(StrEnum):
@@ -72,12 +74,13 @@ def _entry(values: dict[str, str], line: int, path: Path) -> Labelled:
         raise FacesiftError(
             f"Line {line} of {path} was drawn by {values['drawn']!r}; use random, rank or nothing."
         ) from None
+    version = values.get("version", "")
     return Labelled(
         line=line,
         path=_GUARD.sub("", values["path"]),
         label=_LABELS.get(label),
         drawn=drawn,
-        version=values.get("version", ""),
+        version=version if _OUR_VERSION.match(version) else "",
         split=values.get("split", ""),
         group=values.get("group", ""),
         method=values.get("method", ""),

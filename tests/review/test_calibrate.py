@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 from facesift import FacesiftError
+from facesift.review import matching
 from facesift.review.matching import Reason, match_labels
 from tests.support.outputs import facesift, write_labels, write_scores
 
@@ -71,6 +72,27 @@ def test_a_group_of_reals_counts_once_by_its_highest(dest):
     assert "score above 0.3\n" in calibrate(dest, rows, "--fpr", "0.1", header="path,label,group")
 
 
+def test_one_large_group_cannot_take_the_false_alarms_past_the_bound(dest):
+    rows = [(uri, "real", "studio" if n >= 200 else "") for n, uri in enumerate(REALS)]
+    printed = calibrate(dest, rows, "--fpr", "0.05", header="path,label,group")
+    assert "(8 of 300 were flagged)" in printed  # P(Binomial(300, 0.05) <= 8) is 0.034
+
+
+def test_a_name_is_ambiguous_even_if_its_twin_was_screened_with_other_settings(dest):
+    write_scores(dest, {"/other/f1.mp4": 0.1, "/other/new.mp4": 0.1}, model="another", frames=8)
+    rows = [*LABELS[:300], ("f1.mp4", "real"), ("new.mp4", "real")]
+    printed = calibrate(dest, rows, "--model", "m")
+    assert "more of the path: 1\n  line 302: f1.mp4\n" in printed
+    assert "another model or other settings: 1\n" in printed
+    assert "0 of 300" in printed
+
+
+def test_a_list_of_flagged_videos_counts_those_that_were_not_checked(dest):
+    calibrate(dest, LABELS)
+    assert "not listed here: 1." in facesift("results", dest, "--flagged")
+    assert "not listed here" not in facesift("results", dest)
+
+
 def test_unmatched_and_conflicting_labels_are_listed(dest):
     printed = calibrate(dest, [*LABELS, ("typo.mp4", 0), ("f1.mp4", 0)])
     assert "no video: 1\n  line 305: typo.mp4\n" in printed
@@ -134,7 +156,7 @@ URIS = ["/a/x.mp4", "/b/x.mp4", "/a/Y.mp4", "/a/y.mp4", "/a/é.mp4", "s3://b/k 1
 def match(tmp_path, name, version="", uris=URIS):
     rows = pa.table({"uri": uris, "version": ["5-1"] * len(uris), "score": [0.5] * len(uris)})
     labels = write_labels(tmp_path / "l.csv", [(name, "real", version)], "path,label,version")
-    matched = match_labels(labels, rows)
+    matched = match_labels(labels, rows, set(uris))
     return uris[matched.places[0]] if len(matched.places) else next(iter(matched.left_out))
 
 
@@ -165,8 +187,14 @@ def test_a_label_may_go_through_a_link_but_not_to_another_version(tmp_path):
     (tmp_path / "link").symlink_to("archive")
     uri = str(tmp_path.resolve() / "archive/x.mp4")
     assert match(tmp_path, "link/x.mp4", uris=[uri]) == uri
-    assert [match(tmp_path, "/a/x.mp4", version) for version in ("5-1", "5-2", "draft 2")] == [
-        "/a/x.mp4",
-        Reason.CHANGED,
-        "/a/x.mp4",
-    ]
+    for version in ("5-1", "draft 2", "2026-03", "2026-03-01"):
+        assert match(tmp_path, "/a/x.mp4", version) == "/a/x.mp4"
+    for version in ("5-2", "2026-1767225600000000000", "2026-03ab-2"):
+        assert match(tmp_path, "/a/x.mp4", version) == Reason.CHANGED
+
+
+def test_a_name_that_every_label_has_is_looked_up_once(dest, monkeypatch):
+    asked, find = [], matching._Finder.find
+    monkeypatch.setattr(matching._Finder, "find", lambda *both: asked.append(both) or find(*both))
+    calibrate(dest, LABELS + [("video.mp4", "real")] * 50)
+    assert len(asked) == len(LABELS) + 1

@@ -62,6 +62,12 @@ def test_a_name_is_ambiguous_even_if_one_model_left_its_twin_unscored(dest):
     assert "No paired interval" in printed
 
 
+def test_a_name_is_ambiguous_even_if_only_the_second_model_screened_its_twin(dest):
+    write_scores(dest, {"/0/3.mp4": 0.5}, model="new")
+    labels = write_labels(dest / "few.csv", [("3.mp4", 0), ("2.mp4", 0), ("4.mp4", 1)])
+    assert "line 2: 3.mp4" in facesift("compare", dest, "old", "new", "--labels", labels)
+
+
 def test_calibrated_models_are_compared_by_what_they_flag(dest, labels):
     facesift("calibrate", dest, "--labels", labels, "--fpr", 0.02)
     a, b = (scores > scores[~IS_FAKE].max() for scores in (OLD, NEW))

@@ -35,7 +35,8 @@ def calibrate(
     np.maximum.at(highest, members, values[~is_fake])
     if len(highest) < statistics.reals_needed(fpr):
         raise FacesiftError(_too_few(len(highest), fpr, matched))
-    threshold = statistics.threshold_for(highest, fpr)
+    # The bound is on videos too, and the one group left above it could hold a great many of them.
+    threshold = max(statistics.threshold_for(reals, fpr) for reals in (highest, values[~is_fake]))
     flagged = values > threshold
     detection = (
         statistics.rate(flagged[is_fake], matched.groups[is_fake]) if is_fake.any() else None

@@ -13,7 +13,7 @@ from facesift.review import statistics
 from facesift.review.calibrations import Calibration, flags
 from facesift.review.matching import Matched, match_labels
 from facesift.review.measures import Measure
-from facesift.review.runs import Run, select_runs
+from facesift.review.runs import Run, every_uri, select_runs
 from facesift.review.statistics import Estimate
 
 _TOP_SHARE = 0.1
@@ -61,6 +61,7 @@ class Pair:
     """Both runs, cut to the videos that both scored in the same version."""
 
     def __init__(self, runs: list[Run], first: str, second: str, settings: str | None) -> None:
+        self._runs = runs
         self.whole_a, self.whole_b = _choose(runs, first, second, settings)
         a, b = (
             run.rows.select(["uri", "version"])
@@ -117,11 +118,11 @@ class Pair:
         )
 
     def match(self, labels: Path) -> Matched:
-        # A name is looked up among all videos, or an ambiguous one could pass for clear.
         rows = self.whole_a.rows
         shared = np.isin(np.arange(len(rows)), self._places)
         scores = pc.if_else(shared, rows["score"], None)
-        matched = match_labels(labels, rows.drop_columns("score").append_column("score", scores))
+        rows = rows.drop_columns("score").append_column("score", scores)
+        matched = match_labels(labels, rows, every_uri(self._runs))
         return replace(matched, places=np.searchsorted(self._places, matched.places))
 
     def accuracy(self, matched: Matched, by: Measure) -> Accuracy:

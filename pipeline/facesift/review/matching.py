@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 from operator import attrgetter
 from pathlib import Path
 
@@ -23,6 +24,7 @@ class Reason(StrEnum):
     AMBIGUOUS = "match several videos; give more of the path"
     CONFLICTING = "call one video both real and fake"
     CHANGED = "are of another version of the file"
+    ELSEWHERE = "are of videos screened only with another model or other settings"
     UNSCORED = "are of unscored videos"
     BY_RANK = "were drawn by rank, which is a biased sample"
     BLANK = "are blank"
@@ -38,18 +40,26 @@ class Matched:
     left_out: dict[Reason, list[Labelled]]
 
 
-def match_labels(path: Path, rows: pa.Table) -> Matched:
-    """`rows` has `uri`, `version` and `score`."""
+def match_labels(path: Path, rows: pa.Table, known: set[str]) -> Matched:
+    """`rows` has `uri`, `version` and `score`.
+
+    A name is looked up among all the `known` URIs, or an ambiguous one could pass for clear.
+    """
     labels = read_labels(path)
-    finder = _Finder(rows["uri"].to_pylist(), [label.path for label in labels], path.parent)
+    uris = rows["uri"].to_pylist()
+    uris += known.difference(uris)
+    # Cached, because every label may have one name, such as video.mp4, that every video has.
+    find = cache(_Finder(uris, [label.path for label in labels], path.parent).find)
     left_out: dict[Reason, list[Labelled]] = {reason: [] for reason in Reason}
     by_video: defaultdict[int, list[Labelled]] = defaultdict(list)
     for label in labels:
         if label.label is None:
             left_out[Reason.BLANK].append(label)
-        elif len(places := finder.find(label.path)) != 1:
+        elif len(places := find(label.path)) != 1:
             left_out[Reason.AMBIGUOUS if places else Reason.UNMATCHED].append(label)
-        elif _is_stale(label.version, rows["version"][places[0]].as_py()):
+        elif places[0] >= len(rows):
+            left_out[Reason.ELSEWHERE].append(label)
+        elif label.version not in ("", rows["version"][places[0]].as_py()):
             left_out[Reason.CHANGED].append(label)
         else:
             by_video[places[0]].append(label)
@@ -74,12 +84,6 @@ def match_labels(path: Path, rows: pa.Table) -> Matched:
             why: sorted(each, key=attrgetter("line")) for why, each in left_out.items() if each
         },
     )
-
-
-def _is_stale(labelled: str, screened: str) -> bool:
-    # A column of the user's own may be called "version" too. Ours start with a size and a dash.
-    size, dash, _ = labelled.partition("-")
-    return size.isdigit() and bool(dash) and labelled != screened
 
 
 class _Finder:

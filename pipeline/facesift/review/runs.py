@@ -98,6 +98,10 @@ def select_runs(runs: list[Run], model: str | None, settings: str | None) -> lis
     return chosen
 
 
+def every_uri(runs: list[Run]) -> set[str]:
+    return {uri for run in runs for uri in run.rows["uri"].to_pylist()}
+
+
 def is_bundle(model: str) -> bool:
     return os.path.isfile(os.path.join(model, CARD_FILE))
 

@@ -45,7 +45,7 @@ def calibrate(
     """Set the threshold above which videos are flagged, from your own labelled videos."""
     from facesift.results.reader import open_results
     from facesift.review import calibrating
-    from facesift.review.runs import read_runs, select_runs
+    from facesift.review.runs import every_uri, read_runs, select_runs
     from facesift.storage.store import open_store
 
     if (labels is None) == (source is None):
@@ -54,9 +54,10 @@ def calibrate(
         raise FacesiftError("--from takes a threshold as it is; leave out --fpr and --by.")
     calibrating.check_fpr(fpr)
     store = open_results(dest)
-    runs = select_runs(read_runs(store, []), model, settings)
+    all_runs = read_runs(store, [])
+    runs = select_runs(all_runs, model, settings)
     if labels is not None:
-        _from_labels(store, runs, labels, by, fpr)
+        _from_labels(store, runs, every_uri(all_runs), labels, by, fpr)
     else:
         for run, calibration in calibrating.borrow(open_store(source or "."), runs):
             say(f"Model {run.title}")
@@ -67,13 +68,15 @@ def calibrate(
     )
 
 
-def _from_labels(store: "Store", runs: list["Run"], labels: Path, by: Measure, fpr: float) -> None:
+def _from_labels(
+    store: "Store", runs: list["Run"], known: set[str], labels: Path, by: Measure, fpr: float
+) -> None:
     from facesift.review import calibrating
     from facesift.review.matching import match_labels
 
     failures = []
     for run in runs:
-        matched = match_labels(labels, run.rows)
+        matched = match_labels(labels, run.rows, known)
         say(f"Model {run.title}")
         for line in describe_left_out(matched):
             say(line)

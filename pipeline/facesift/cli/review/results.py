@@ -71,6 +71,8 @@ def results(
             _show(export.iterate(rows))
         else:
             say(f"None of its {len(run.rows):,} videos passes the filters.")
+        if hidden := run.rows["score"].null_count - rows["score"].null_count:
+            say(f"Unscored videos, which were not checked and are not listed here: {hidden:,}.")
         say()
 
 

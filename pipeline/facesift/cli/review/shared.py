@@ -49,7 +49,7 @@ def describe_left_out(matched: "Matched") -> list[str]:
         if reason is Reason.UNSCORED:
             fakes = sum(label.label == FAKE for label in labels)
             lines[-1] += f" ({fakes:,} fake, which no threshold can catch)" * bool(fakes)
-        if reason in (Reason.UNSCORED, Reason.BY_RANK, Reason.BLANK):
+        if reason in (Reason.ELSEWHERE, Reason.UNSCORED, Reason.BY_RANK, Reason.BLANK):
             continue
         # If no label counts, the mistake is one and the same on every line.
         shown = labels if len(matched.places) else labels[:_LABELS_SHOWN]
