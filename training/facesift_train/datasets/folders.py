@@ -6,7 +6,8 @@ from pathlib import Path
 from facesift.errors import FacesiftError
 from facesift.labels import Labelled, read_labels
 from facesift.sources.folders import VIDEO_EXTENSIONS
-from facesift.storage.uris import uri_to_path
+from facesift.storage.local import version_of
+from facesift.storage.uris import is_s3, split_s3_uri, uri_to_path
 from facesift_train.datasets.grouping import with_groups
 from facesift_train.datasets.samples import (
     FAKE,
@@ -31,8 +32,13 @@ def read_folders(
     folder: Path, labels: Path | None = None, holdout: float = DEFAULT_HOLDOUT
 ) -> Dataset:
     rows = read_labels(labels) if labels else []
-    listed = _from_labels(folder, labels, rows) if labels else _from_layout(folder)
-    samples = [sample for sample in listed if sample.path.is_file()]
+    listed, changed = _from_labels(folder, labels, rows) if labels else (_from_layout(folder), ())
+    samples = [each for each in listed if each.key not in changed and each.path.is_file()]
+    if changed and not samples:
+        raise FacesiftError(
+            f"Every file that {labels} names has changed since it was labelled; label them again "
+            "or, if they were only copied, remove the version column."
+        )
     if labels and not samples:
         example = f"; the first would be {listed[0].path}" if listed else ""
         raise FacesiftError(f"No file that {labels} names exists{example}. Check the folder.")
@@ -40,6 +46,9 @@ def read_folders(
         raise wrong_layout(folder, "real/ and fake/ with videos or stills (or else --labels FILE)")
     others = 0 if labels else sum(1 for _ in files_under(folder, None)) - len(samples)
     blank = sum(row.label is None for row in rows)
+    left_out = {"are not videos or stills under real/ or fake/": others, "have no label": blank}
+    if changed:
+        left_out["have changed since they were labelled, going by their version"] = len(changed)
     name = key_of(folder.resolve(), folder.resolve().parent)
     return Dataset(
         name=name,
@@ -47,12 +56,14 @@ def read_folders(
         terms="as its owner sets them",
         samples=carve(carve(samples, Split.TEST, holdout), Split.VAL, holdout),
         expected=len(listed) + others + blank,
-        left_out={"are not videos or stills under real/ or fake/": others, "have no label": blank},
+        left_out=left_out,
     )
 
 
-def _from_labels(root: Path, labels: Path, rows: list[Labelled]) -> list[Sample]:
+def _from_labels(root: Path, labels: Path, rows: list[Labelled]) -> tuple[list[Sample], set[str]]:
+    """With the keys of those labelled only in another version, which still tie groups together."""
     samples: dict[str, Sample] = {}
+    stale: dict[str, Sample] = {}
     for row in rows:
         if row.label is None:
             continue
@@ -61,16 +72,26 @@ def _from_labels(root: Path, labels: Path, rows: list[Labelled]) -> list[Sample]
         if split is None:
             raise FacesiftError(f"{where} has the split {row.split!r}; use train, val or test.")
         sample = _sample(_locate(row.path, root), root, row.label, split, row.method, row.group)
-        if replace(samples.setdefault(sample.key, sample), path=sample.path) != sample:
+        if _has_changed(row, sample.path):
+            stale[sample.key] = sample
+        elif replace(samples.setdefault(sample.key, sample), path=sample.path) != sample:
             raise FacesiftError(
                 f"{where} disagrees with an earlier one about {sample.key}; keep one of them."
             )
-    return with_groups(list(samples.values()))
+    return with_groups(list((stale | samples).values())), stale.keys() - samples.keys()
+
+
+def _has_changed(row: Labelled, path: Path) -> bool:
+    if not row.version or not path.is_file():
+        return False
+    if is_s3(row.path):  # a copy has no ETag, so only its size can tell
+        return not row.version.startswith(f"{path.stat().st_size}-")
+    return row.version != version_of(path)
 
 
 def _locate(name: str, root: Path) -> Path:
-    if name.startswith("s3://"):  # a downloaded copy, under its key
-        return root / name.removeprefix("s3://").partition("/")[2]
+    if is_s3(name):  # a downloaded copy, under its key
+        return root / split_s3_uri(name)[1].lstrip("/")
     path = root / uri_to_path(name)
     return path if path.exists() else root / name.replace("\\", "/")
 
