@@ -11,13 +11,14 @@ import numpy as np
 import pytest
 
 from facesift import FacesiftError
+from facesift.records import Result, Status, Video
 from facesift.review import listing, reporting
 from facesift.review.runs import read_runs
 from facesift.storage.store import open_store
 from facesift_train.datasets.folders import read_folders
 from tests.support.browser import chromium, show
 from tests.support.clips import write_clip
-from tests.support.outputs import facesift, screen_into, write_labels, write_scores
+from tests.support.outputs import card_of, commit, facesift, screen_into, write_labels, write_scores
 from tests.support.planted import plant, write_planted_bundle
 from tests.support.portraits import scene
 
@@ -125,6 +126,8 @@ def test_what_is_not_known_is_said(page, folder):
     show(page, folder / "report.html")
     assert "perfect on green spots" in page.inner_text("#model")
     assert "It sees <green> alone." in page.inner_text("#model")
+    assert "Play video" in choose(page, "pair.mp4")
+    assert "Play video" not in choose(page, "changed.mp4")
     for name, said in (("changed.mp4", "has changed"), ("gone.mp4", "has gone")):
         assert said in choose(page, name)
         assert (page.locator("#detail img").count(), page.locator(".lane").count()) == (0, 1)
@@ -269,6 +272,13 @@ def test_with_nothing_scored_nothing_looks_clean(page, tmp_path):
     report(page, write_scores(tmp_path / "out", {"/in/a.mp4": None}), "--top", 5, "--random", 5)
     page.keyboard.type("jfu")
     assert (names(page), names(page, "#unscored")) == ([], ["a.mp4"])
+
+
+def test_a_damaged_video_without_a_face_is_not_counted_among_the_scored(many, tmp_path):
+    damaged = Result(status=Status.NO_FACE, partial=True)
+    commit(many, card_of("m"), [(Video("/in/cut.mp4", "1-1"), damaged)])
+    facesift("report", many, "--output", tmp_path / "report.html", "--top", 0)
+    assert "<dt>scored</dt><dd>120</dd>" in (tmp_path / "report.html").read_text()
 
 
 def test_a_list_that_is_cut_short_says_so_and_the_histogram_is_whole(page, many, monkeypatch):

@@ -11,7 +11,7 @@ from facesift.config import Settings
 from facesift.records import Floats, Indices, ScoredFace, Video
 from facesift.results.schema import BOX_COLUMNS
 from facesift.review.pictures import Pictures
-from facesift.review.rereading import Request
+from facesift.review.rereading import CHANGED, Request
 from facesift.scoring.moments import Moment, moments
 
 _MOST_TRACKS = 8
@@ -37,6 +37,7 @@ class Detail:
             "moreTracks": self.more_tracks,
             "faces": faces,
             "problem": pictures.problem,
+            "changed": pictures.problem == CHANGED,
         }
 
 

@@ -81,7 +81,7 @@ def write_report(
         screened=pc.max(run.rows["committed_at"]).as_py(),
         scored=statuses.pop(Status.SCORED, 0),
         unscored=statuses,
-        partial=pc.sum(run.rows["partial"]).as_py(),
+        partial=pc.sum(run.rows["partial"].take(listing.scored)).as_py(),
         calibration=calibration,
         flagged=pc.sum(flagged).as_py() or 0,
         notes=notes,

@@ -14,6 +14,7 @@ from facesift.records import Floats, Frame, Image, ScoredFace, Video
 from facesift.storage.inputs import current_version, open_input
 from facesift.video.reader import read_video
 
+CHANGED = "The video has changed since it was screened; screen it again."
 _SAME_FRAME_S = 1e-3
 _SAME_FACE = 0.5  # overlap over union
 
@@ -49,7 +50,7 @@ class Rereader:
             if not version:
                 return Reread({}, "The video has gone, or is forbidden, since it was screened.")
             if version != request.video.version:
-                return Reread({}, "The video has changed since it was screened; screen it again.")
+                return Reread({}, CHANGED)
             cuttings = self._cut_all(request)
         except Exception as error:  # whatever it is, it costs this video's pictures alone
             return failed(one_line(error) or type(error).__name__)

@@ -10,7 +10,8 @@ function detailPanel({ video, detail, mark, blind, heat, actions }) {
       { className: "heading" },
       make("h2", {}, ...nameAndFolder(video.uri)),
       !blind && video.flagged && span("tag flagged", "flagged"),
-      videoLink(video, blind),
+      // It would play another video than the one that was scored, and that a mark is for.
+      !detail?.changed && videoLink(video, blind),
     ),
     make(
       "div",
