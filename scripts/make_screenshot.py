@@ -3,25 +3,35 @@
 import shutil
 import subprocess
 import sys
-import tempfile
 from pathlib import Path
 
 from tests.support.browser import chromium, show
 
 SIZE = {"width": 1280, "height": 872}
+# The page shows paths, so they must be plain, and not those of whoever runs this.
+FOLDER = Path("/tmp/demo")
 
 
 def facesift(*words):
     subprocess.run([sys.executable, "-m", "facesift", *words], check=True)
 
 
-if __name__ == "__main__":
-    # The page shows paths, so they must not be those of whoever runs this.
-    with tempfile.TemporaryDirectory(prefix="demo-") as name, chromium() as browser:
-        folder = Path(name)
-        shutil.copytree("examples", folder / "examples")
-        facesift("screen", folder / "examples", "--output", folder / "results", "--workers", "1")
-        facesift("report", folder / "results", "--output", folder / "report.html")
+def photograph(folder):
+    shutil.copytree("examples", folder / "examples")
+    facesift("screen", folder / "examples", "--output", folder / "results", "--workers", "1")
+    facesift("report", folder / "results", "--output", folder / "report.html")
+    with chromium() as browser:
         page = show(browser.new_page(viewport=SIZE), folder / "report.html")
         page.keyboard.press("f")
         page.screenshot(path="docs/report.png")
+
+
+if __name__ == "__main__":
+    try:
+        FOLDER.mkdir()
+    except FileExistsError:
+        sys.exit(f"{FOLDER} is in the way; move it.")
+    try:
+        photograph(FOLDER)
+    finally:
+        shutil.rmtree(FOLDER)
