@@ -25,20 +25,25 @@ class UnavailableError(VideoError):
     status = Status.UNAVAILABLE
 
 
-class GoneError(UnavailableError):
+class _StatedError(UnavailableError):
+    """Its words are always the same, so that the driver can tell its kind from a row."""
+
+    DETAIL: str
+
+    def __init__(self) -> None:
+        super().__init__(self.DETAIL)
+
+
+class GoneError(_StatedError):
     DETAIL = "it does not exist; restore it and rerun"
 
-    def __init__(self) -> None:
-        super().__init__(self.DETAIL)
+
+class ArchivedError(_StatedError):
+    DETAIL = "the object is archived (Glacier); restore it and rerun"
 
 
-class ChangedError(UnavailableError):
-    """Another version has taken the place of the one that was listed."""
-
+class ChangedError(_StatedError):
     DETAIL = "it changed before or while it was read; rerun once it is no longer being written"
-
-    def __init__(self) -> None:
-        super().__init__(self.DETAIL)
 
 
 def one_line(error: BaseException) -> str:

@@ -22,6 +22,12 @@ class PassingError(Exception):
     """A service's fault that may clear. The message is the cause, in a few words."""
 
 
+class OutOfPatienceError(FacesiftError):
+    """One request has kept failing. If others succeed meanwhile, the job need not stop."""
+
+    patience_s: float
+
+
 class Delays:
     """What services have cost this process."""
 
@@ -68,10 +74,12 @@ class Patience:
             except PassingError as error:
                 left_s = started + limit_s - time.monotonic()
                 if left_s <= 0:
-                    raise FacesiftError(
+                    given_up = OutOfPatienceError(
                         f"{service} at {where} kept failing for {limit_s:g} s ({error}); check it "
                         "and its address, then rerun. No video was blamed."
-                    ) from error
+                    )
+                    given_up.patience_s = limit_s
+                    raise given_up from error
                 DELAYS.retries[service.lower()] += 1
                 # At random, so that a thousand workers do not all come back at once.
                 time.sleep(min(left_s, pause_s * random.uniform(0.5, 1)))

@@ -3,15 +3,16 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from facesift.errors import FacesiftError
 
 SEPARATORS = ",;\t|"
-ROWS_BEFORE_HEADER = 20
+_ROWS_BEFORE_HEADER = 20
+_END = "\uffff"  # no text holds it, so a cell that ends in it has swallowed the rest of the file
 
 # Each column's name, and the headings that mean it, the preferred first.
 Headings = Mapping[str, Sequence[str]]
@@ -29,26 +30,47 @@ def reading(path: Path) -> Iterator[str]:
         raise FacesiftError(f"{path} is not CSV in UTF-8; save it as 'CSV UTF-8'.") from error
 
 
-def records(text: str, headings: Headings, required: Collection[str]) -> Iterator[Record] | None:
+def records(
+    text: str,
+    headings: Headings,
+    required: Collection[str],
+    may_be_header: Callable[[list[str]], bool] = bool,
+) -> Iterator[Record] | None:
     """The rows under the header, or None if there is none. The separator is what reveals it."""
+
+    def header(cells: list[str]) -> dict[str, int]:
+        columns = find_columns(cells, headings, required)
+        return columns if columns and may_be_header(cells) else {}
+
+    def under(columns: dict[str, int], table: Iterator[tuple[int, list[str]]]) -> Iterator[Record]:
+        for line, cells in table:
+            # Where two files were joined. One word, such as "video", may well be a value.
+            if (later := header(cells)) and (len(required) > 1 or later == columns):
+                columns = later
+            else:
+                yield line, {name: "".join(cells[at : at + 1]) for name, at in columns.items()}
+
     for separator in SEPARATORS:
         table = rows(text, separator)
-        for _, cells in islice(table, ROWS_BEFORE_HEADER):
-            if columns := find_columns(cells, headings, required):
-                return (
-                    (line, {name: "".join(row[at : at + 1]) for name, at in columns.items()})
-                    for line, row in table
-                    if not find_columns(row, headings, required)  # where two files were joined
-                )
+        for _, cells in islice(table, _ROWS_BEFORE_HEADER):
+            if columns := header(cells):
+                return under(columns, table)
     return None
 
 
 def rows(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    lines = chain(io.StringIO(text, newline=None), [_END])
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    line = 1
     for row in reader:
+        if row == [_END]:
+            return
+        if row and row[-1].endswith(_END):
+            raise FacesiftError(f"A quote that opens on line {line} is never closed; close it.")
         cells = [cell.strip() for cell in row]
         if any(cells):
             yield reader.line_num, cells
+        line = reader.line_num + 1
 
 
 def find_columns(cells: list[str], headings: Headings, required: Collection[str]) -> dict[str, int]:

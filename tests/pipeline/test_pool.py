@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -10,6 +11,7 @@ import psutil
 import pytest
 
 from facesift.errors import FacesiftError
+from facesift.patience import PassingError, Patience
 from facesift.pool.actors import Pool
 from facesift.pool.local import local_ray
 from facesift.pool.worker import TASK_MEMORY_BYTES
@@ -29,6 +31,12 @@ def make_worker():
         if task.startswith("hang"):
             Path(task.split(":")[1]).write_text(str(os.getpid()))
             ctypes.PyDLL(None).sleep(10_000)  # holding the GIL, as a stuck C library may
+        if task == "pid":
+            time.sleep(0.5)
+            return os.getpid()
+        if task.startswith("refused") and not os.path.exists(marker := task.split(":")[1]):
+            Path(marker).touch()
+            Patience(3).persist(queue_is_full, "Triton", "here")
         if task == "raise":
             raise ValueError("unforeseen")
         if task.startswith("flaky") and not os.path.exists(marker := task.split(":")[1]):
@@ -42,6 +50,10 @@ def make_worker():
         return task.upper()
 
     return work
+
+
+def queue_is_full():
+    raise PassingError("the queue is full")
 
 
 def refuse_to_start():
@@ -76,6 +88,29 @@ def test_a_hang_costs_only_its_own_task_and_its_process_ends(tmp_path):
     outcomes = run(["a", hang, "b"], size=1, timeout_s=3)
     assert (outcomes["a"], outcomes[hang].status, outcomes["b"]) == ("A", "timeout", "B")
     wait_for(lambda: not psutil.pid_exists(int((tmp_path / "pid").read_text())))
+
+
+def test_a_busy_service_and_actors_that_died_idle_cost_no_task(tmp_path):
+    refused, outcomes, pids = f"refused:{tmp_path}/marker", {}, set()
+    with closing(Pool(make_worker, 2, 60)) as pool:
+
+        def work_until(is_done):
+            while not is_done():
+                if pool.unfinished < 2:
+                    pool.submit("pid")
+                outcomes.update(finished := pool.poll(0.1))
+                pids.update(pid for task, pid in finished if task == "pid")
+
+        work_until(lambda: len(pids) == 2)
+        pool.submit(refused)
+        work_until(lambda: refused in outcomes)
+        while pool.unfinished:
+            pool.poll(0.1)
+        for pid in filter(psutil.pid_exists, pids):
+            psutil.Process(pid).kill()
+        pool.submit("a")
+        assert wait_for(lambda: pool.poll(0.1)) == [("a", "A")]
+    assert outcomes[refused] == refused.upper()
 
 
 def test_a_task_cannot_take_the_machines_memory():

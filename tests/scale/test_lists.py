@@ -36,7 +36,9 @@ def read(tmp_path):
         f"size\tPath\n1\t{A}\n2\t{B}\n",
         f'{A},real\n"{B}",fake\n',
         f'1,{A},real\n2,"{B}",fake\n',
-        f'Bucket,Key\nb,{A[7:]}\nb,"{B[7:]}"\n',
+        f'uri,type\n{A},video\n#s3://b/c.mp4,video\nURI,Type\n"{B}",File\n',
+        f'{A},video\n"{B}",clip\n',
+        f'Videos\nBucket,Key\nb,{A[7:]}\nb,"{B[7:]}"\n',
     ],
 )
 def test_any_ordinary_form_gives_the_same_videos(text, read):
@@ -67,6 +69,8 @@ def test_local_files_count_once_and_a_missing_one_is_kept(read, tmp_path, monkey
     )
     videos = [(video.uri, bool(video.version)) for video in Listing([], listed, S3(Patience()))]
     assert videos == [(f"{tmp_path}/{name}", name in names) for name in [*names, "gone.mp4"]]
+    (tmp_path / "videos").mkdir()
+    assert read("videos\nuploads/3f9a") == [f"{tmp_path}/uploads/3f9a"]
     (tmp_path / "here.mp4").touch()
     with pytest.raises(FacesiftError, match="both beside the list and in this folder"):
         read("here.mp4")
@@ -80,6 +84,9 @@ def test_local_files_count_once_and_a_missing_one_is_kept(read, tmp_path, monkey
         (f"{A}\n".encode("utf-16"), "UTF-8"),
         (f"{A},s3://b/c.mp4", "several videos"),
         ("https://me:hunter2@b.example/a.mp4?X-Amz-Signature=hunter2", "https://b.example/a.mp4;"),
+        (f'uri,note\n{A},"5 inch\n{A},x\n', "line 2 is never closed"),
+        ('"b","in/a.mp4","123"', "bucket,key"),
+        ("s3://me:hunter2/x@b/a.mp4", "holds credentials"),
         (b"PAR1 and then rubbish", "write it again"),
     ],
 )

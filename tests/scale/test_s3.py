@@ -9,6 +9,7 @@ from itertools import islice
 import pytest
 from hypothesis import given
 from hypothesis import strategies as some
+from urllib3.exceptions import SSLError
 
 import facesift
 from facesift.errors import ChangedError
@@ -17,6 +18,7 @@ from facesift.pool.local import local_ray
 from facesift.records import Video
 from facesift.sources.listing import Listing
 from facesift.storage import s3_file
+from facesift.storage.aws import AwsService
 from facesift.storage.inputs import open_input
 from facesift.storage.s3 import S3
 from tests.scale.conftest import assert_scored_once, every_row
@@ -60,7 +62,7 @@ def causes(summary):
 
 
 def test_a_bucket_is_screened_into_itself_once(screen, put, bucket, clip, brightness, tmp_path):
-    uris = put(*(f"in/{key}" for key in AWKWARD))
+    uris = put(*(f"in/{key}" for key in AWKWARD[1:]), "out/models/a b.mp4")
     put("notes.txt", "folder/", data=b"")
     first = screen(f"s3://{bucket}")
     assert (first.screened, first.passed_over, first.complete) == (6, {".txt": 1}, True)
@@ -115,6 +117,30 @@ def test_what_cannot_be_read_is_unavailable_until_it_can(screen, put, proxy, buc
     refusals.clear()
     put("in/deleted.mp4")
     assert screen().models[0].counts == {"scored": 4, "unreadable": 1}
+
+
+def test_archived_objects_do_not_stop_the_job_and_deletion_keeps_a_score(
+    screen, put, proxy, minio, bucket, tmp_path, monkeypatch
+):
+    monkeypatch.setattr("facesift.job.core._LONGEST_FAILURE_RUN", 2)
+    *_, uri = put("in/old-1.mp4", "in/old-2.mp4", "in/old-3.mp4", "in/z.mp4")
+    proxy.fault = lambda _, path: (403, "InvalidObjectState") if "/old-" in path else None
+    assert screen().models[0].counts == {"unavailable": 3, "scored": 1}
+    minio.s3.delete_object(Bucket=bucket, Key="in/z.mp4")
+    (tmp_path / "list").write_text(uri)
+    summary = screen([], list_file=tmp_path / "list")
+    assert (summary.complete, causes(summary)["z.mp4"]) == (False, ("scored", None))
+
+
+def test_a_tls_error_in_a_body_is_retried():
+    errors = [SSLError("bad record mac")]
+
+    def read(_client):
+        if errors:
+            raise errors.pop()
+        return "whole"
+
+    assert AwsService("S3", Patience()).call(read, "s3://b") == "whole"
 
 
 def test_passing_faults_blame_no_video_and_cost_no_deadline(screen, put, proxy):

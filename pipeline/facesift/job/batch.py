@@ -39,7 +39,7 @@ def screen(
     with deferred_interrupts(armed=False) as interrupts, open_job(output, chosen) as job:
         summary = job.summary
         summary.passed_over, summary.unlisted = listing.passed_over, listing.unlisted
-        listing.leave_out(job.ledger.own_folders)
+        listing.leave_out(job.ledger.is_own_file)
         interrupts.arm()
         with closing(Backlog(listing)) as backlog:
             while (job.in_hand or not backlog.exhausted) and not interrupts:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
-from facesift.errors import ChangedError, FacesiftError, GoneError
+from facesift.errors import ArchivedError, ChangedError, FacesiftError, GoneError
 from facesift.job.ledger import Ledger
 from facesift.job.options import JobOptions, PathLike, as_list
 from facesift.machine import choose_workers
@@ -20,6 +20,7 @@ from facesift.screening.screener import Screener
 from facesift.storage.inputs import current_version, is_readable_here
 from facesift.storage.s3 import S3
 from facesift.storage.store import open_store
+from facesift.storage.uris import is_s3
 
 TICK_S = 0.2
 # So many in a row point to the storage or the machine, not to the videos.
@@ -75,7 +76,7 @@ class Job:
             self.ledger.skip(video)
 
     def record_gone(self, video: Video) -> None:
-        """Uploads that are deleted at once are normal, so no run of them stops the job."""
+        """It needs no worker."""
         self.in_hand.add(video.uri)
         self.ledger.add_failure(video, Status.UNAVAILABLE, GoneError.DETAIL)
 
@@ -141,9 +142,16 @@ class Job:
         self.ledger.add(video, outcome)
         if result.status not in (Status.UNAVAILABLE, Status.CRASHED):
             self._failure_run.clear()
-        elif not (earlier := self.ledger.earlier(video)) or earlier.status is not result.status:
-            # Known failures are not counted again, or no rerun would ever get past them.
+        elif self._is_alarming(video, result):
             self._failure_run.append((task, result.status))
+
+    def _is_alarming(self, video: Video, result: Result) -> bool:
+        # A lifecycle rule archives or deletes whole prefixes, and nothing is wrong.
+        if is_s3(video.uri) and result.detail in (ArchivedError.DETAIL, GoneError.DETAIL):
+            return False
+        # Known failures are not counted again, or no rerun would ever get past them.
+        earlier = self.ledger.earlier(video)
+        return not earlier or (earlier.status is not result.status and bool(video.version))
 
     def _check_workers_can_see(self, video: Video, result: Result) -> None:
         is_not_there = result.detail in (ChangedError.DETAIL, GoneError.DETAIL)

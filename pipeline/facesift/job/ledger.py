@@ -8,10 +8,9 @@ from pathlib import Path
 from facesift.bundle import Card
 from facesift.config import Settings
 from facesift.records import Result, Status, Video
-from facesift.results import schema
 from facesift.results.cards import save_card
 from facesift.results.done import Earlier, EarlierResults
-from facesift.results.writer import ResultWriter, prepare_output
+from facesift.results.writer import ResultWriter, own_files, prepare_output
 from facesift.storage.inputs import current_version
 from facesift.storage.s3 import S3
 from facesift.storage.store import Store
@@ -33,7 +32,7 @@ class Ledger:
         prepare_output(store)
         for card in cards:
             save_card(store, card)
-        self.own_folders = [store.location(folder) for folder in schema.FOLDERS]
+        self.is_own_file = own_files(store)
         self._models = {card.sha256: ModelSummary(card) for card in cards}
         dest = store.location()
         self.summary = Summary(
@@ -108,24 +107,27 @@ class Ledger:
         return "" if version == video.version else version
 
     def _write(self, video: Video, results: dict[str, Result]) -> None:
-        written = {}
+        counted = {}
         for model, result in results.items():
-            earlier = self._earlier.find(video, model)
-            is_settled = earlier and earlier.version == video.version and earlier.is_screened
-            # Our failure to screen it must not hide another job's success.
-            if not is_settled or result.status in (Status.SCORED, Status.NO_FACE):
-                written[model] = result
-        for model, result in written.items():
-            summary = self._models[model]
-            self._writer.add(video, summary.card, result)
+            summary, earlier = self._models[model], self._earlier.find(video, model)
+            is_failure = result.status not in (Status.SCORED, Status.NO_FACE)
+            could_bury = earlier if is_failure and earlier and earlier.is_screened else None
+            if could_bury and could_bury.version == video.version:
+                continue  # another job has managed it
+            counted[model] = result
             summary.add(video.uri, result.status, result.score, result.partial)
-            summary.screened[result.status] += 1
             fields = {"uri": video.uri, "model": summary.card.name} | {
                 name: getattr(result, name) for name in ("status", "score", "detail")
             }
-            _log.info("screened", extra={"fields": fields})
+            # Taking a flagged video down must not erase the score that it was taken down for.
+            if could_bury and not video.version:
+                _log.info("kept its earlier row", extra={"fields": fields})
+            else:
+                self._writer.add(video, summary.card, result)
+                summary.screened[result.status] += 1
+                _log.info("screened", extra={"fields": fields})
         self.summary.add_seconds(list(results.values()))
-        self._count_earlier(video, unless=written)
+        self._count_earlier(video, unless=counted)
 
     def _count_earlier(self, video: Video, unless: dict[str, Result]) -> None:
         for model, summary in self._models.items():

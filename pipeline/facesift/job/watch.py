@@ -63,7 +63,6 @@ class _Watcher:
 
     def __init__(self, job: Job, queue: MessageQueue) -> None:
         self._job, self._queue = job, queue
-        self._own = tuple(f"{folder}/" for folder in job.ledger.own_folders)
         self._tickets: list[_Ticket] = []
         self.is_draining = False
 
@@ -97,7 +96,7 @@ class _Watcher:
                 yield _Ticket(message, list(filter(self._is_wanted, uploads)))
 
     def _is_wanted(self, upload: Upload) -> bool:
-        if any(uri.startswith(self._own) for uri in upload.uris):
+        if any(map(self._job.ledger.is_own_file, upload.uris)):
             return False
         is_video = is_wanted(upload.uris[0], self._job.summary.passed_over)
         self._job.summary.found += is_video
@@ -108,7 +107,7 @@ class _Watcher:
         if not job.in_hand.isdisjoint(upload.uris):
             return False
         video, problem = self._look_up(upload)
-        is_known = not job.ledger.models_left(Video(video.uri, video.version or upload.version))
+        is_known = not job.ledger.models_left(video)
         # A deleted object keeps whatever row it has, and another try would not bring it back.
         if is_known or (isinstance(problem, GoneError) and job.ledger.earlier(video)):
             job.summary.skipped += not ticket.tried
@@ -126,11 +125,17 @@ class _Watcher:
         return False
 
     def _look_up(self, upload: Upload) -> tuple[Video, UnavailableError | None]:
-        """Of the key's possible meanings, the one that has the announced version, if any has."""
+        """An object that cannot be seen is taken to have the announced version."""
         found: list[tuple[Video, UnavailableError | None]] = []
         for uri in upload.uris:
             try:
                 found.append((Video(uri, self._job.s3.version(uri)), None))
             except UnavailableError as error:
-                found.append((Video(uri, ""), error))
-        return max(found, key=lambda each: (each[0].version == upload.version, not each[1]))
+                found.append((Video(uri, upload.version), error))
+
+        def likelihood(meaning: tuple[Video, UnavailableError | None]) -> tuple[bool, ...]:
+            video, problem = meaning
+            is_there = not isinstance(problem, GoneError)
+            return is_there, not problem, video.version == upload.version
+
+        return max(found, key=likelihood)

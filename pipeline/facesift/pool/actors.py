@@ -12,7 +12,7 @@ import ray
 from ray.exceptions import ActorUnavailableError, RayError, RayTaskError
 
 from facesift.errors import FacesiftError, one_line
-from facesift.patience import DELAYS
+from facesift.patience import DELAYS, OutOfPatienceError
 from facesift.pool.worker import CLOCK_THREAD, Worker, driver_facts
 from facesift.records import Status
 
@@ -29,6 +29,7 @@ _CLOCK_TIMEOUT_S = 5  # for an actor to say how long it has worked; one that is 
 _VERDICT_TIMEOUT_S = 120  # for Ray to decide whether an actor that it cannot reach is dead
 _SPARE_S = 120  # before actors that are not needed give their CPUs back
 _FIRST_GROWTH = 16
+_CONGESTION_S = 60  # with no growth after a service has pushed back
 
 
 @dataclass(frozen=True)
@@ -94,12 +95,13 @@ class Pool(Generic[TaskT, ResultT]):
         options: Any = {"num_cpus": 1, "num_gpus": share, "concurrency_groups": {CLOCK_THREAD: 1}}
         self._actor_class: Any = ray.remote(**options)(Worker)
         self._waiting: deque[_Attempt[TaskT]] = deque()
-        self._starting: dict[Any, Any] = {}
+        self._starting: dict[Any, tuple[Any, int]] = {}  # each with the failed rounds before it
         self._idle: list[_Actor] = []
         self._runs: dict[Any, _Run[TaskT]] = {}
         self._finished: list[tuple[TaskT, ResultT | Failure]] = []
         self._fewest = self._failed_starts = 0
         self._had_actors_at = self._needed_all_at = time.monotonic()
+        self._finished_at = self._congested_at = -math.inf
         self.unfinished = 0
 
     @property
@@ -146,7 +148,8 @@ class Pool(Generic[TaskT, ResultT]):
 
     def close(self) -> None:
         ready = [*self._idle, *(run.actor for run in self._runs.values())]
-        for handle in [*self._starting.values(), *(actor.handle for actor in ready)]:
+        starting = [handle for handle, _ in self._starting.values()]
+        for handle in [*starting, *(actor.handle for actor in ready)]:
             ray.kill(handle)
 
     def _dispatch(self) -> None:
@@ -157,14 +160,15 @@ class Pool(Generic[TaskT, ResultT]):
             self._runs[actor.handle.work.remote(attempt.task)] = run
         ready = len(self._idle) + len(self._runs)
         needed = max(self._fewest, min(self._size, len(self._runs) + len(self._waiting)))
-        for _ in range(needed - ready - len(self._starting)):
+        is_congested = ready and now - self._congested_at < _CONGESTION_S
+        for _ in range(0 if is_congested else needed - ready - len(self._starting)):
             self._shared_maker = self._shared_maker or ray.put(self._make_worker)
             handle = self._actor_class.remote(*driver_facts())
-            self._starting[handle.start.remote(self._shared_maker)] = handle
+            self._starting[handle.start.remote(self._shared_maker)] = handle, self._failed_starts
         if ready + len(self._starting) <= needed:
             self._needed_all_at = now
         elif now - self._needed_all_at > _SPARE_S:
-            ray.kill(self._starting.popitem()[1] if self._starting else self._idle.pop(0).handle)
+            ray.kill(self._starting.popitem()[1][0] if self._starting else self._idle.pop(0).handle)
         if ready or not needed:
             self._had_actors_at = now
         elif now - self._had_actors_at > _START_TIMEOUT_S:
@@ -174,15 +178,16 @@ class Pool(Generic[TaskT, ResultT]):
             )
 
     def _started(self, reference: Any) -> None:
-        handle = self._starting.pop(reference)
+        handle, failed_before = self._starting.pop(reference)
         try:
             self._idle.append(_Actor(handle, ray.get(reference)))
             self._failed_starts = 0
         except RayError as error:
             ray.kill(handle)
-            _raise_if_the_jobs(error)
-            self._failed_starts += 1
-            if self._failed_starts >= _START_ATTEMPTS * (1 + len(self._starting)):
+            self._raise_if_the_jobs(error)
+            # Counted in rounds, since one lost node fails all that were starting on it.
+            self._failed_starts = max(self._failed_starts, failed_before + 1)
+            if self._failed_starts >= _START_ATTEMPTS and not self._idle and not self._runs:
                 cause = one_line(getattr(error, "cause", None) or error)[-200:]
                 raise FacesiftError(
                     f"Workers do not start ({cause}); free some memory or lower --workers, and "
@@ -194,16 +199,31 @@ class Pool(Generic[TaskT, ResultT]):
         try:
             result, retries = ray.get(reference)
         except RayTaskError as error:
-            _raise_if_the_jobs(error)
-            self._fail(reference, Failure(Status.CRASHED, ascii(error.cause)))
+            self._raise_if_the_jobs(error)
+            if isinstance(error.cause, OutOfPatienceError):
+                ray.kill(self._runs.pop(reference).actor.handle)  # one client fewer
+                self._waiting.append(run.attempt)
+            else:
+                self._fail(reference, Failure(Status.CRASHED, ascii(error.cause)))
         except ActorUnavailableError:
             self._ask(run, _Phase.UNREACHABLE, _VERDICT_TIMEOUT_S)
-        except RayError:
-            self._fail(reference, _DIED)
+        except RayError as error:
+            self._fail(reference, _cause_of_death(error))
         else:
+            self._finished_at = time.monotonic()
+            if retries["triton"]:
+                self._congested_at = self._finished_at
             DELAYS.retries.update(retries)
             self._idle.append(self._runs.pop(reference).actor)
             self._finished.append((run.attempt.task, result))
+
+    def _raise_if_the_jobs(self, error: RayError) -> None:
+        cause, now = getattr(error, "cause", None), time.monotonic()
+        # While other tasks get through, the service is only busy, and this one was unlucky.
+        if isinstance(cause, OutOfPatienceError) and now - self._finished_at < cause.patience_s / 2:
+            self._congested_at = now
+        elif isinstance(cause, FacesiftError):
+            raise cause from None
 
     def _look_into(self, reference: Any, now: float) -> None:
         run = self._runs[reference]
@@ -216,8 +236,8 @@ class Pool(Generic[TaskT, ResultT]):
                 used_s = ray.get(run.question)
         except ActorUnavailableError:
             run.question = run.actor.handle.seconds_used.remote()
-        except RayError:
-            self._fail(reference, _DIED)
+        except RayError as error:
+            self._fail(reference, _cause_of_death(error))
             return
         if used_s is None and now <= run.deadline:
             return
@@ -236,13 +256,12 @@ class Pool(Generic[TaskT, ResultT]):
     def _fail(self, reference: Any, failure: Failure) -> None:
         run = self._runs.pop(reference)
         ray.kill(run.actor.handle)
+        # Idle actors may have died unseen too, and the next attempt must be a real one.
+        while self._idle:
+            ray.kill(self._idle.pop().handle)
         attempt = run.attempt
         if failure is _NODES_LOST or not _is_alive(run.actor.node):
             failure, attempt = _NODES_LOST, replace(attempt, nodes_lost=attempt.nodes_lost + 1)
-            # Its idle neighbours would each cost another task an attempt.
-            for actor in [each for each in self._idle if each.node == run.actor.node]:
-                self._idle.remove(actor)
-                ray.kill(actor.handle)
         else:
             attempt = replace(attempt, failures=attempt.failures + 1)
         if attempt.failures < _ATTEMPTS and attempt.nodes_lost < _MOST_NODES_LOST:
@@ -256,6 +275,5 @@ def _is_alive(node: str) -> bool:
     return any(each["NodeID"] == node and each["Alive"] for each in ray.nodes())
 
 
-def _raise_if_the_jobs(error: RayError) -> None:
-    if isinstance(error, RayTaskError) and isinstance(error.cause, FacesiftError):
-        raise error.cause from None
+def _cause_of_death(error: RayError) -> Failure:
+    return _NODES_LOST if getattr(error, "preempted", False) else _DIED

@@ -72,8 +72,13 @@ def _rewrite(
     sources: list[str] = []
     count = 0
     for place, (name, part) in enumerate(read_parts(store, table, names, columns), 1):
-        if part is not None:
-            live = set(part["result_id"].unique().to_pylist()) - unwanted
+        held = set() if part is None else set(part["result_id"].unique().to_pylist())
+        if part is not None and len(part) >= rows_per_file and held.isdisjoint(unwanted):
+            # Left alone, and so not relied on: another compaction may be about to delete it.
+            done.files_after += 1
+            done.rows_kept += len(part)
+        elif part is not None:
+            live = held - unwanted
             unwanted |= live  # a result is never split between files, so any more are copies
             kept.append(only_results(part, live))
             sources.append(f"{table}/{name}")

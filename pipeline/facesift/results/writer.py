@@ -1,6 +1,8 @@
 """Committing results: a kill at any moment leaves only whole files, and whole results."""
 
+import os
 import uuid
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from importlib import metadata
 from typing import Any
@@ -14,6 +16,7 @@ from facesift.records import Result, Video
 from facesift.results import schema
 from facesift.results.parts import new_part_name, write_part
 from facesift.storage.store import Store
+from facesift.storage.uris import is_s3
 
 # pyarrow, Spark and Athena pass over names that start with an underscore.
 _MARKER = "_facesift"
@@ -33,6 +36,18 @@ def prepare_output(store: Store) -> None:
                 )
     for folder in folders:
         store.write(f"{folder}/{_MARKER}", b"")
+
+
+def own_files(store: Store) -> Callable[[str], bool]:
+    """Whether a real path or an S3 URI is one of ours. Users' videos may share our folders."""
+    places = map(store.location, schema.FOLDERS)
+    folders = {place if is_s3(place) else os.path.realpath(place) for place in places}
+
+    def is_own(uri: str) -> bool:
+        folder, _, name = uri.rpartition("/")
+        return folder in folders and name.endswith((".parquet", ".json", ".tmp", _MARKER))
+
+    return is_own
 
 
 class ResultWriter:

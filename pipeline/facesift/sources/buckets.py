@@ -1,7 +1,7 @@
 """Finding the videos under an S3 prefix, a page at a time."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from itertools import chain
 
 from facesift.errors import FacesiftError
@@ -21,7 +21,7 @@ class BucketListing:
         self._bucket, key = split_s3_uri(uri)
         self._named: list[Video] = []
         self._prefix: str | None = key
-        self._left_out: tuple[str, ...] = ()
+        self.is_left_out: Callable[[str], bool] = lambda _uri: False
         if key and not key.endswith("/"):
             uri = s3_uri(self._bucket, key)
             if version := current_version(uri, s3):
@@ -37,9 +37,6 @@ class BucketListing:
         else:
             self._has_any(key)
 
-    def leave_out(self, folders: Sequence[str]) -> None:
-        self._left_out = tuple(f"{folder}/" for folder in folders)
-
     def __iter__(self) -> Iterator[Video]:
         listed = () if self._prefix is None else self._videos(self._prefix)
         return chain(self._named, listed)
@@ -49,7 +46,7 @@ class BucketListing:
             for page in self._s3.pages(s3_uri(self._bucket, prefix)):
                 for entry in page.get("Contents", ()):
                     uri = s3_uri(self._bucket, entry["Key"])
-                    if not uri.startswith(self._left_out) and is_wanted(uri, self._passed_over):
+                    if not self.is_left_out(uri) and is_wanted(uri, self._passed_over):
                         yield Video(uri, object_version(entry["Size"], entry["ETag"]))
         except RefusedError as error:
             raise self._unlistable(prefix, error) from error

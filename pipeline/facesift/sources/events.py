@@ -1,6 +1,7 @@
 """The objects that an SQS message announces: directly from S3, or through SNS or EventBridge."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote_plus
@@ -46,7 +47,7 @@ def announced_uploads(body: str) -> list[Upload]:
 def _upload(detail: dict[str, Any], *, is_surely_encoded: bool) -> Upload:
     bucket, item = detail["bucket"]["name"], detail["object"]
     keys = [unquote_plus(item["key"]), *([] if is_surely_encoded else [item["key"]])]
-    if not isinstance(bucket, str) or not bucket or not keys[0]:
+    if not re.fullmatch(r"[\w.-]+", bucket) or not keys[0]:
         raise ValueError("no bucket or no key")
     "".join([bucket, *keys]).encode()  # JSON can hold half a character, which no key has
     etag = item.get("eTag") or item.get("etag")

@@ -3,12 +3,10 @@
 import os
 import stat
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Callable, Iterator, Sequence
 
 from facesift.errors import FacesiftError
 from facesift.records import Video
-from facesift.sources.names import VIDEO_EXTENSIONS as VIDEO_EXTENSIONS
 from facesift.sources.names import extension_of, may_be_video
 from facesift.storage.local import version_of
 from facesift.storage.uris import path_to_uri, without_secrets
@@ -26,9 +24,7 @@ class FolderListing:
         self._seen_files: set[str] = set()
         self.passed_over: Counter[str] = Counter()  # by extension
         self.unlisted: dict[str, str] = {}  # folders that could not be read, and why
-
-    def leave_out(self, folders: Sequence[Path]) -> None:
-        self._seen_folders.update(map(os.path.realpath, folders))
+        self.is_left_out: Callable[[str], bool] = lambda _path: False
 
     def __iter__(self) -> Iterator[Video]:
         # Files first, so that one named outright is never also counted as passed over.
@@ -51,6 +47,8 @@ class FolderListing:
             subfolders = []
             for entry in entries:
                 path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
+                if self.is_left_out(path):
+                    continue
                 if os.path.isdir(path):
                     subfolders.append(path)
                 elif may_be_video(entry.name) and not _is_special(path):

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from facesift.errors import FacesiftError, one_line
 from facesift.sources.names import VIDEO_EXTENSIONS, extension_of
-from facesift.spreadsheets import ROWS_BEFORE_HEADER, SEPARATORS, find_columns, records, rows
+from facesift.spreadsheets import SEPARATORS, find_columns, records, rows
 from facesift.storage.store import open_store
 from facesift.storage.uris import is_s3, s3_uri, split_s3_uri, uri_to_path, without_secrets
 
@@ -48,6 +48,8 @@ def read_list(list_file: str | os.PathLike[str]) -> list[str]:
 
 
 def _read(name: str) -> bytes:
+    if "://" in name and not is_s3(name):
+        raise FacesiftError(f"--list takes a file or an S3 URI; download {without_secrets(name)}.")
     folder, _, file = name.rpartition("/") if "://" in name else (".", "", name)
     try:
         return open_store(folder).read(file)
@@ -70,15 +72,23 @@ def _from_parquet(data: bytes, name: str) -> Iterator[str]:
 def _from_text(text: str, name: str, folder: str | None) -> Iterator[str]:
     if "\0" in text:
         raise csv.Error("not text")
-    lines = [line.strip() for line in re.split("[\r\n]+", text) if not line.startswith("#")]
-    # Under a lone heading, a comma in a name parts nothing.
-    if not any(find_columns([line], _HEADINGS, ["uri"]) for line in lines[:ROWS_BEFORE_HEADER]):
-        for layout in _LAYOUTS:
-            if (table := records(text, _HEADINGS, layout)) is not None:
-                return (_joined(values) for _, values in table)
-    entries = (_in_line(line, name, folder) for line in lines)
-    # What comes before the first video is a title or a heading.
-    return dropwhile(lambda each: not (_is_place(each, folder) or _is_video_name(each)), entries)
+    text = re.sub(r"(?m)^(#|```).*", "", re.sub(r"\r\n?", "\n", text))
+    for layout in _LAYOUTS:
+        if (table := records(text, _HEADINGS, layout, _may_be_header)) is not None:
+            return (_joined(values) for _, values in table)
+
+    def is_title(entry: str) -> bool:
+        is_path = _is_place(entry, folder) or ("/" in entry and " " not in entry)
+        is_heading = entry.isalpha() and entry.lower() in _HEADINGS["uri"]
+        return is_heading or not (is_path or _is_video_name(entry))
+
+    return dropwhile(is_title, (_in_line(line.strip(), name, folder) for line in text.split("\n")))
+
+
+def _may_be_header(cells: list[str]) -> bool:
+    """A lone heading does not count, since under it a comma in a name parts nothing."""
+    has_video = any(_is_absolute(cell) or _is_video_name(cell) for cell in cells)
+    return sum(map(bool, cells)) > 1 and not has_video
 
 
 def _joined(values: dict[str, str]) -> str:
@@ -102,8 +112,13 @@ def _in_line(line: str, name: str, folder: str | None) -> str:
                 f"In {name}, a line names several videos ({without_secrets(videos[0])}, ...); "
                 "give one on each line, or a header that calls one column uri."
             )
-        if videos and (videos[0] != cells[-1] or _is_place(videos[0], folder)):
+        if videos and (videos[0] == cells[0] or _is_place(videos[0], folder)):
             return videos[0]
+        if videos and (videos[0] != cells[-1] or line.endswith('"')):
+            raise FacesiftError(
+                f"In {name}, {videos[0]} is neither a file here nor a URI; add a header that "
+                "names the columns, such as `path` or `bucket,key`."
+            )
     return line[1:-1] if len(line) > 1 and line[0] == line[-1] in "\"'" else line
 
 

@@ -3,9 +3,8 @@
 import hashlib
 import os
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from pathlib import Path
 
 from facesift.errors import FacesiftError
 from facesift.records import Video
@@ -38,10 +37,11 @@ class Listing:
         self._buckets = [BucketListing(prefix, s3, self.passed_over) for prefix in prefixes]
         self._objects = [name for name in listed if is_s3(name) and not _is_s3_folder(name)]
 
-    def leave_out(self, folders: Sequence[str]) -> None:
-        self._folders.leave_out([Path(folder) for folder in folders if not is_s3(folder)])
+    def leave_out(self, is_unwanted: Callable[[str], bool]) -> None:
+        """Such files are not even counted as passed over."""
+        self._folders.is_left_out = is_unwanted
         for bucket in self._buckets:
-            bucket.leave_out(folders)
+            bucket.is_left_out = is_unwanted
 
     def __iter__(self) -> Iterator[Video]:
         yield from self._folders

@@ -46,6 +46,8 @@ class AwsService:
 
     def _attempt(self, request: Callable[[Any], T]) -> T:
         from botocore import exceptions as boto
+        from botocore.parsers import ResponseParserError
+        from urllib3.exceptions import HTTPError
 
         try:
             return request(self._connected())
@@ -53,7 +55,8 @@ class AwsService:
             raise self._sorted(error) from error
         except (boto.ConnectionError, boto.HTTPClientError, boto.IncompleteReadError) as error:
             raise PassingError(f"no whole answer from {self._host()}") from error
-        except (boto.FlexibleChecksumError, boto.ResponseStreamingError) as error:
+        except (boto.FlexibleChecksumError, ResponseParserError, HTTPError) as error:
+            # botocore lets urllib3's TLS errors through from the middle of a body.
             raise PassingError("an answer was damaged on the way") from error
         except boto.ParamValidationError as error:
             raise RefusedError("the name is not valid", 400) from error

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from facesift.errors import FacesiftError, GoneError, UnavailableError
+from facesift.errors import ArchivedError, FacesiftError, GoneError, UnavailableError
 from facesift.patience import Patience
 from facesift.storage.aws import AwsService, RefusedError
 from facesift.storage.uris import s3_uri, split_s3_uri
@@ -63,7 +63,7 @@ def unavailable_object(error: RefusedError) -> UnavailableError:
     if error.http_status == 404:
         return GoneError()
     if error.code == "InvalidObjectState":
-        return UnavailableError("the object is archived (Glacier); restore it and rerun")
+        return ArchivedError()
     return UnavailableError(f"S3 refused to give the object ({error.code}); grant access and rerun")
 
 

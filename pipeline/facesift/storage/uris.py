@@ -4,6 +4,8 @@ import os
 import re
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
+from facesift.errors import FacesiftError
+
 _SCHEME, _S3 = "file://", "s3://"
 
 
@@ -28,6 +30,11 @@ def is_s3(name: str) -> bool:
 def split_s3_uri(uri: str) -> tuple[str, str]:
     """The key is as it is stored: `?`, `#`, `+` and `%` mean nothing special, as in the AWS CLI."""
     bucket, _, key = uri[len(_S3) :].partition("/")
+    if ":" in bucket or "@" in bucket:
+        raise FacesiftError(
+            "An s3:// URI holds credentials or a port; write s3://BUCKET/KEY, and put those in the "
+            "AWS settings."
+        )
     return bucket, key
 
 
@@ -37,4 +44,4 @@ def s3_uri(bucket: str, key: str) -> str:
 
 def without_secrets(url: str) -> str:
     """A pasted URL may carry a password or a signature."""
-    return re.sub(r"(?<=://)[^/]*@", "", url.partition("?")[0])
+    return re.sub(r"(?<=://)[^?]*@", "", url).partition("?")[0]

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from facesift.errors import FacesiftError
 from facesift.labels import Labelled, read_labels
-from facesift.sources.folders import VIDEO_EXTENSIONS
+from facesift.sources.names import VIDEO_EXTENSIONS
 from facesift.storage.local import version_of
 from facesift.storage.uris import is_s3, split_s3_uri, uri_to_path
 from facesift_train.datasets.grouping import with_groups

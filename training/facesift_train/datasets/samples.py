@@ -9,7 +9,7 @@ from pathlib import Path
 from facesift.errors import FacesiftError
 from facesift.labels import FAKE as FAKE
 from facesift.labels import REAL as REAL
-from facesift.sources.folders import VIDEO_EXTENSIONS
+from facesift.sources.names import VIDEO_EXTENSIONS
 
 STILL_EXTENSIONS = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"})
 NON_COMMERCIAL = "for non-commercial research only, under the dataset's own agreement"
