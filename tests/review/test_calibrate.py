@@ -5,6 +5,7 @@ import pyarrow as pa
 import pytest
 
 from facesift import FacesiftError
+from facesift.labels import Drawn, read_labels
 from facesift.review import matching
 from facesift.review.matching import Reason, match_labels
 from tests.support.outputs import facesift, write_labels, write_scores
@@ -198,3 +199,8 @@ def test_a_name_that_every_label_has_is_looked_up_once(dest, monkeypatch):
     monkeypatch.setattr(matching._Finder, "find", lambda *both: asked.append(both) or find(*both))
     calibrate(dest, LABELS + [("video.mp4", "real")] * 50)
     assert len(asked) == len(LABELS) + 1
+
+
+def test_a_joined_labels_file_keeps_each_parts_columns(tmp_path):
+    (tmp_path / "l.csv").write_text("path,label\na.mp4,real\nuri,label,drawn\nb.mp4,real,rank\n")
+    assert read_labels(tmp_path / "l.csv")[1].drawn is Drawn.RANK

@@ -1,5 +1,6 @@
 """Screening all that a listing finds, once."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any
@@ -46,7 +47,8 @@ def screen(
                 is_starved = _offer_some(job, backlog, retry_failed)
                 summary.found = backlog.found
                 summary.backlog = summary.found - summary.screened - summary.skipped
-                job.step(TICK_S if is_starved else 0, eager=backlog.exhausted)
+                idle_commit_s = 0 if backlog.exhausted else math.inf
+                job.step(TICK_S if is_starved else 0, idle_commit_s=idle_commit_s)
                 if on_progress:
                     on_progress(summary)
     if not summary.found and not listing.unlisted:

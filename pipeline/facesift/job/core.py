@@ -1,5 +1,6 @@
 """Videos are offered; those that are not yet done are screened and committed."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
@@ -80,12 +81,12 @@ class Job:
         self.in_hand.add(video.uri)
         self.ledger.add_failure(video, Status.UNAVAILABLE, GoneError.DETAIL)
 
-    def step(self, wait_s: float, *, eager: bool = False) -> None:
-        """Do a moment's work. If `eager`, commit as soon as the workers have nothing to do."""
+    def step(self, wait_s: float, *, idle_commit_s: float = math.inf) -> None:
+        """Do a moment's work. While the workers are idle, commits may be `idle_commit_s` apart."""
         self._monitor.beat(self.summary)
         for task, outcome in self._pool.poll(wait_s) if self._pool else ():
             self._record(task, outcome)
-        if self.ledger.is_due() or (eager and not self.is_screening and self.ledger.is_due(0)):
+        if self.ledger.is_due() or (not self.is_screening and self.ledger.is_due(idle_commit_s)):
             self._commit()
         if len(self._failure_run) >= _LONGEST_FAILURE_RUN:
             self._give_up()

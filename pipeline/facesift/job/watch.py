@@ -16,6 +16,8 @@ from facesift.sources.events import MalformedError, Upload, announced_uploads
 from facesift.sources.queue import Message, MessageQueue
 from facesift.summary import Summary
 
+_IDLE_COMMIT_S = 2
+
 _log = logging.getLogger("facesift")
 
 
@@ -33,14 +35,14 @@ def watch(queue_url: str, output: PathLike, **options: Any) -> Summary:
         _log.info("watching")
         while not interrupts:
             watcher.take_messages()
-            job.step(TICK_S, eager=True)
+            job.step(TICK_S, idle_commit_s=_IDLE_COMMIT_S)
             watcher.settle()
         _log.info("finishing the videos in hand")
         queue.stop_receiving()
         watcher.is_draining = True
         job.withdraw_waiting()
         while job.in_hand:
-            job.step(TICK_S, eager=True)
+            job.step(TICK_S, idle_commit_s=0)
             watcher.settle()
         interrupts.received.clear()  # this is how a watcher is meant to end
     return job.summary

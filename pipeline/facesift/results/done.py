@@ -27,6 +27,8 @@ _FIND = f"SELECT {', '.join(_KEPT)} FROM rows WHERE uri = ? AND model_hash = ?"
 # How far behind another writer's files may be, through its clock or a slow upload. One that is
 # later still only costs a video being screened twice.
 _LATEST_ARRIVAL = timedelta(minutes=15)
+# A watcher looks for every message, so most looks go back only this far.
+_USUAL_ARRIVAL = timedelta(seconds=30)
 _FAILED = (Status.UNREADABLE, Status.TOO_LARGE, Status.TIMEOUT, Status.CRASHED)
 
 
@@ -59,8 +61,8 @@ class EarlierResults:
         self._store, self._settings_id = store, settings_id
         self._models = {model: number for number, model in enumerate(models)}
         self._seen: set[str] = set()
-        self._after = ""
-        self.latest_commit = datetime.fromtimestamp(0, UTC)
+        self.latest_commit = self._looked_far_at = datetime.fromtimestamp(0, UTC)
+        self._far_after = self._near_after = ""
         self._index = sqlite3.connect("")
         self._index.executescript(f"""
             PRAGMA journal_mode = OFF;
@@ -71,11 +73,15 @@ class EarlierResults:
 
     def refresh(self) -> None:
         """Take in the files that have appeared since."""
-        listed_at = datetime.now(UTC)
-        for part in read_table(self._store, schema.VIDEOS_FOLDER, _READ, self._seen, self._after):
+        now = datetime.now(UTC)
+        is_far = abs(now - self._looked_far_at) > _USUAL_ARRIVAL
+        after = self._far_after if is_far else self._near_after
+        for part in read_table(self._store, schema.VIDEOS_FOLDER, _READ, self._seen, after):
             self.add(part)
-        self._after = name_prefix(listed_at - _LATEST_ARRIVAL)
-        self._seen = {name for name in self._seen if name > self._after}
+        self._near_after = name_prefix(now - _USUAL_ARRIVAL)
+        if is_far:
+            self._looked_far_at, self._far_after = now, name_prefix(now - _LATEST_ARRIVAL)
+            self._seen = {name for name in self._seen if name > self._far_after}
 
     def add(self, rows: pa.Table, name: str | None = None) -> None:
         """With the `name` of their file, it will not be read back."""

@@ -6,6 +6,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 from facesift.errors import FacesiftError
 
+_COLOURS = 3
 _COSTLY = {"Conv", "ConvTranspose", "Gemm", "MatMul"}
 # These are FP16 if all that they are given is. Every other kind stays FP32, among them softmax,
 # normalisation, means and resizing; and so does all that comes before the first costly node.
@@ -96,14 +97,10 @@ class _Rewriter:
         return node.op_type in _FOLLOWING and bool(varying) and varying <= self._born_half
 
     def _is_delicate(self, node: onnx.NodeProto) -> bool:
-        """The wavelet and depthwise filters take small differences of large numbers, cheaply."""
+        """Filters of the picture, such as the wavelet, and depthwise ones: both are cheap, and take
+        small differences of large numbers."""
         kernel = self.weights.get(node.input[1])
-        if node.op_type != "Conv" or kernel is None:
-            return False
-        if kernel.dims[1] == 1:
-            return True
-        is_small = list(kernel.dims[2:]) == [2, 2]
-        return is_small and bool(np.isin(numpy_helper.to_array(kernel), (-0.5, 0, 0.5)).all())
+        return node.op_type == "Conv" and kernel is not None and kernel.dims[1] <= _COLOURS
 
 
 def _halved(name: str) -> str:

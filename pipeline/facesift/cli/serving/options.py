@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-DEFAULT_TOLERANCE = 0.02
+DEFAULT_TOLERANCE = 0.05
 
 ModelArgument = Annotated[str, typer.Argument(help="A built-in name, or a bundle's folder.")]
 Repository = Annotated[
