@@ -58,8 +58,11 @@ def test_the_examples_with_the_shipped_model(tmp_path):
         ("screen . --output out --workers 0", "--workers must be from 1"),
         ("screen . --output out --timeout nan", "--timeout must be"),
         ("screen . --output out --model startr", "built-in name (starter)"),
-        ("screen . --output notes.txt", "Cannot write to notes.txt"),
-        ("screen . --output s3://bucket/out", "on this machine"),
+        ("screen . --output notes.txt", "notes.txt/videos: Not a directory"),
+        ("screen . --output gs://bucket/out", "s3://BUCKET/PREFIX"),
+        ("screen --output out", "INPUT"),
+        ("screen . --output out --triton a:b:c", "HOST:PORT"),
+        ("watch not-a-url --output out", "queue's URL"),
         ("results typo", "No results in typo"),
         ("results . --format xml", "csv"),
         ("scren", "screen"),
@@ -121,7 +124,11 @@ def test_a_stopped_job_keeps_its_work_and_leaves_no_process(stop, code, clip, br
         os.link(clip, folder / f"{number:04}.mp4")
     words = ["screen", folder, "-o", out, "--model", brightness, "--frames", "2", "--workers", "1"]
     job = subprocess.Popen(
-        [BIN / "facesift", *words], start_new_session=True, stderr=subprocess.PIPE
+        [BIN / "facesift", *words],
+        start_new_session=True,
+        stderr=subprocess.PIPE,
+        # A shell makes its background jobs, which these tests may be, ignore Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     try:
         wait_for(lambda: list(out.glob("videos/*.parquet")))

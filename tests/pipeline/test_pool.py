@@ -31,7 +31,7 @@ def make_worker():
         if task.startswith("hang"):
             Path(task.split(":")[1]).write_text(str(os.getpid()))
             ctypes.PyDLL(None).sleep(10_000)  # holding the GIL, as a stuck C library may
-        if task == "pid":
+        if task.startswith("pid"):
             time.sleep(0.5)
             return os.getpid()
         if task.startswith("refused") and not os.path.exists(marker := task.split(":")[1]):
@@ -111,6 +111,11 @@ def test_a_busy_service_and_actors_that_died_idle_cost_no_task(tmp_path):
         pool.submit("a")
         assert wait_for(lambda: pool.poll(0.1)) == [("a", "A")]
     assert outcomes[refused] == refused.upper()
+
+
+def test_an_actor_is_replaced_after_many_tasks(monkeypatch):
+    monkeypatch.setattr("facesift.pool.fleet._TASKS_PER_ACTOR", 1)
+    assert len(set(run(["pid", "pid 2"], size=1).values())) == 2
 
 
 def test_a_task_cannot_take_the_machines_memory():
