@@ -44,6 +44,9 @@ def measure(clips):
     rng = np.random.default_rng(0)
     # Never pooled: the datasets' shares of fakes differ, so recognising the dataset would score.
     sets = {name: [clip for clip in clips if clip["dataset"] == name] for name in NAMES}
+    for name, members in sets.items():
+        if {clip["label"] for clip in members} != {"real", "fake"}:
+            sys.exit(f"The AUC needs both real and fake clips whose dataset is {name!r}.")
     draws = {name: resampled_aucs(members, rng) for name, members in sets.items()}
     datasets = {
         name: figure(auc(members), draws[name])

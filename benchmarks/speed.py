@@ -156,7 +156,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--videos", type=Path, help="a folder of your own, in place of generated")
     parser.add_argument("--labels", type=Path, help="for AUC: the CSV that accuracy.py takes")
-    parser.add_argument("--all", action="store_true", help="every size, length and cast; 16 GB")
+    parser.add_argument("--all", action="store_true", help="every size, length and cast; 7 GB")
     parser.add_argument("--model", default="starter")
     parser.add_argument("--folder", type=Path, default=Path("runs/speed"), help="for its files")
     given = parser.parse_args()
