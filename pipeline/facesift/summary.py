@@ -31,7 +31,7 @@ class ModelSummary:
     def add(self, uri: str, status: Status, score: float | None, partial: bool) -> None:
         self.counts[status] += 1
         self.partial += partial
-        if score is not None:
+        if score is not None and (len(self.top) < _TOP or score >= self.top[-1].score):
             insort(self.top, Ranked(uri, score, partial), key=lambda each: (-each.score, each.uri))
             del self.top[_TOP:]
 

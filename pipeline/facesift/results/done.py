@@ -1,8 +1,7 @@
 """What is already settled, by earlier runs and by others that are running now."""
 
 import sqlite3
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
@@ -94,31 +93,23 @@ class EarlierResults:
         columns = {name: rows[name] for name in _READ.names}
         columns["committed_at"] = stamps.cast(pa.int64())
         values = zip(*(column.to_pylist() for column in columns.values()), strict=True)
-        with _temporary_space(), self._index:
-            self._index.executemany(
-                _ADD,
-                (
-                    (uri, self._models[model], *rest)
-                    for uri, model, *rest, settings_id in values
-                    if model in self._models and settings_id == self._settings_id
-                ),
-            )
+        ours = (
+            (uri, self._models[model], *rest)
+            for uri, model, *rest, settings_id in values
+            if model in self._models and settings_id == self._settings_id
+        )
+        try:
+            with self._index:
+                self._index.executemany(_ADD, ours)
+        except sqlite3.OperationalError as error:
+            raise FacesiftError(
+                f"Cannot keep the list of finished videos in the temporary folder ({error}); free "
+                "some space there or set TMPDIR, then rerun."
+            ) from error
 
     def find(self, video: Video, model: str) -> Earlier | None:
-        with _temporary_space():
-            row = self._index.execute(_FIND, (video.uri, self._models[model])).fetchone()
-        return row and Earlier(row[0], Status(row[1]), row[2], bool(row[3]), row[4])
+        row = self._index.execute(_FIND, (video.uri, self._models[model])).fetchone()
+        return Earlier(row[0], Status(row[1]), row[2], bool(row[3]), row[4]) if row else None
 
     def close(self) -> None:
         self._index.close()
-
-
-@contextmanager
-def _temporary_space() -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.OperationalError as error:
-        raise FacesiftError(
-            f"Cannot keep the list of finished videos in the temporary folder ({error}); free "
-            "some space there or set TMPDIR, then rerun."
-        ) from error
