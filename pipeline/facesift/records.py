@@ -42,7 +42,7 @@ class Frame:
 
     time_s: float
     image: Image
-    index: int  # among the video's pictures
+    index: int  # among the video's pictures; -1 if it was found without counting them
 
 
 @dataclass(frozen=True)
