@@ -35,7 +35,7 @@ def worker_peak_mb(video, output):
     while job.poll() is None:
         with suppress(psutil.Error, OSError, IndexError):
             for process in job.children(recursive=True):
-                if "_Actor" in process.cmdline()[0]:
+                if "ray::Worker" in process.cmdline()[0]:
                     status = Path(f"/proc/{process.pid}/status").read_text()
                     peaks.append(int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6)
         time.sleep(0.1)

@@ -220,7 +220,7 @@ def test_a_watcher_screens_each_upload_once_and_leaves_the_bad_messages(
     stale, fresh = minio.upload(bucket, "new a+b%20顔.mp4", b"old"), upload("new a+b%20顔.mp4")
     harmless = [
         minio.upload(bucket, "notes.txt", b""),
-        minio.upload(bucket, "out/videos/_own", b""),
+        minio.upload(bucket, "out/videos/_facesift", b""),
         json.dumps({"Event": "s3:TestEvent"}),
     ]
     proxy.fault = lambda _, path: (403, "AccessDenied") if "forbidden" in path else None
