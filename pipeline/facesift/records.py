@@ -2,14 +2,17 @@
 
 from dataclasses import dataclass, field
 from enum import StrEnum
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-from numpy.typing import NDArray
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
 
-Image = NDArray[np.uint8]  # RGB, [height, width, 3]
-Floats = NDArray[np.floating[Any]]
-Indices = NDArray[np.intp]
+    Image = NDArray[np.uint8]  # RGB, [height, width, 3]
+    Floats = NDArray[np.floating[Any]]
+    Indices = NDArray[np.intp]
+else:  # importing NumPy would be a third of the time of `facesift --help`
+    Image = Floats = Indices = Any
 
 
 class Status(StrEnum):
@@ -52,8 +55,9 @@ class Face:
     confidence: float
 
 
-@dataclass(frozen=True)
-class ScoredFace:
+class ScoredFace(NamedTuple):
+    """A tuple, because the driver unpacks tens of thousands a second."""
+
     time_s: float
     track: int
     box: list[float]

@@ -159,5 +159,5 @@ def test_a_stopped_job_keeps_its_work_and_leaves_no_process(stop, code, clip, br
 
 
 def test_help_loads_nothing_heavy():
-    probe = "import sys, facesift.cli; print({'ray', 'pyarrow', 'av', 'cv2'} & set(sys.modules))"
+    probe = "import sys, facesift.cli; print({'ray', 'numpy', 'av', 'grpc'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", probe], text=True) == "set()\n"

@@ -35,9 +35,13 @@ class Fleet:
     def __init__(self, make_worker: Callable[[], Any], gpu_share: float) -> None:
         self._make_worker = make_worker
         self._shared_maker: Any = None  # one copy of the weights for each node, not each actor
-        # Ray would otherwise keep a record of every video, in the actor and in its head.
-        options: Any = {"num_gpus": gpu_share, "concurrency_groups": {CLOCK_THREAD: 1}}
-        self._actor_class: Any = ray.remote(num_cpus=1, enable_task_events=False, **options)(Worker)
+        options: dict[str, Any] = {
+            "num_cpus": 1,
+            "num_gpus": gpu_share,
+            "concurrency_groups": {CLOCK_THREAD: 1},
+            "enable_task_events": False,  # Ray would keep a record of every video
+        }
+        self._actor_class: Any = ray.remote(**options)(Worker)
         self.starting: dict[Any, tuple[Any, int]] = {}  # each with the failed rounds before it
         self.idle: list[Actor] = []
         self._busy: set[Actor] = set()

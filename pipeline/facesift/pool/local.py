@@ -9,11 +9,12 @@ import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
-from unittest.mock import patch
+from unittest.mock import DEFAULT, patch
 
 import psutil
 import ray
 from ray._private import ray_constants
+from ray._private.node import Node
 from ray._raylet import AuthenticationTokenLoader  # type: ignore[attr-defined]
 
 from facesift.errors import FacesiftError, one_line
@@ -50,7 +51,12 @@ def _start(home: Path, cpus: int, gpus: int) -> None:
     # Without this file in its home, Ray asks cloud metadata addresses where it is running.
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     # Workers import from the directory that Ray starts in, and the user's may hold uploads.
-    with patch.dict(os.environ, private_environment(home)), chdir(home), keeping_sigterm():
+    with (
+        patch.dict(os.environ, private_environment(home)),
+        chdir(home),
+        keeping_sigterm(),
+        _without_side_services(),
+    ):
         AuthenticationTokenLoader.instance().reset_cache()
         try:
             ray.init(
@@ -71,6 +77,18 @@ def _start(home: Path, cpus: int, gpus: int) -> None:
             raise FacesiftError(
                 f"Ray did not start ({cause}); check for free memory and space in {home.parent}."
             ) from error
+
+
+@contextmanager
+def _without_side_services() -> Iterator[None]:
+    """One job has no use for them, `ray.init` has no option for them, and they double its time."""
+    starters = ("start_api_server", "start_monitor", "start_log_monitor")
+    with (
+        patch.multiple(Node, create=True, **dict.fromkeys(starters, DEFAULT)),
+        # The agents then run as they do where the dashboard's libraries are not installed.
+        patch("ray._private.utils.get_dashboard_dependency_error", ImportError, create=True),
+    ):
+        yield
 
 
 def private_environment(home: Path) -> Mapping[str, str]:

@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from collections import defaultdict
 from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from importlib import metadata
@@ -12,7 +13,7 @@ import pyarrow as pa
 from facesift.bundle import Card
 from facesift.config import Settings
 from facesift.errors import FacesiftError
-from facesift.records import Result, Video
+from facesift.records import Result, ScoredFace, Video
 from facesift.results import schema
 from facesift.results.parts import new_part_name, write_part
 from facesift.storage.store import Store
@@ -60,14 +61,18 @@ class ResultWriter:
             "facesift_version": metadata.version("facesift"),
         }
         self._videos: list[dict[str, Any]] = []
-        self._faces: list[dict[str, Any]] = []
+        self._faces: defaultdict[str, list[Any]] = defaultdict(list)  # by column
 
     def add(self, video: Video, card: Card, result: Result) -> None:
         keys = {"result_id": uuid.uuid4().hex, "uri": video.uri, "model": card.name}
-        self._faces += [
-            keys | vars(face) | dict(zip(schema.BOX_COLUMNS, face.box, strict=True))
-            for face in result.faces
-        ]
+        if result.faces:
+            columns = dict(zip(ScoredFace._fields, zip(*result.faces, strict=True), strict=True))
+            columns.update(
+                zip(schema.BOX_COLUMNS, zip(*columns.pop("box"), strict=True), strict=True)
+            )
+            columns.update((name, (key,) * len(result.faces)) for name, key in keys.items())
+            for name, values in columns.items():
+                self._faces[name] += values
         about = {"version": video.version, "model_hash": card.sha256}
         counted = {"faces_scored": len(result.faces)}
         self._videos.append(keys | about | self._job_columns | vars(result) | counted)
@@ -80,8 +85,8 @@ class ResultWriter:
         name = new_part_name(stamp)
         rows = [row | {"committed_at": stamp} for row in self._videos]
         videos = pa.Table.from_pylist(rows, schema.VIDEOS)
-        faces = pa.Table.from_pylist(self._faces, schema.FACES)
-        self._videos, self._faces = [], []
+        faces = pa.table({name: self._faces[name] for name in schema.FACES.names}, schema.FACES)
+        self._videos, self._faces = [], defaultdict(list)
         if rows:
             # Faces go first, even if there are none: the videos row is what makes them count.
             write_part(self._store, schema.FACES_FOLDER, name, faces)
