@@ -99,8 +99,8 @@ class EarlierResults:
             if model in self._models and settings_id == self._settings_id
         )
         try:
-            with self._index:
-                self._index.executemany(_ADD, ours)
+            # Never committed: nobody else reads it, and each commit would walk the whole cache.
+            self._index.executemany(_ADD, ours)
         except sqlite3.OperationalError as error:
             raise FacesiftError(
                 f"Cannot keep the list of finished videos in the temporary folder ({error}); free "
