@@ -20,8 +20,9 @@ CARD = {
     ],
     "terms": "Apache-2.0. Keep the credits under trained_on with any copy.",
     "limits": "It is weak: it has never seen a real deepfake, and most real videos score above "
-    "0.5 too, so only the order means anything. For a stronger model, train one on real forgeries "
-    "with facesift-train and pass it as --model.",
+    "0.5 too, so only the order means anything. Darkness lowers its scores; blur and heavy "
+    "compression change their order; on its training portraits, men and people over 30 score "
+    "higher. For a stronger model, see `facesift-train import gend`, or train one.",
 }
 
 

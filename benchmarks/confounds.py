@@ -1,0 +1,112 @@
+"""Whether a model's scores of real faces follow something other than forgery."""
+
+import argparse
+import csv
+from collections import defaultdict
+from pathlib import Path
+
+import cv2
+import numpy as np
+from scipy import stats
+
+from facesift.bundle import load_bundle
+from facesift.config import Settings
+from facesift.faces.crop import crop_face
+from facesift.faces.finder import FaceFinder
+from facesift.scoring.in_process import InProcessScorer
+from facesift.video.reader import open_video
+from facesift_train.synthesis.camera import h264
+from facesift_train.synthesis.canvas import blur, to_bytes
+
+FRAMES = 4
+SMALLEST_GROUP = 5
+
+
+def encode(image, quantiser):
+    return h264([image], quantiser=quantiser, rng=np.random.default_rng(0))[0]
+
+
+def shrink(image, scale):
+    small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    return cv2.resize(small, image.shape[1::-1])
+
+
+DAMAGES = {
+    "none": lambda image: image,
+    "H.264 at QP 28": lambda image: encode(image, 28),
+    "H.264 at QP 38": lambda image: encode(image, 38),
+    "half the size": lambda image: shrink(image, 0.5),
+    "a quarter of the size": lambda image: shrink(image, 0.25),
+    "blur of 2 px": lambda image: blur(image, 2),
+    "a third of the light": lambda image: to_bytes(image / 3),
+    "grey": lambda image: cv2.merge([cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)] * 3),
+}
+
+
+def largest_face(finder, image):
+    """The picture around it and its points there, so that only the model sees the damage."""
+    for face in finder.find(image, Settings().min_face_in(*image.shape[1::-1]))[:1]:
+        reach = (face.box[2:] - face.box[:2]).max()
+        left, top = corner = np.maximum(face.box[:2] - reach, 0).astype(int)
+        right, bottom = (face.box[2:] + reach).astype(int)
+        region = image[top:bottom, left:right]
+        height, width = (side // 2 * 2 for side in region.shape[:2])
+        yield np.ascontiguousarray(region[:height, :width]), face.points - corner
+
+
+def mean_score(scorer, faces, damage):
+    return scorer.score(np.stack([crop_face(damage(image), at) for image, at in faces])).mean()
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def under_damage(scorer, finder, table, folder):
+    scores = []
+    for row in (row for row in rows_of(table) if row["label"] == "real"):
+        with open_video(folder / row["path"]) as video:
+            faces = [f for frame in video.frames(FRAMES) for f in largest_face(finder, frame.image)]
+        if faces:
+            scores.append([mean_score(scorer, faces, damage) for damage in DAMAGES.values()])
+    print(f"{len(scores)} real clips: mean score, mean distance moved, rank correlation")
+    columns = np.transpose(scores)
+    for name, now in zip(DAMAGES, columns, strict=True):
+        moved, order = np.abs(now - columns[0]).mean(), stats.spearmanr(now, columns[0]).statistic
+        print(f"{name:22} {now.mean():.2f} {moved:.2f} {order:.2f}")
+
+
+def across_groups(scorer, finder, table, folder):
+    groups = defaultdict(list)
+    for row in rows_of(table):
+        paths = sorted(folder.glob(f"london*/{row['face_id']}_*.jpg"))
+        images = [cv2.imread(str(path), cv2.IMREAD_COLOR_RGB) for path in paths]
+        faces = [face for image in images for face in largest_face(finder, image)]
+        score = mean_score(scorer, faces, DAMAGES["H.264 at QP 28"])
+        groups["gender", row["face_gender"]].append(score)
+        groups["ethnicity", row["face_eth"]].append(score)
+        if row["face_age"].isdigit():
+            groups["age", "under 30" if int(row["face_age"]) < 30 else "30 or more"].append(score)
+    print("people, mean score, 95% interval")
+    for name, scores in sorted(groups.items()):
+        if len(scores) >= SMALLEST_GROUP:
+            low, high = stats.bootstrap([scores], np.mean, rng=0).confidence_interval
+            print(f"{' '.join(name):22} {len(scores):3} {np.mean(scores):.2f} {low:.2f} {high:.2f}")
+
+
+def main():
+    checks = {"damage": under_damage, "groups": across_groups}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("check", choices=checks)
+    parser.add_argument("table", type=Path, help="a CSV of path and label, or london_info.csv")
+    parser.add_argument("folder", type=Path, help="of the videos, or that holds london*/")
+    parser.add_argument("--model", default="starter")
+    given = parser.parse_args()
+    cv2.setNumThreads(1)
+    scorer = InProcessScorer(load_bundle(given.model))
+    checks[given.check](scorer, FaceFinder(), given.table, given.folder)
+
+
+if __name__ == "__main__":
+    main()
