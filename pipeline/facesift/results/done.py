@@ -1,9 +1,10 @@
 """What is already settled, by earlier runs and by others that are running now."""
 
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import lru_cache
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -28,6 +29,7 @@ _FIND = f"SELECT {', '.join(_KEPT)} FROM rows WHERE uri = ? AND model_hash = ?"
 _LATEST_ARRIVAL = timedelta(minutes=15)
 # A watcher looks for every message, so most looks go back only this far.
 _USUAL_ARRIVAL = timedelta(seconds=30)
+_ROWS_AT_ONCE = 20_000
 _FAILED = (Status.UNREADABLE, Status.TOO_LARGE, Status.TIMEOUT, Status.CRASHED)
 
 
@@ -62,6 +64,7 @@ class EarlierResults:
         self._seen: set[str] = set()
         self.latest_commit = self._looked_far_at = datetime.fromtimestamp(0, UTC)
         self._far_after = self._near_after = ""
+        self._recently_found = lru_cache(maxsize=16)(self._select)  # each is asked for twice
         self._index = sqlite3.connect("")
         self._index.executescript(f"""
             PRAGMA journal_mode = OFF;
@@ -75,8 +78,9 @@ class EarlierResults:
         now = datetime.now(UTC)
         is_far = abs(now - self._looked_far_at) > _USUAL_ARRIVAL
         after = self._far_after if is_far else self._near_after
-        for part in read_table(self._store, schema.VIDEOS_FOLDER, _READ, self._seen, after):
-            self.add(part)
+        parts = read_table(self._store, schema.VIDEOS_FOLDER, _READ, self._seen, after)
+        for rows in _gathered(parts):
+            self.add(rows)
         self._near_after = name_prefix(now - _USUAL_ARRIVAL)
         if is_far:
             self._looked_far_at, self._far_after = now, name_prefix(now - _LATEST_ARRIVAL)
@@ -88,6 +92,7 @@ class EarlierResults:
             self._seen.add(name)
         if not len(rows):
             return
+        self._recently_found.cache_clear()
         stamps = rows["committed_at"]
         self.latest_commit = max(self.latest_commit, pc.max(stamps).as_py())
         columns = {name: rows[name] for name in _READ.names}
@@ -108,8 +113,23 @@ class EarlierResults:
             ) from error
 
     def find(self, video: Video, model: str) -> Earlier | None:
-        row = self._index.execute(_FIND, (video.uri, self._models[model])).fetchone()
+        return self._recently_found(video.uri, model)
+
+    def _select(self, uri: str, model: str) -> Earlier | None:
+        row = self._index.execute(_FIND, (uri, self._models[model])).fetchone()
         return Earlier(row[0], Status(row[1]), row[2], bool(row[3]), row[4]) if row else None
 
     def close(self) -> None:
         self._index.close()
+
+
+def _gathered(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """SQLite lets other threads in at every row, so it runs while those that fetch are idle."""
+    waiting, count = [_READ.empty_table()], 0
+    for part in parts:
+        waiting.append(part)
+        count += len(part)
+        if count >= _ROWS_AT_ONCE:
+            yield pa.concat_tables(waiting)
+            waiting, count = waiting[:1], 0
+    yield pa.concat_tables(waiting)

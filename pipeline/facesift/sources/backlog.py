@@ -2,18 +2,19 @@
 
 import threading
 from collections.abc import Iterable
-from contextlib import suppress
-from queue import Empty, Full, Queue
+from queue import Empty, SimpleQueue
 
 from facesift.records import Video
 
 _LOOK_AHEAD = 100_000
+# Waking for each free place would cost more than deciding that a video is done.
+_PAUSE_S = 0.5
 
 
 class Backlog:
     def __init__(self, videos: Iterable[Video]) -> None:
-        self._queue: Queue[Video | Exception | None] = Queue(_LOOK_AHEAD)
-        self._closed = False
+        self._queue: SimpleQueue[Video | Exception | None] = SimpleQueue()
+        self._closed = threading.Event()
         self.found = 0
         self.exhausted = False
         threading.Thread(target=self._fill, args=[videos], daemon=True).start()
@@ -30,22 +31,18 @@ class Backlog:
         return item
 
     def close(self) -> None:
-        self._closed = True
+        self._closed.set()
 
     def _fill(self, videos: Iterable[Video]) -> None:
         try:
             for video in videos:
                 self.found += 1
-                if not self._put(video):
+                self._queue.put(video)
+                while self._queue.qsize() >= _LOOK_AHEAD and not self._closed.is_set():
+                    self._closed.wait(_PAUSE_S)
+                if self._closed.is_set():
                     return
         except Exception as error:  # handed to the job's thread, which raises it
-            self._put(error)
+            self._queue.put(error)
         else:
-            self._put(None)
-
-    def _put(self, item: Video | Exception | None) -> bool:
-        while not self._closed:
-            with suppress(Full):
-                self._queue.put(item, timeout=0.5)
-                return True
-        return False
+            self._queue.put(None)
