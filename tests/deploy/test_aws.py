@@ -39,7 +39,7 @@ SHARED = {
 }
 
 
-def tofu(folder, modules, env, *words, **options):
+def tofu(folder, modules, env, *words, check=True):
     """The provider is used where it lies: `tofu init` would hash its 1.3 GB or ask a registry."""
     (provider,) = tool("tofu").resolve().parents[1].glob("plugins/*/hashicorp/aws/*/*")
     (folder / "tofurc").write_text(
@@ -58,8 +58,17 @@ def tofu(folder, modules, env, *words, **options):
     (folder / "main.tf.json").write_text(json.dumps(root))
     env = {**env, "HOME": str(folder), "TF_CLI_CONFIG_FILE": str(folder / "tofurc")}
     call("tofu", "get", env=env, cwd=folder)
-    printed = call("tofu", *words, "-json", env=env, cwd=folder, **options).stdout
-    return [json.loads(line) for line in printed.splitlines()]
+    for _ in range(3):
+        # OpenTofu gives it a minute to start, which a slow disk can miss page by page.
+        for binary in provider.iterdir():
+            with binary.open("rb") as file:
+                while file.read(2**24):
+                    pass
+        finished = call("tofu", *words, "-json", env=env, cwd=folder, check=False)
+        if not re.search("failed to instantiate provider|waiting for plugin", finished.stdout):
+            break
+    assert finished.returncode == 0 or not check, finished.stdout + finished.stderr
+    return [json.loads(line) for line in finished.stdout.splitlines()]
 
 
 @pytest.fixture(scope="module")
@@ -257,4 +266,4 @@ def test_mistakes_are_refused_before_anything_is_made(aws, tmp_path):
     modules = {f"m{number}": OWN | each for number, each in enumerate(mistakes.values())}
     lines = tofu(tmp_path, modules, aws.env, "plan", check=False)
     errors = [line["diagnostic"]["detail"] for line in lines if line["@level"] == "error"]
-    assert {phrase for phrase in mistakes if any(phrase in each for each in errors)} == {*mistakes}
+    assert [phrase for phrase in mistakes if phrase not in "\n".join(errors)] == [], errors

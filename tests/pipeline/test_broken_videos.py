@@ -169,7 +169,7 @@ def test_the_limit_of_24_hours(muxer, tmp_path):
 
 
 def test_a_missing_file_is_unavailable(tmp_path):
-    with pytest.raises(UnavailableError, match="No such file"):
+    with pytest.raises(UnavailableError, match="does not exist"):
         read(tmp_path / "gone.mp4", 32)
 
 

@@ -39,7 +39,7 @@ def test_the_faces_are_those_that_were_scored(screened):
 def test_no_other_face_or_frame_stands_in(screened):
     request, _ = screened
     face = request.faces[0]
-    faces = [replace(face, box=[0, 0, 30, 30]), replace(face, time_s=face.time_s + 0.02)]
+    faces = [face._replace(box=[0, 0, 30, 30]), face._replace(time_s=face.time_s + 0.02)]
     reread = Rereader()(replace(request, faces=faces))
     assert {place: cut.aligned for place, cut in reread.cuttings.items()} == {0: False}
     assert "Some of its frames" in reread.problem

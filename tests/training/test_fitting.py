@@ -126,7 +126,7 @@ def test_stills_train_cgformer_with_ten_crops_and_need_leave_to_screen(prepared,
     crops = CropStore(prepared / "stills").model_input(0)[None].copy()
     assert InProcessScorer(bundle).heatmaps(crops).shape == (1, 48, 48)
     with pytest.raises(FacesiftError, match="--allow-other-crop"):
-        check_fit_to_screen(bundle, allow_other_crop=False)
+        check_fit_to_screen(bundle.card, allow_other_crop=False)
 
 
 def test_datasets_that_do_not_belong_together_are_refused(prepared, tmp_path):
