@@ -74,9 +74,8 @@ def test_a_served_model_that_is_unfit_is_refused_before_any_work(triton, tmp_pat
         config.write_text(config.read_text().replace(before, after, 1))
     infinite = write_bundle(tmp_path / "infinite", divisor=0.0) / "model.onnx"
     infinite.replace(staged / "overflows/1/model.onnx")
-    for folder in unfit.values():
-        (staged / folder.name).rename(triton.repository / folder.name)
     for message, folder in unfit.items():
+        (staged / folder.name).rename(triton.repository / folder.name)
         wait_for(lambda name=folder.name: triton.has(name, 1))
         with pytest.raises(FacesiftError, match=message):
             choose_models([folder.name], triton=triton.address)

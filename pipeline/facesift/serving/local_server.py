@@ -53,6 +53,8 @@ def become_server(home: Path, repository: Path, port: int, options: Sequence[str
         f"--backend-directory={home / 'backends'}",
         "--model-control-mode=poll",
         f"--repository-poll-secs={_POLL_S}",
+        # Its Python backend can abort when it loads several models at once.
+        "--model-load-thread-count=1",
         "--allow-gpu-metrics=false",
         *(f"--{service}-address=127.0.0.1" for service in ports),
         *(f"--{service}-port={number}" for service, number in ports.items()),
