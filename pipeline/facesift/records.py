@@ -24,6 +24,10 @@ class Status(StrEnum):
     CRASHED = "crashed"
     UNAVAILABLE = "unavailable"
 
+    @property
+    def is_screened(self) -> bool:
+        return self in (Status.SCORED, Status.NO_FACE)
+
 
 @dataclass(frozen=True)
 class Video:

@@ -134,7 +134,7 @@ def _extract(
     )
     with deferred_interrupts() as interrupts, local_ray(effort.workers), closing(pool):
         while (waiting or pool.unfinished) and not interrupts:
-            while waiting and pool.has_room:
+            while waiting and pool.room:
                 pool.submit(waiting.popleft())
             for sample, outcome in pool.poll(0.2):
                 if isinstance(outcome, Failure):

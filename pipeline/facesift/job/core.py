@@ -18,7 +18,7 @@ from facesift.pool.local import local_ray
 from facesift.records import Result, Status, Task, Video
 from facesift.scoring.models import choose_models
 from facesift.screening.screener import Screener
-from facesift.storage.inputs import current_version, is_readable_here
+from facesift.storage.inputs import is_readable_here, other_version
 from facesift.storage.s3 import S3
 from facesift.storage.store import open_store
 from facesift.storage.uris import is_s3
@@ -136,8 +136,7 @@ class Job:
         video, result = task.video, outcome[task.models[0]]
         if result.status is Status.UNAVAILABLE:
             self._check_workers_can_see(video, result)
-            version = current_version(video.uri, self.s3)
-            if version and version != video.version:
+            if version := other_version(video, self.s3):
                 self._offer_again(Video(video.uri, version))
                 return
         self.ledger.add(video, outcome)

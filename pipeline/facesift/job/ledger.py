@@ -11,7 +11,7 @@ from facesift.records import Result, Status, Video
 from facesift.results.cards import save_card
 from facesift.results.done import Earlier, EarlierResults
 from facesift.results.writer import ResultWriter, own_files, prepare_output
-from facesift.storage.inputs import current_version
+from facesift.storage.inputs import other_version
 from facesift.storage.s3 import S3
 from facesift.storage.store import Store
 from facesift.storage.uris import is_s3
@@ -103,15 +103,14 @@ class Ledger:
         earlier = self.earlier(video)
         if not earlier or earlier.version == video.version or not video.version:
             return ""
-        version = current_version(video.uri, self._s3)
-        return "" if version == video.version else version
+        return other_version(video, self._s3)
 
     def _write(self, video: Video, results: dict[str, Result]) -> None:
         counted = {}
         for model, result in results.items():
             summary, earlier = self._models[model], self._earlier.find(video, model)
-            is_failure = result.status not in (Status.SCORED, Status.NO_FACE)
-            could_bury = earlier if is_failure and earlier and earlier.is_screened else None
+            is_failure = not result.status.is_screened
+            could_bury = earlier if is_failure and earlier and earlier.status.is_screened else None
             if could_bury and could_bury.version == video.version:
                 continue  # another job has managed it
             counted[model] = result

@@ -91,10 +91,6 @@ class Pool(Generic[TaskT, ResultT]):
         """As many tasks may wait as there are actors, so the pool can double at each step."""
         return max(0, min(self._size, max(_FIRST_GROWTH, self._fleet.ready)) - len(self._waiting))
 
-    @property
-    def has_room(self) -> bool:
-        return self.room > 0
-
     def keep_one_ready(self) -> None:
         self._fewest = 1
 

@@ -47,10 +47,6 @@ class Earlier:
         return self.status is not Status.TIMEOUT or timeout_s <= self.timeout_s
 
     @property
-    def is_screened(self) -> bool:
-        return self.status in (Status.SCORED, Status.NO_FACE)
-
-    @property
     def failed(self) -> bool:
         return self.status in _FAILED
 

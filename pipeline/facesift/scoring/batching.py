@@ -15,6 +15,10 @@ Crops = NDArray[np.uint8]  # RGB, [N, 384, 384, 3]
 BATCHES_IN_FLIGHT = 4
 
 
+def in_batches(crops: Crops, size: int) -> list[Crops]:
+    return np.split(crops, range(size, len(crops), size))
+
+
 class BatchingStream:
     def __init__(self, start_scoring: Callable[[Crops], Future[Floats]], batch: int) -> None:
         self._start_scoring, self._batch = start_scoring, batch

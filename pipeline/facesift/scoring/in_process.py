@@ -10,7 +10,7 @@ from facesift.config import CROP
 from facesift.errors import FacesiftError, one_line
 from facesift.inference import Network
 from facesift.records import Floats
-from facesift.scoring.batching import BatchingStream
+from facesift.scoring.batching import BatchingStream, in_batches
 from facesift.scoring.scorer import Crops, blank_crops, checked_heatmaps, checked_scores
 
 _GPU_BATCH = 16
@@ -67,5 +67,5 @@ class InProcessScorer:
         return done
 
     def _run(self, crops: Crops, output: str) -> Floats:
-        batches = np.split(crops, range(self._batch, len(crops), self._batch))
+        batches = in_batches(crops, self._batch)
         return np.concatenate([self._network.run(batch, [output])[0] for batch in batches])

@@ -22,7 +22,7 @@ from facesift.config import CROP
 from facesift.errors import FacesiftError
 from facesift.patience import Patience
 from facesift.records import Floats
-from facesift.scoring.batching import BATCHES_IN_FLIGHT, BatchingStream
+from facesift.scoring.batching import BATCHES_IN_FLIGHT, BatchingStream, in_batches
 from facesift.scoring.scorer import Crops, blank_crops, checked_heatmaps, checked_scores
 from facesift.scoring.triton_server import Endpoint, TritonServer
 
@@ -104,7 +104,7 @@ class TritonScorer:
 
     def _run(self, crops: Crops, output: str) -> Floats:
         answers = []
-        for batch in np.split(crops, range(self._batch, len(crops), self._batch)):
+        for batch in in_batches(crops, self._batch):
             answer = self._server.infer(self._model.name, self._model.version, batch, output)
             if answer is None or answer.shape[:1] != batch.shape[:1] or not answer.size:
                 raise FacesiftError(

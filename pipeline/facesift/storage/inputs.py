@@ -26,6 +26,12 @@ def current_version(uri: str, s3: S3 = _S3) -> str:
         return ""
 
 
+def other_version(video: Video, s3: S3) -> str:
+    """The version that has replaced this one, if any has."""
+    version = current_version(video.uri, s3)
+    return "" if version == video.version else version
+
+
 def is_readable_here(video: Video) -> bool:
     """Whether this is a local file that this machine can read, in that version."""
     if is_s3(video.uri) or not video.version:
