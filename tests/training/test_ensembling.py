@@ -29,6 +29,7 @@ def test_its_score_is_the_weighted_mean_and_its_card_keeps_every_credit(ensemble
     assert ensemble.card.trained_on == [*starter.card.trained_on, "nothing: it measures brightness"]
     assert "research only" in ensemble.card.terms
     assert starter.card.terms in ensemble.card.terms
+    assert f"[starter] {starter.card.limits}" in ensemble.card.limits
     assert ensemble.card.accuracy is None
     check_fit_to_screen(ensemble.card, allow_other_crop=False)
     onnx.checker.check_model(ensemble.weights, full_check=True)

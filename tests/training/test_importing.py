@@ -193,6 +193,8 @@ ONE_ROW = "to = Constant <value_ints = [1, 192]> ()  row = Reshape (picture, to)
         ({}, "--size 9", "match --size"),
         ({"shape": "N,192"}, "", "one input of floats"),
         ({"last": "Softmax"}, "", "use --gives probabilities"),
+        ({"last": "Sigmoid", "classes": 1}, "", "use --gives probabilities"),
+        ({}, "--pixel-max 255", "--std is too small"),
         ({}, "--gives probabilities", "use --gives logits"),
         ({}, "--fake-class 2", "has 2 classes"),
         ({}, "--tensor logits", "gives answer"),
@@ -215,6 +217,12 @@ def test_the_file_is_not_overwritten_nor_read_if_too_large_or_damaged(tmp_path, 
     before = (tmp_path / "model.onnx").read_bytes()
     with pytest.raises(FacesiftError, match="would be lost"):
         import_onnx(tmp_path, output=".")
+    for folder in (".", "labels"):
+        (tmp_path / folder).mkdir(exist_ok=True)
+        (tmp_path / folder / "model.json").write_text('["real", "fake"]')
+        with pytest.raises(FacesiftError, match="would be lost"):
+            import_onnx(tmp_path, output=folder)
+        assert (tmp_path / folder / "model.json").read_text() == '["real", "fake"]'
     assert (tmp_path / "model.onnx").read_bytes() == before
     monkeypatch.setattr(bundling, "_MAX_WEIGHT_BYTES", 192 * 2 * 4 - 1)
     with pytest.raises(FacesiftError, match="one ONNX file holds"):

@@ -1,5 +1,6 @@
 """Writing a bundle: it is drafted aside, and appears only once it gives the right answers."""
 
+import logging
 import shutil
 import tempfile
 from collections.abc import Iterator
@@ -10,12 +11,22 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from facesift.bundle import CARD_FILE, WEIGHTS_FILE, Bundle, Card, hash_file, load_bundle
+from facesift.bundle import (
+    CARD_FILE,
+    WEIGHTS_FILE,
+    Bundle,
+    Card,
+    hash_file,
+    load_bundle,
+    parse_card,
+)
 from facesift.config import CROP
 from facesift.errors import FacesiftError
 from facesift.files import replacing, writing_to
 from facesift.records import Floats
 from facesift.scoring.scorer import Crops
+
+log = logging.getLogger(__name__)
 
 PARITY_TOLERANCE = 1e-4
 # Protobuf holds 2 GiB, and the graph needs some of that.
@@ -26,17 +37,26 @@ _MAX_WEIGHT_BYTES = 2_100_000_000
 def drafting(folder: Path) -> Iterator[Path]:
     """Gives the place for the draft's weights. Its bundle moves to `folder` if nothing raises."""
     with writing_to(folder):
-        if (folder / WEIGHTS_FILE).exists() and not (folder / CARD_FILE).exists():
-            raise FacesiftError(
-                f"{folder} holds a {WEIGHTS_FILE} that is no bundle's, and would be lost; "
-                "choose another --output."
-            )
+        _check_replaceable(folder)
         folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as draft:
         yield Path(draft, WEIGHTS_FILE)
         for name in (WEIGHTS_FILE, CARD_FILE):
             with Path(draft, name).open("rb") as source, replacing(folder / name) as target:
                 shutil.copyfileobj(source, target)
+
+
+def _check_replaceable(folder: Path) -> None:
+    if not (there := [name for name in (WEIGHTS_FILE, CARD_FILE) if (folder / name).exists()]):
+        return
+    try:
+        card = parse_card((folder / CARD_FILE).read_bytes(), CARD_FILE)
+    except (FileNotFoundError, FacesiftError) as error:
+        raise FacesiftError(
+            f"{folder} holds a {there[0]} that is no bundle's, and would be lost; "
+            "choose another --output."
+        ) from error
+    log.info("this will replace the bundle %r in %s", card.name, folder)
 
 
 def add_card(weights: Path, card: Card) -> Bundle:
@@ -58,7 +78,8 @@ def check_parity(actual: Floats | None, expected: Floats, original: str) -> None
     if not gap <= PARITY_TOLERANCE:
         raise FacesiftError(
             f"The new bundle differs from {original} by {gap:.2g}, more than {PARITY_TOLERANCE:g}, "
-            "so it was not written; try the torch, onnx and onnxruntime versions in uv.lock."
+            "so it was not written. If that is quantised or in half precision, use its float32 "
+            "original; otherwise try the torch, onnx and onnxruntime versions in uv.lock."
         )
 
 

@@ -86,7 +86,8 @@ def _card(members: Sequence[Bundle], shares: list[float], name: str) -> Card:
         crop=cards[0].crop if all(c.crop == cards[0].crop for c in cards) else {"kind": "mixed"},
         trained_on=list(dict.fromkeys(source for card in cards for source in card.trained_on)),
         terms="Those of every member. " + " ".join(f"[{c.name}] {c.terms}" for c in cards),
-        limits="It can be worse than its best member; measure it with `facesift-train evaluate`.",
+        limits="It can be worse than its best member; measure it with `facesift-train evaluate`."
+        + "".join(f" [{c.name}] {c.limits}" for c in cards if c.limits),
         training={
             "members": [{"name": c.name, "sha256": c.sha256, "share": share} for c, share in parts]
         },

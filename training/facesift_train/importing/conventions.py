@@ -42,6 +42,11 @@ class Preprocessing:
                 f"--mean and --std are too large for pixels from 0 to {self.pixel_max:g}; "
                 "correct them, or add --pixel-max 255."
             )
+        if min(self.std) < self.pixel_max / 255:
+            raise FacesiftError(
+                f"--std is too small for pixels from 0 to {self.pixel_max:g}; "
+                "correct it, or --pixel-max."
+            )
         *corner, side = self.view or [0]
         if len(corner) != 2 or min(corner) < 0 or not 0 < side <= CROP.size - max(corner):
             raise FacesiftError(f"--view takes LEFT,TOP,SIDE inside the {CROP.size} px crop.")

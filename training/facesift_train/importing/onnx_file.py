@@ -18,6 +18,7 @@ from facesift_train.importing.conventions import Preprocessing, Reading
 from facesift_train.stitching import Stitcher, inputs_of
 
 _FATAL_ONLY = 4
+_PASSING_ON = ("Identity", "Cast", "Flatten", "Reshape", "Squeeze", "Unsqueeze")
 _FLOATS = (TensorProto.FLOAT, TensorProto.DOUBLE, TensorProto.FLOAT16)
 
 
@@ -73,6 +74,8 @@ def import_classifier(
     _free_batch_axis(model)
     answers = original(pictures) if original else _one_by_one(model, entry.name, pictures)
     reading.check(answers)
+    if not reading.probabilities and _last_operator(model) == "Sigmoid":
+        raise FacesiftError("The model ends in a sigmoid; use --gives probabilities.")
 
     graph = Stitcher([model])
     picture = graph.apply("Cast", preprocessing.stitch(graph), to=element)
@@ -123,6 +126,15 @@ def _runner(model: onnx.ModelProto, name: str) -> Callable[[np.ndarray], Floats]
         model.SerializeToString(), options, ["CPUExecutionProvider"], enable_fallback=0
     )
     return lambda batch: session.run(None, {name: batch})[0]
+
+
+def _last_operator(model: onnx.ModelProto) -> str:
+    """The last that computes anything."""
+    makers = {name: node for node in model.graph.node for name in node.output}
+    node = makers.get(model.graph.output[0].name)
+    while node and node.op_type in _PASSING_ON:
+        node = makers.get(node.input[0])
+    return node.op_type if node else ""
 
 
 def _free_batch_axis(model: onnx.ModelProto) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -33,7 +34,9 @@ class Gend(Detector):
         return nn.ModuleList(self.vit.blocks)
 
     def forward(self, faces: Tensor) -> Prediction:
-        image = self.resizing.T @ (faces.float().permute(0, 3, 1, 2) @ self.resizing)
+        # In half precision, resizing would be off by whole grey levels.
+        with torch.autocast(faces.device.type, enabled=False):
+            image = self.resizing.T @ (faces.float().permute(0, 3, 1, 2) @ self.resizing)
         direction = functional.normalize(self.vit(self.normalise(image.clamp(0, 255))).float())
         logits = self.head(direction)
         return Prediction(logits, logits[..., None, None], [direction])
