@@ -17,9 +17,11 @@ from facesift.scoring.in_process import InProcessScorer
 from facesift.video.reader import open_video
 from facesift_train.synthesis.camera import h264
 from facesift_train.synthesis.canvas import blur, to_bytes
+from scripts.fairface import chosen_adults
 
 FRAMES = 4
 SMALLEST_GROUP = 5
+AGES = {"20-29": "20 to 29", "30-39": "30 to 49", "40-49": "30 to 49"}
 
 
 def encode(image, quantiser):
@@ -79,15 +81,12 @@ def under_damage(scorer, finder, table, folder):
 
 def across_groups(scorer, finder, table, folder):
     groups = defaultdict(list)
-    for row in rows_of(table):
-        paths = sorted(folder.glob(f"london*/{row['face_id']}_*.jpg"))
-        images = [cv2.imread(str(path), cv2.IMREAD_COLOR_RGB) for path in paths]
-        faces = [face for image in images for face in largest_face(finder, image)]
-        score = mean_score(scorer, faces, DAMAGES["H.264 at QP 28"])
-        groups["gender", row["face_gender"]].append(score)
-        groups["ethnicity", row["face_eth"]].append(score)
-        if row["face_age"].isdigit():
-            groups["age", "under 30" if int(row["face_age"]) < 30 else "30 or more"].append(score)
+    for row, picture in chosen_adults(table, folder):
+        if faces := list(largest_face(finder, cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))):
+            score = mean_score(scorer, faces, DAMAGES["H.264 at QP 28"])
+            groups["gender", row["gender"]].append(score)
+            groups["race", row["race"]].append(score)
+            groups["age", AGES.get(row["age"], "50 or more")].append(score)
     print("people, mean score, 95% interval")
     for name, scores in sorted(groups.items()):
         if len(scores) >= SMALLEST_GROUP:
@@ -99,8 +98,8 @@ def main():
     checks = {"damage": under_damage, "groups": across_groups}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("check", choices=checks)
-    parser.add_argument("table", type=Path, help="a CSV of path and label, or london_info.csv")
-    parser.add_argument("folder", type=Path, help="of the videos, or that holds london*/")
+    parser.add_argument("table", type=Path, help="a CSV of path and label, or FairFace's")
+    parser.add_argument("folder", type=Path, help="that its paths are under")
     parser.add_argument("--model", default="starter")
     given = parser.parse_args()
     cv2.setNumThreads(1)

@@ -12,6 +12,8 @@ from facesift_train.synthesis.canvas import Canvas, Rng, to_bytes
 from facesift_train.synthesis.forgeries import self_blend
 from facesift_train.synthesis.scenes import grade
 
+_GREY_SPREAD = 4  # between channels, which video's rounding leaves in a black-and-white picture
+
 
 def random_square(image: Image, side: int, rng: Rng) -> Image:
     top, left = (int(rng.integers(length - side + 1)) for length in image.shape[:2])
@@ -31,4 +33,7 @@ def augment(image: Image, chosen: Collection[Augmentation], rng: Rng) -> Image:
 
 
 def blended_with_itself(crop: Image, points: Floats, rng: Rng) -> Image:
-    return to_bytes(self_blend(Canvas(crop.astype(np.float32), points), rng)[0].pixels)
+    blended = self_blend(Canvas(crop.astype(np.float32), points), rng)[0].pixels
+    if np.ptp(crop, axis=2).max() <= _GREY_SPREAD:  # any colour at all would give the fake away
+        blended = crop + (blended - crop).mean(axis=2, keepdims=True)
+    return to_bytes(blended)
