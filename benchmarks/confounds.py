@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -17,11 +18,16 @@ from facesift.scoring.in_process import InProcessScorer
 from facesift.video.reader import open_video
 from facesift_train.synthesis.camera import h264
 from facesift_train.synthesis.canvas import blur, to_bytes
-from scripts.fairface import chosen_adults
 
 FRAMES = 4
 SMALLEST_GROUP = 5
-AGES = {"20-29": "20 to 29", "30-39": "30 to 49", "40-49": "30 to 49"}
+MOST_PEOPLE = 2000
+# FairFace's ages of adults, in wider bands.
+AGES = {
+    "20-29": "20 to 29",
+    **dict.fromkeys(["30-39", "40-49"], "30 to 49"),
+    **dict.fromkeys(["50-59", "60-69", "more than 70"], "50 or more"),
+}
 
 
 def encode(image, quantiser):
@@ -81,17 +87,25 @@ def under_damage(scorer, finder, table, folder):
 
 def across_groups(scorer, finder, table, folder):
     groups = defaultdict(list)
-    for row, picture in chosen_adults(table, folder):
-        if faces := list(largest_face(finder, cv2.cvtColor(picture, cv2.COLOR_BGR2RGB))):
+    adults = [row for row in rows_of(table) if row.get("age") in AGES]
+    if not adults:
+        sys.exit(f"{table} lists no adult; give FairFace's fairface_label_val.csv.")
+    for row in adults[:MOST_PEOPLE]:
+        picture = cv2.imread(str(folder / row["file"]), cv2.IMREAD_COLOR_RGB)
+        if picture is None:
+            sys.exit(f"Cannot read {folder / row['file']}; give the folder that holds val/.")
+        # They are cut close, and the crop would otherwise be black around the face.
+        picture = cv2.copyMakeBorder(picture, *[len(picture) // 4] * 4, cv2.BORDER_REFLECT)
+        if faces := list(largest_face(finder, picture)):
             score = mean_score(scorer, faces, DAMAGES["H.264 at QP 28"])
             groups["gender", row["gender"]].append(score)
             groups["race", row["race"]].append(score)
-            groups["age", AGES.get(row["age"], "50 or more")].append(score)
+            groups["age", AGES[row["age"]]].append(score)
     print("people, mean score, 95% interval")
     for name, scores in sorted(groups.items()):
         if len(scores) >= SMALLEST_GROUP:
             low, high = stats.bootstrap([scores], np.mean, rng=0).confidence_interval
-            print(f"{' '.join(name):22} {len(scores):3} {np.mean(scores):.2f} {low:.2f} {high:.2f}")
+            print(f"{' '.join(name):22} {len(scores):4} {np.mean(scores):.2f} {low:.2f} {high:.2f}")
 
 
 def main():

@@ -21,8 +21,9 @@ CARD = {
     "terms": "Apache-2.0. Keep the credits under trained_on with any copy.",
     "limits": "It is weak: it has never seen a real deepfake, and most real videos score above "
     "0.5 too, so only the order means anything. Darkness lowers its scores; blur and heavy "
-    "compression change their order; on its training portraits, men and people over 30 score "
-    "higher. For a stronger model, see `facesift-train import gend`, or train one.",
+    "compression change their order; real faces' mean score differs by up to 0.11 between races, "
+    "and is highest for East and Southeast Asian people. For a stronger model, see "
+    "`facesift-train import gend`, or train one.",
 }
 
 
