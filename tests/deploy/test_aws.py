@@ -2,6 +2,7 @@
 
 import json
 import re
+import signal
 from types import SimpleNamespace
 from urllib.request import urlopen
 
@@ -17,6 +18,7 @@ from tests.support.commands import free_ports, running, wait_for
 ACCOUNT = "123456789012"  # moto's
 OIDC = "oidc.eks.us-east-1.amazonaws.com/id/ABC"
 KEY = f"arn:aws:kms:us-east-1:{ACCOUNT}:key/"
+LONGEST_RUN_S = 180
 UPLOADS = "new видео*$/"
 # A bucket of facesift's own, with every option.
 OWN = {
@@ -64,8 +66,13 @@ def tofu(folder, modules, env, *words, check=True):
             with binary.open("rb") as file:
                 while file.read(2**24):
                     pass
-        finished = call("tofu", *words, "-json", env=env, cwd=folder, check=False)
-        if not re.search("failed to instantiate provider|waiting for plugin", finished.stdout):
+        # The two can also spin at each other for ever; `timeout` ends them both.
+        limited = ("--signal=KILL", LONGEST_RUN_S, tool("tofu"), *words, "-json")
+        finished = call("timeout", *limited, env=env, cwd=folder, check=False)
+        never_started = re.search(
+            "failed to instantiate provider|waiting for plugin", finished.stdout
+        )
+        if finished.returncode != -signal.SIGKILL and not never_started:
             break
     assert finished.returncode == 0 or not check, finished.stdout + finished.stderr
     return [json.loads(line) for line in finished.stdout.splitlines()]

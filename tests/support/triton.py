@@ -60,7 +60,16 @@ class LocalTriton:
 
     def remove(self, name, version=None):
         shutil.rmtree(self.repository / name / str(version or ""))
-        wait_for(lambda: not self.has(name, version or ""))
+        # Until it has gone, and not only stopped answering: see docs/serving.md.
+        wait_for(lambda: not self._holds(name, version))
+
+    def _holds(self, name, version):
+        with self.client() as client:
+            return any(
+                model.name == name and model.state in ("READY", "UNLOADING")
+                for model in client.get_model_repository_index().models
+                if not version or model.version == str(version)
+            )
 
     def has(self, name, version):
         with self.client() as client, suppress(triton.InferenceServerException):
