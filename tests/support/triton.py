@@ -20,7 +20,7 @@ class LocalTriton:
         self.port = free_ports(3) + 1
         self.address = f"127.0.0.1:{self.port}"
         self._memory = f"facesift-test-{uuid.uuid4().hex}"
-        prefix = f"--backend-config=onnxruntime,shm-region-prefix-name={self._memory}"
+        prefix = f"--backend-config=python,shm-region-prefix-name={self._memory}"
         self._options = [prefix, "--repository-poll-secs=1", *options]
         publish(onnx_servable(load_bundle(first_bundle)), self.repository)
 
@@ -60,18 +60,10 @@ class LocalTriton:
 
     def remove(self, name, version=None):
         shutil.rmtree(self.repository / name / str(version or ""))
-        # Until it has gone, and not only stopped answering: see docs/serving.md.
-        wait_for(lambda: not self._holds(name, version))
-
-    def _holds(self, name, version):
-        with self.client() as client:
-            return any(
-                model.name == name and model.state in ("READY", "UNLOADING")
-                for model in client.get_model_repository_index().models
-                if not version or model.version == str(version)
-            )
+        wait_for(lambda: not self.has(name, version or ""))
 
     def has(self, name, version):
+        assert self.process.poll() is None, self._log.read_text()
         with self.client() as client, suppress(triton.InferenceServerException):
             return client.is_model_ready(name, str(version))
         return False

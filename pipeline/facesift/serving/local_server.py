@@ -13,13 +13,15 @@ from pathlib import Path
 from typing import NoReturn
 
 from facesift.errors import FacesiftError
-from facesift.files import writing_to
+from facesift.files import replacing, writing_to
+from facesift.serving.heartbeat import without_heartbeat_check
 
 _SERVER = "nvidia-pytriton==0.7.0"
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _SITE = Path("lib", f"python{_PYTHON}", "site-packages")
 _WHEEL = _SITE / "pytriton" / "tritonserver"
 _BACKEND = Path(__file__).with_name("backend") / "model.py"
+_LIBRARY = Path("backends/python/libtriton_python.so")
 _POLL_S = 2
 
 
@@ -37,10 +39,8 @@ def install(say: Callable[[str], None]) -> Path:
                 say(f"Installing Triton into {home}")
                 _install_packages(home, runtime)
                 (home / "installed").touch()
-            (home / "backends/onnxruntime").mkdir(exist_ok=True)
-            backend = home / "backends/onnxruntime/model.py"
-            if not backend.exists() or backend.read_bytes() != _BACKEND.read_bytes():
-                shutil.copyfile(_BACKEND, backend)
+            _place(home / "backends/onnxruntime/model.py", _BACKEND.read_bytes())
+            _place(home / _LIBRARY, without_heartbeat_check(home / _WHEEL / _LIBRARY))
     return home
 
 
@@ -53,8 +53,6 @@ def become_server(home: Path, repository: Path, port: int, options: Sequence[str
         f"--backend-directory={home / 'backends'}",
         "--model-control-mode=poll",
         f"--repository-poll-secs={_POLL_S}",
-        # Its Python backend can abort when it loads several models at once.
-        "--model-load-thread-count=1",
         "--allow-gpu-metrics=false",
         *(f"--{service}-address=127.0.0.1" for service in ports),
         *(f"--{service}-port={number}" for service, number in ports.items()),
@@ -71,6 +69,14 @@ def become_server(home: Path, repository: Path, port: int, options: Sequence[str
     }
     sys.stdout.flush()
     os.execve(command[0], command, environment)
+
+
+def _place(path: Path, content: bytes) -> None:
+    """Not in place, because a running server may have the file mapped."""
+    if not path.exists() or path.read_bytes() != content:
+        path.parent.mkdir(exist_ok=True)
+        with replacing(path) as file:
+            file.write(content)
 
 
 def _check_machine() -> None:
