@@ -16,7 +16,7 @@ from tests.support.commands import BIN, free_ports, is_listening, wait_for
 
 class LocalTriton:
     def __init__(self, folder, first_bundle, options=()):
-        self.repository, self._log = folder / "repository", folder / "triton.log"
+        self.repository, self.log = folder / "repository", folder / "triton.log"
         self.port = free_ports(3) + 1
         self.address = f"127.0.0.1:{self.port}"
         self._memory = f"facesift-test-{uuid.uuid4().hex}"
@@ -33,10 +33,10 @@ class LocalTriton:
 
     def start(self):
         words = ["triton", self.repository, "--port", str(self.port), "--", *self._options]
-        with self._log.open("a") as log:
+        with self.log.open("a") as log:
             self.process = psutil.Popen([BIN / "facesift", *words], stdout=log, stderr=log)
         wait_for(lambda: self.process.poll() is not None or is_listening(self.port), 300)
-        assert self.process.poll() is None, self._log.read_text()
+        assert self.process.poll() is None, self.log.read_text()
 
     def kill(self):
         for process in (
@@ -63,7 +63,7 @@ class LocalTriton:
         wait_for(lambda: not self.has(name, version or ""))
 
     def has(self, name, version):
-        assert self.process.poll() is None, self._log.read_text()
+        assert self.process.poll() is None, self.log.read_text()
         with self.client() as client, suppress(triton.InferenceServerException):
             return client.is_model_ready(name, str(version))
         return False

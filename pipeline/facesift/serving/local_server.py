@@ -15,6 +15,7 @@ from typing import NoReturn
 from facesift.errors import FacesiftError
 from facesift.files import replacing, writing_to
 from facesift.serving.heartbeat import without_heartbeat_check
+from facesift.serving.watchdog import watch_this_process
 
 _SERVER = "nvidia-pytriton==0.7.0"
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
@@ -67,6 +68,7 @@ def become_server(home: Path, repository: Path, port: int, options: Sequence[str
         "LD_LIBRARY_PATH": os.pathsep.join(map(str, libraries)),
         "ORT_DISABLE_TELEMETRY": "1",
     }
+    watch_this_process()
     sys.stdout.flush()
     os.execve(command[0], command, environment)
 
