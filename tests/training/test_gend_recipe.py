@@ -15,6 +15,8 @@ from facesift_train.crops.store import CropStore
 from facesift_train.datasets.ffpp import read_ffpp
 from facesift_train.datasets.samples import FAKE, REAL
 from facesift_train.losses import sphere_losses
+from facesift_train.models.building import build_model
+from facesift_train.models.configs import GendConfig
 from facesift_train.originals import Originals
 from facesift_train.recipes import choose_recipe
 from tests.support.datasets import ffpp_tree
@@ -29,6 +31,17 @@ def test_it_trains_the_norms_and_the_head_and_nothing_else(prepared, tmp_path):
     assert moved == {name for name in start if ".norm" in name or ".head." in name}
     assert "model.vit.blocks.0.norm1.weight" in moved
     assert runs.load_model(run).assess(torch.zeros(3, 384, 384, 3))[0].shape == (3, 1)
+
+
+def test_mixed_precision_leaves_the_resizing_alone_and_its_cost_can_be_counted(crops):
+    config = GendConfig(backbone="test_vit", input_size=96)
+    model, faces, seen = build_model(config), torch.from_numpy(crops), []
+    model.vit.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
+    for is_mixed in (False, True):
+        with torch.autocast("cpu", enabled=is_mixed):
+            model(faces)
+    assert torch.equal(*seen)
+    assert model.to("meta").assess(faces.to("meta"))[0].shape == (2, 1)
 
 
 def test_a_fake_of_ffpp_is_paired_with_the_nearest_frame_of_its_target(tmp_path):

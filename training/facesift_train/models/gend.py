@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from facesift.errors import FacesiftError
 from facesift_train.datasets.samples import FAKE
 from facesift_train.models.detector import Detector, Prediction
+from facesift_train.models.precision import full_precision
 from facesift_train.models.resizing import resizing_matrix
 
 
@@ -35,7 +35,7 @@ class Gend(Detector):
 
     def forward(self, faces: Tensor) -> Prediction:
         # In half precision, resizing would be off by whole grey levels.
-        with torch.autocast(faces.device.type, enabled=False):
+        with full_precision(faces.device):
             image = self.resizing.T @ (faces.float().permute(0, 3, 1, 2) @ self.resizing)
         direction = functional.normalize(self.vit(self.normalise(image.clamp(0, 255))).float())
         logits = self.head(direction)

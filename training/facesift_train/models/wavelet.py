@@ -1,10 +1,10 @@
 """The Haar wavelet transform, as a fixed convolution so that it exports to ONNX."""
 
-from contextlib import nullcontext
-
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
+
+from facesift_train.models.precision import full_precision
 
 _FILTERS = (
     ((1, 1), (1, 1)),  # LL
@@ -26,7 +26,6 @@ class HaarTransform(nn.Module):
 
     def forward(self, image: Tensor) -> tuple[Tensor, Tensor]:
         # The high bands are small differences of large numbers, which half precision loses.
-        is_mixed = image.device.type != "meta" and torch.is_autocast_enabled(image.device.type)
-        with torch.autocast(image.device.type, enabled=False) if is_mixed else nullcontext():
+        with full_precision(image.device):
             bands = functional.conv2d(image, self.weight, stride=2)
         return bands[:, :3], bands[:, 3:]
