@@ -7,7 +7,7 @@ from pathlib import Path
 
 from tests.support.browser import chromium, show
 
-SIZE = {"width": 1280, "height": 872}
+SIZE = {"width": 1280, "height": 902}
 # The page shows paths, so they must be plain, and not those of whoever runs this.
 FOLDER = Path("/tmp/demo")
 

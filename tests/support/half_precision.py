@@ -11,7 +11,7 @@ from facesift.serving.conversion import halve
 
 # Those of ours that TensorRT's table of ONNX operators lists for both FP32 and FP16.
 TENSORRT_OPERATORS = {
-    *("Add", "Cast", "Concat", "Conv", "Div", "Erf", "Expand", "Gather", "Gemm", "MatMul"),
+    *("Add", "Cast", "Concat", "Conv", "Div", "Erf", "Expand", "Gather", "Gemm", "MatMul", "Min"),
     *("LayerNormalization", "MaxPool", "Mul", "Pad", "ReduceMean", "Relu", "Reshape", "Resize"),
     *("Shape", "Sigmoid", "Slice", "Softmax", "Split", "Squeeze", "Sub", "Transpose", "Unsqueeze"),
 }

@@ -1,5 +1,6 @@
 """The training loop, in this process."""
 
+import json
 import os
 import shutil
 
@@ -91,13 +92,25 @@ def test_real_videos_alone_train_with_self_blends(prepared, tmp_path):
     assert "validation video AUC" in (run / runs.LOG).read_text()
 
 
-def test_the_starter_recipe_trains_all_but_its_frozen_stage(prepared, tmp_path):
+def test_the_starters_two_recipes_train_all_but_its_frozen_stage(prepared, tmp_path):
     overrides = ["pretrained=false", "autoencoder_steps=10", "steps=2", "validate_every=0"]
-    run = fit(tmp_path, prepared / "reals", name="starter", overrides=overrides)
-    start = safetensors.torch.load_file(run / runs.START)
-    moved = [name for name, now in last_weights(run).items() if not torch.equal(now, start[name])]
-    assert {"mask_head.weight", "model.fusions.0.up.weight"} <= set(moved)
-    assert not [name for name in moved if name.startswith("model.stages.0.")]
+    run = None
+    for recipe in ("starter", "starter-steady"):
+        options = {"name": recipe, "overrides": overrides, "start_from": run}
+        run = fit(tmp_path / recipe, prepared / "reals", **options)
+        start = safetensors.torch.load_file(run / runs.START)
+        moved = [name for name, now in last_weights(run).items() if not now.equal(start[name])]
+        assert {"mask_head.weight", "model.fusions.0.up.weight"} <= set(moved)
+        assert not [name for name in moved if name.startswith("model.stages.0.")]
+
+
+def test_a_run_of_format_1_opens_and_resumes(prepared, tmp_path):
+    fit(tmp_path, prepared / "videos")
+    plan = json.loads((tmp_path / runs.PLAN).read_text()) | {"format_version": 1}
+    del plan["recipe"]["steadiness_weight"], plan["recipe"]["model"]["even_light"]
+    (tmp_path / runs.PLAN).write_text(json.dumps(plan))
+    assert "resumed" in (fit(tmp_path, prepared / "videos") / runs.LOG).read_text()
+    assert not runs.load_model(tmp_path).config.even_light
 
 
 def test_fine_tuning_starts_from_the_earlier_weights_and_keeps_their_credit(prepared, tmp_path):

@@ -14,10 +14,12 @@ from facesift_train.crops.store import CropStore
 from facesift_train.datasets.samples import FAKE, REAL
 from facesift_train.originals import Originals
 from facesift_train.recipes import Recipe
+from facesift_train.synthesis.camera import worsen
 from facesift_train.synthesis.canvas import Rng
 from facesift_train.synthesis.pairs import PairMaker
 
-Batch = tuple[Tensor, Tensor, Tensor]  # pictures, labels, and masks if they are known
+# Pictures, labels, and masks if they are known. Any worsened copies follow the labelled pictures.
+Batch = tuple[Tensor, Tensor, Tensor]
 
 
 class TrainingCrops:
@@ -95,6 +97,8 @@ class Batches(torch.utils.data.Dataset[Batch]):
             images = [real for real, _ in both[:reals]] + [fake for _, fake in both[:fakes]]
         else:
             images = [self._augment(self._draw(label, rng), rng) for label in labels]
+        if self._recipe.steadiness_weight:
+            images += [worsen(image, rng) for image in images]
         return torch.from_numpy(np.stack(images)), torch.tensor(labels), torch.from_numpy(masks)
 
     def _draw(self, label: int, rng: Rng) -> Image:

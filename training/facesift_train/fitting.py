@@ -19,7 +19,7 @@ from facesift_train.files import owning, write_record
 from facesift_train.launching import Hardware, launch
 from facesift_train.losses import Learner
 from facesift_train.models.building import build_model
-from facesift_train.models.configs import CgformerConfig
+from facesift_train.models.configs import CgformerConfig, ModelConfig, MswtConfig
 from facesift_train.recipes import Recipe, as_plain
 from facesift_train.runs import Plan
 from facesift_train.synthesis.autoencoder import fit_autoencoder
@@ -67,7 +67,7 @@ def make_plan(
     trained, validated = _sources(stores, Split.TRAIN), _sources(stores, Split.VAL)
     if start_from:
         earlier = runs.read_plan(start_from)
-        if earlier.recipe.model != recipe.model:
+        if _architecture(earlier.recipe.model) != _architecture(recipe.model):
             raise FacesiftError(
                 f"{start_from} holds another model, {earlier.recipe.model}; use its recipe, "
                 f"{earlier.name}, and its model overrides."
@@ -113,6 +113,10 @@ def begin(plan: Plan, stores: Sequence[CropStore], run: Path) -> None:
         autoencoder = fit_autoencoder(real_faces(stores), recipe.autoencoder_steps, rng)
         runs.save_weights(autoencoder, run / runs.AUTOENCODER)
     runs.save_weights(learner, run / runs.START)
+
+
+def _architecture(model: ModelConfig) -> ModelConfig:
+    return replace(model, even_light=False) if isinstance(model, MswtConfig) else model
 
 
 def _check_compatible(stores: Sequence[CropStore]) -> None:

@@ -6,12 +6,15 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from facesift_train.datasets.samples import FAKE, REAL
 from facesift_train.models.detector import Detector, Prediction
 from facesift_train.models.mswt import Mswt
 from facesift_train.recipes import PatchLoss, Recipe
 
 _MASK_STAGE = 2
 _PATCH_SMOOTHING = 0.1
+# Less than 1, since blur can erase a forgery. At 0, a model learns to clear every blurred face.
+_FAKE_STEADINESS = 0.3
 
 
 class Learner(nn.Module):
@@ -26,7 +29,9 @@ class Learner(nn.Module):
             self._view = model.config.view
 
     def forward(self, faces: Tensor, labels: Tensor, masks: Tensor) -> Tensor:
-        recipe, prediction = self._recipe, self.model(faces)
+        recipe, count = self._recipe, len(labels)
+        logits, class_maps, features = self.model(faces)
+        prediction = Prediction(logits[:count], class_maps[:count], [f[:count] for f in features])
         loss = functional.cross_entropy(  # CGFormer's Equation 6
             prediction.logits, labels, label_smoothing=recipe.label_smoothing
         )
@@ -34,6 +39,8 @@ class Learner(nn.Module):
             loss = (loss + patch_loss(recipe.patch_loss, prediction.class_maps, labels)) / 2
         if recipe.mask_weight:
             loss = loss + recipe.mask_weight * self._mask_loss(prediction, masks)
+        if recipe.steadiness_weight:
+            loss = loss + recipe.steadiness_weight * steadiness_loss(logits, labels)
         if recipe.alignment_weight or recipe.uniformity_weight:
             alignment, uniformity = sphere_losses(prediction.features[-1], labels)
             loss = (
@@ -47,6 +54,13 @@ class Learner(nn.Module):
         masks = (2 * masks[:, None, top : top + side, left : left + side]).clamp(0, 1)
         targets = functional.adaptive_avg_pool2d(masks, logits.shape[2:])
         return functional.binary_cross_entropy_with_logits(logits, targets)
+
+
+def steadiness_loss(logits: Tensor, labels: Tensor) -> Tensor:
+    """The second half are worsened copies of the first, and should get its scores."""
+    original, copy = (logits[:, FAKE] - logits[:, REAL]).chunk(2)
+    misses = functional.smooth_l1_loss(copy, original.detach(), reduction="none")
+    return (misses * torch.where(labels == FAKE, _FAKE_STEADINESS, 1)).mean()
 
 
 def sphere_losses(directions: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:

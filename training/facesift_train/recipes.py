@@ -55,6 +55,7 @@ class Recipe:
     label_smoothing: Share = 0
     patch_loss: PatchLoss = "none"
     mask_weight: Amount = 0
+    steadiness_weight: Amount = 0
     alignment_weight: Amount = 0
     uniformity_weight: Amount = 0
 
@@ -111,6 +112,31 @@ _MSWT_TINY = Recipe(
     validate_every=50,
     checkpoint_every=25,
 )
+_STARTER_MODEL = MswtConfig(
+    backbone="efficientnet_b0.ra_in1k",
+    widths=(16, 32, 64),
+    heads=(1, 1, 2),
+    # Brows to chin: the hair and the room say more about the dataset than about forgery.
+    view=(48, 96, 288),
+    input_size=192,
+)
+_STARTER = Recipe(
+    model=_STARTER_MODEL,
+    frozen_stages=1,  # the costliest to train on a CPU
+    steps=2800,
+    batch_size=16,
+    augment=("forge",),
+    learning_rate=6e-4,
+    weight_decay=0.05,
+    final_learning_rate=3e-5,
+    warm_up_steps=50,
+    clip_norm=2,
+    average_decay=0.997,
+    label_smoothing=0.05,
+    mask_weight=2,
+    validate_every=0,
+    checkpoint_every=100,
+)
 RECIPES = {
     "mswt": Recipe(
         model=MswtConfig(),
@@ -143,29 +169,17 @@ RECIPES = {
         learning_rate=1e-3,
         patch_loss="soft",
     ),
-    "starter": Recipe(
-        model=MswtConfig(
-            backbone="efficientnet_b0.ra_in1k",
-            widths=(16, 32, 64),
-            heads=(1, 1, 2),
-            # Brows to chin: the hair and the room say more about the dataset than about forgery.
-            view=(48, 96, 288),
-            input_size=192,
-        ),
-        frozen_stages=1,  # the costliest to train on a CPU
-        steps=2800,
-        batch_size=16,
-        augment=("forge",),
-        learning_rate=6e-4,
-        weight_decay=0.05,
-        final_learning_rate=3e-5,
-        warm_up_steps=50,
-        clip_norm=2,
-        average_decay=0.997,
-        label_smoothing=0.05,
-        mask_weight=2,
-        validate_every=0,
-        checkpoint_every=100,
+    "starter": _STARTER,
+    "starter-steady": replace(
+        _STARTER,
+        model=replace(_STARTER_MODEL, even_light=True),
+        steps=480,
+        batch_size=8,
+        learning_rate=3e-4,
+        warm_up_steps=20,
+        average_decay=0.99,
+        steadiness_weight=0.7,
+        seed=1,  # or it would be shown the first run's pictures again
     ),
 }
 

@@ -18,7 +18,7 @@ from facesift_train.recipes import Recipe
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # a reader of 1 would pass over `even_light`, and give other scores
 PLAN, WEIGHTS, CHECKPOINT, LOG = "run.json", "model.safetensors", "checkpoint.pt", "train.log"
 START, AUTOENCODER = "start.safetensors", "autoencoder.safetensors"
 TENSORBOARD, EVALUATION, FINISHED = "tensorboard", "evaluation", "finished"

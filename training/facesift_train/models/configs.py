@@ -27,6 +27,7 @@ class MswtConfig:
     # The square of the crop that the model looks at: left, top and side.
     view: tuple[Cells, Cells, Cells] = (0, 0, CROP.size)
     input_size: Side = CROP.size
+    even_light: bool = False  # bring every face to one brightness and tint, so neither is a clue
 
     def __post_init__(self) -> None:
         left, top, side = self.view

@@ -13,6 +13,8 @@ from facesift_train.models.detector import HEATMAP_CELL, Detector, Prediction, c
 from facesift_train.models.fusion import FrequencySpatialFusion
 from facesift_train.models.wavelet import HaarTransform
 
+_EVEN_COLOUR = (150.0, 115.0, 100.0)
+
 
 class Mswt(Detector):
     def __init__(
@@ -63,4 +65,12 @@ class Mswt(Detector):
         image = faces.float()[:, top : top + side, left : left + side].permute(0, 3, 1, 2)
         if side != self.config.input_size:
             image = functional.interpolate(image, self.config.input_size, mode="bilinear")
-        return self.normalise(image)
+        return self.normalise(_evenly_lit(image) if self.config.even_light else image)
+
+
+def _evenly_lit(image: Tensor) -> Tensor:
+    """Judged by the middle, since the room may be much darker or brighter than the face."""
+    edge = image.shape[-1] // 4
+    colour = image[..., edge:-edge, edge:-edge].mean(dim=(2, 3), keepdim=True)
+    gains = image.new_tensor(_EVEN_COLOUR).view(3, 1, 1) / (colour + 1)
+    return (image * gains).clamp(max=255)

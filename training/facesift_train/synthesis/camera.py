@@ -48,6 +48,23 @@ def publish(pictures: Sequence[Pixels], rng: Rng) -> list[Image]:
     )
 
 
+def worsen(image: Image, rng: Rng) -> Image:
+    """A poor copy of a square picture: dim or grey at times, and blurred, small or compressed."""
+    pixels: Pixels = image.astype(np.float32)
+    side, roll = len(image), rng.random()
+    if rng.random() < 0.25:
+        pixels *= rng.uniform(0.25, 0.6)
+    if rng.random() < 0.1:
+        pixels = cv2.merge([cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)] * 3)
+    if roll < 0.4:
+        return to_bytes(blur(pixels, side * rng.uniform(0.003, 0.011)))
+    scale = rng.uniform(0.15, 0.4) if roll < 0.6 else rng.uniform(0.4, 0.9)
+    small = to_bytes(resize(pixels, 2 * round(side * scale / 2)))
+    if roll >= 0.6:
+        small = h264([small], quantiser=rng.uniform(26, 39), rng=rng)[0]
+    return np.asarray(cv2.resize(small, (side, side)))
+
+
 def h264(images: Sequence[Image], *, quantiser: float, rng: Rng) -> list[Image]:
     """Each image as a frame of real video: a keyframe, or one predicted across a small movement."""
     sheet = np.hstack(images)
