@@ -8,7 +8,8 @@ from pathlib import Path
 
 import onnx
 
-from facesift.bundle import hash_file, load_bundle
+from facesift.bundle import load_bundle
+from facesift_train.bundling import add_card
 
 CARD = {
     "description": "MSWT on EfficientNet-B0, trained on open faces and forgeries made from them, "
@@ -41,7 +42,7 @@ def credit(bundle):
     model = onnx.load(bundle.weights)
     model.doc_string = CARD["terms"]
     onnx.save(model, bundle.weights)
-    replace(bundle.card, sha256=hash_file(bundle.weights), **CARD).write(bundle.path)
+    add_card(bundle.weights, replace(bundle.card, **CARD))
 
 
 def main():
