@@ -44,6 +44,7 @@ class Summary:
     screened: int = 0  # by this run
     skipped: int = 0  # already done
     passed_over: Counter[str] = field(default_factory=Counter)  # other files, by extension
+    list_lines_passed_over: int = 0  # taken for headers, titles or comments
     unlisted: dict[str, str] = field(default_factory=dict)  # unreadable folders, and why
     backlog: int = 0
     stage_seconds: dict[str, float] = field(

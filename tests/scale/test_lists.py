@@ -9,6 +9,7 @@ from facesift.patience import Patience
 from facesift.sources.list_files import read_list
 from facesift.sources.listing import Listing
 from facesift.storage.s3 import S3
+from tests.support.commands import run
 
 A, B = "s3://b/a 1+%20.mp4", "s3://b/Smith, J; 顔.MOV"
 
@@ -17,7 +18,7 @@ A, B = "s3://b/a 1+%20.mp4", "s3://b/Smith, J; 顔.MOV"
 def read(tmp_path):
     def read_text(text):
         (tmp_path / "list").write_bytes(text.encode() if isinstance(text, str) else text)
-        return read_list(tmp_path / "list")
+        return read_list(tmp_path / "list").videos
 
     return read_text
 
@@ -38,6 +39,10 @@ def read(tmp_path):
         f'1,{A},real\n2,"{B}",fake\n',
         f'uri,type\n{A},video\n#s3://b/c.mp4,video\nURI,Type\n"{B}",File\n',
         f'{A},video\n"{B}",clip\n',
+        f'# not c.mp4, d.mp4, "e\n#c.mp4,d.mp4\n```\n{A}\n{B}\n```',
+        f'id,uri\n#1,{A}\n# to do, c.mp4\n#2 of 2,"{B}"\n',
+        f'id,bucket,key\n#1,b,{A[7:]}\n#2,b,"{B[7:]}"\n',
+        f'uri,caption\n{A},"Look\n#fake #news"\n"{B}",\n',
         f'Videos\nBucket,Key\nb,{A[7:]}\nb,"{B[7:]}"\n',
     ],
 )
@@ -55,7 +60,37 @@ def test_any_ordinary_form_gives_the_same_videos(text, read):
 )
 def test_parquet_gives_the_same_videos(columns, tmp_path):
     pq.write_table(pa.table(columns), tmp_path / "list")
-    assert read_list(tmp_path / "list") == [A, B]
+    assert read_list(tmp_path / "list").videos == [A, B]
+
+
+@pytest.mark.parametrize(
+    ("text", "first", "other_lines"),
+    [
+        ("#1 hit.mp4\n#gone.mp4\nb.mp4", "#1 hit.mp4", 1),
+        ("# 1, 2.mp4\n\nb.mp4", "# 1, 2.mp4", 0),
+        ("path,label\n#1 hit.mp4,real\n,\nb.mp4,fake", "#1 hit.mp4", 1),
+        ("id;path\n#7;3f9a\n#8;b.mp4", "3f9a", 1),
+        ("video\nb.mp4", "video", 0),
+        ("3f9a,real\nb.mp4,fake", "3f9a", 0),
+        ("3f9a,video\nb.mp4,video", "3f9a", 0),
+        ("Uploads\nmissing\n# Monday\n3f9a\nb.mp4", "3f9a", 3),
+    ],
+)
+def test_a_real_file_is_never_a_comment_or_title_and_those_are_counted(
+    text, first, other_lines, tmp_path
+):
+    for name in (first, "b.mp4"):
+        (tmp_path / name).touch()
+    (tmp_path / "list").write_text(text)
+    videos = [f"{tmp_path}/{first}", f"{tmp_path}/b.mp4"]
+    assert read_list(tmp_path / "list") == (videos, other_lines)
+
+
+def test_the_summary_counts_comments_and_titles(clip, brightness, tmp_path):
+    (tmp_path / "list").write_text(f"Uploads\n# from Monday\n{clip}\n")
+    options = ["--model", brightness, "--frames", 1, "--workers", 1]
+    finished = run("screen", "--list", tmp_path / "list", "-o", tmp_path / "out", *options)
+    assert "taken for a header, title or comment: 2\n" in finished.stdout
 
 
 def test_local_files_count_once_and_a_missing_one_is_kept(read, tmp_path, monkeypatch):

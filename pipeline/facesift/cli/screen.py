@@ -56,6 +56,8 @@ def screen(
         LOG.error("Stopped. Finished videos are saved; the same command goes on.")
         raise
     if is_json:
+        if lines := summary.list_lines_passed_over:
+            LOG.info("list", extra={"fields": {"lines_passed_over": lines}})
         log_counts("finished", summary)
     else:
         _show(summary, output)
@@ -68,6 +70,8 @@ def _show(summary: Summary, output: str) -> None:
         f"Videos: {summary.found:,} ({summary.screened:,} screened now, {summary.skipped:,} "
         f"already done); {describe_passed_over(summary.passed_over)}"
     )
+    if lines := summary.list_lines_passed_over:
+        say(f"Lines of the list taken for a header, title or comment: {lines:,}")
     if summary.unlisted:
         say(f"Folders that could not be read: {len(summary.unlisted):,}")
         for folder, cause in list(summary.unlisted.items())[:_UNLISTED_SHOWN]:

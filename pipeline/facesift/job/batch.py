@@ -35,11 +35,12 @@ def screen(
     row. `FacesiftError` means that the job itself could not start or go on.
     """
     chosen = JobOptions(**options)
-    listed = [] if list_file is None else read_list(list_file)
+    listed, other_lines = ([], 0) if list_file is None else read_list(list_file)
     listing = Listing(as_list(inputs), listed, S3(Patience(chosen.patience)))
     with deferred_interrupts(armed=False) as interrupts, open_job(output, chosen) as job:
         summary = job.summary
         summary.passed_over, summary.unlisted = listing.passed_over, listing.unlisted
+        summary.list_lines_passed_over = other_lines
         listing.leave_out(job.ledger.is_own_file)
         interrupts.arm()
         with closing(Backlog(listing)) as backlog:

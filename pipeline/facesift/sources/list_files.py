@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from itertools import dropwhile
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -23,18 +24,27 @@ _HEADINGS = {
     "key": ("key",),
 }
 _LAYOUTS = (("bucket", "key"), ("uri",))
+_COMMENT_MARKS = ("#", "```")
 
 
-def read_list(list_file: str | os.PathLike[str]) -> list[str]:
-    """S3 URIs and absolute paths, whether or not they exist. A bad line is refused at once."""
+class Listed(NamedTuple):
+    videos: list[str]  # S3 URIs and absolute paths, whether or not they exist
+    other_lines: int  # headers, titles and comments
+
+
+def read_list(list_file: str | os.PathLike[str]) -> Listed:
+    """A bad line is refused at once."""
     name = os.fspath(list_file)
     data = _read(name)
     folder = None if is_s3(name) else os.path.dirname(os.path.abspath(name))
     try:
         if data.startswith(b"PAR1"):
-            entries = _from_parquet(data, name)
+            file = pq.ParquetFile(pa.BufferReader(data))
+            entries, count = _from_parquet(file, name), file.metadata.num_rows
         else:
-            entries = _from_text(data.decode("utf-8-sig"), name, folder)
+            lines = re.split(r"\r\n?|\n", data.decode("utf-8-sig"))
+            entries = _from_text(lines, name, folder)
+            count = sum(bool(line.strip().strip(f'{SEPARATORS} "')) for line in lines)
         found = [_located(entry, folder, name) for entry in entries if entry]
     except (UnicodeDecodeError, csv.Error) as error:
         raise FacesiftError(
@@ -44,7 +54,7 @@ def read_list(list_file: str | os.PathLike[str]) -> list[str]:
         raise FacesiftError(f"Cannot read {name} ({one_line(error)}); write it again.") from error
     if not found:
         raise FacesiftError(f"{name} names no video; give one path or s3:// URI on each line.")
-    return found
+    return Listed(found, count - len(found))
 
 
 def _read(name: str) -> bytes:
@@ -57,8 +67,7 @@ def _read(name: str) -> bytes:
         raise FacesiftError(f"The list {name} does not exist; check the path.") from error
 
 
-def _from_parquet(data: bytes, name: str) -> Iterator[str]:
-    file = pq.ParquetFile(pa.BufferReader(data))
+def _from_parquet(file: pq.ParquetFile, name: str) -> Iterator[str]:
     names = file.schema_arrow.names
     layouts = [find_columns(names, _HEADINGS, layout) for layout in _LAYOUTS]
     columns = next(filter(None, layouts), {"uri": 0} if len(names) == 1 else None)
@@ -69,26 +78,46 @@ def _from_parquet(data: bytes, name: str) -> Iterator[str]:
             yield _joined({column: str(row[names[at]] or "") for column, at in columns.items()})
 
 
-def _from_text(text: str, name: str, folder: str | None) -> Iterator[str]:
+def _from_text(lines: list[str], name: str, folder: str | None) -> Iterator[str]:
+    text = "\n".join(_without_comments(lines, folder))
     if "\0" in text:
         raise csv.Error("not text")
-    text = re.sub(r"(?m)^(#|```).*", "", re.sub(r"\r\n?", "\n", text))
-    for layout in _LAYOUTS:
-        if (table := records(text, _HEADINGS, layout, _may_be_header)) is not None:
-            return (_joined(values) for _, values in table)
+
+    def may_be_header(cells: list[str]) -> bool:
+        """A lone heading does not count, since under it a comma in a name parts nothing."""
+        has_video = any(_is_absolute(cell) or _is_video_name(cell) for cell in cells)
+        return sum(map(bool, cells)) > 1 and not has_video and not _is_file(cells[0], folder)
 
     def is_title(entry: str) -> bool:
         is_path = _is_place(entry, folder) or ("/" in entry and " " not in entry)
-        is_heading = entry.isalpha() and entry.lower() in _HEADINGS["uri"]
+        is_heading = entry.lower() in _HEADINGS["uri"] and not _is_file(entry, folder)
         return is_heading or not (is_path or _is_video_name(entry))
 
+    for layout in _LAYOUTS:
+        if (table := records(text, _HEADINGS, layout, may_be_header)) is not None:
+            return (_joined(values) for _, values in table)
     return dropwhile(is_title, (_in_line(line.strip(), name, folder) for line in text.split("\n")))
 
 
-def _may_be_header(cells: list[str]) -> bool:
-    """A lone heading does not count, since under it a comma in a name parts nothing."""
-    has_video = any(_is_absolute(cell) or _is_video_name(cell) for cell in cells)
-    return sum(map(bool, cells)) > 1 and not has_video
+def _without_comments(lines: list[str], folder: str | None) -> Iterator[str]:
+    quotes = 0
+    for line in lines:
+        ends_a_cell = quotes % 2 and '"' in line  # of several lines, such as a caption
+        is_comment = line.startswith(_COMMENT_MARKS) and not ends_a_cell
+        kept = "" if is_comment and not _names_a_video(line, folder) else line
+        quotes += kept.count('"')
+        yield kept
+
+
+def _names_a_video(line: str, folder: str | None) -> bool:
+    """A file's name may start with #, and so may an id in the column before it."""
+    for separator in SEPARATORS:
+        first, *others = map(str.strip, next(csv.reader([line], delimiter=separator)))
+        is_id = not re.match(r"#\s|.*/", first) and not _is_video_name(first)
+        has_video = any(_is_video_name(c) or is_s3(c) or _is_file(c, folder) for c in others)
+        if _exists(first, folder) or (is_id and has_video):
+            return True
+    return _exists(line.strip(), folder)
 
 
 def _joined(values: dict[str, str]) -> str:
@@ -105,6 +134,7 @@ def _in_line(line: str, name: str, folder: str | None) -> str:
         cells = next((cells for _, cells in rows(line, separator)), [])
         cells = list(filter(None, cells))
         videos = list(filter(_is_video_name, cells))
+        videos = videos or [cell for cell in cells if _is_file(cell, folder)][:1]
         if len(cells) <= 1:
             return "".join(cells)
         if len(videos) > 1:
@@ -135,9 +165,15 @@ def _is_place(entry: str, folder: str | None) -> bool:
 
 
 def _exists(entry: str, folder: str | None) -> bool:
-    if not folder or not entry or is_s3(entry):
-        return False
-    return os.path.lexists(os.path.join(folder, entry)) or os.path.lexists(entry)
+    return any(map(os.path.lexists, _local_paths(entry, folder)))
+
+
+def _is_file(entry: str, folder: str | None) -> bool:
+    return any(map(os.path.isfile, _local_paths(entry, folder)))
+
+
+def _local_paths(entry: str, folder: str | None) -> list[str]:
+    return [os.path.join(folder, entry), entry] if folder and entry and not is_s3(entry) else []
 
 
 def _located(entry: str, folder: str | None, name: str) -> str:
