@@ -74,7 +74,8 @@ def many(tmp_path):
 
 
 def report(page, dest, *words):
-    facesift("report", dest, "--output", dest.parent / "report.html", "--top", 0, *words)
+    top = [] if "--top" in words else ["--top", 0]
+    facesift("report", dest, "--output", dest.parent / "report.html", *top, *words)
     return show(page, dest.parent / "report.html")
 
 

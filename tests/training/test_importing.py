@@ -1,5 +1,6 @@
 """Imported bundles against the libraries that the weights were made for."""
 
+import re
 import shlex
 
 import numpy as np
@@ -206,8 +207,11 @@ ONE_ROW = "to = Constant <value_ints = [1, 192]> ()  row = Reshape (picture, to)
 )
 def test_a_mistake_names_its_remedy_and_writes_nothing(file, stated, phrase, tmp_path, capfd):
     write_classifier(tmp_path / "model.onnx", **file)
+    others = [
+        option for option in re.findall(r"--\S+ \S+", STATED) if option.split()[0] not in stated
+    ]
     with pytest.raises(FacesiftError, match=phrase):
-        import_onnx(tmp_path, f"{STATED} {stated}")
+        import_onnx(tmp_path, " ".join([*others, stated]))
     assert not (tmp_path / "bundle").exists()
     assert not capfd.readouterr().err
 

@@ -5,9 +5,11 @@ import logging
 import signal
 import sys
 import unicodedata
-from typing import NoReturn
+from collections import Counter
+from typing import Any, NoReturn
 
 import typer
+from typer.core import TyperGroup, TyperOption
 
 from facesift.errors import FacesiftError
 
@@ -18,8 +20,27 @@ LOG = logging.getLogger("facesift")
 _UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
 
 
+class _RefusingRepeats(TyperGroup):
+    """Typer would keep an option's last value, and drop the others without a word."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, command, words = super().resolve_command(ctx, args)
+        if command:
+            parser = command.make_parser(typer.Context(command, ctx, resilient_parsing=True))
+            *_, given = parser.parse_args(list(words))
+            for option, count in Counter(given).items():
+                if count > 1 and isinstance(option, TyperOption) and _has_one_value(option):
+                    ctx.fail(f"{option.opts[0]} is given {count} times; give it once.")
+        return name, command, words
+
+
+def _has_one_value(option: TyperOption) -> bool:
+    return bool(option.secondary_opts) if option.is_flag else not option.multiple
+
+
 def new_app() -> typer.Typer:
     return typer.Typer(
+        cls=_RefusingRepeats,
         add_completion=False,
         pretty_exceptions_enable=False,
         context_settings={"help_option_names": ["-h", "--help"]},
