@@ -39,7 +39,7 @@ def call(name, *words, env=None, check=True, **options):
 
 def parsed(words):
     """The subcommand and its parameters, as the real command line reads them."""
-    program, name, *rest = words
-    assert program == "facesift"
-    command = typer.main.get_command(app).commands[name]
+    assert words[0] == "facesift"
+    group = typer.main.get_command(app)
+    name, command, rest = group.resolve_command(typer.Context(group), list(words[1:]))
     return name, command.make_context(name, list(rest)).params

@@ -128,6 +128,13 @@ def test_values_stay_text(tmp_path):
         assert expanded(variables["NOTE"]) == AWKWARD
 
 
+def test_the_users_options_take_the_place_of_the_charts(tmp_path):
+    objects = render(models=["a"], options=["--workers=3", "--log-format", "text", "--model=b"])
+    for _, options in map(parsed, [job_words(objects, tmp_path), watcher_words(objects)]):
+        assert (options["workers"], options["log_format"]) == (3, "text")
+        assert (*options["model"], options["metrics_port"]) == ("a", "b", 9400)
+
+
 def selects(selector, labels):
     return selector["matchLabels"].items() <= labels.items()
 

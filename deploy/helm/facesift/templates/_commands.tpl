@@ -8,7 +8,19 @@
 {{- end -}}
 {{- $words = append $words (printf "--timeout=%d" (int .Values.timeoutSeconds)) -}}
 {{- $monitoring := list "--metrics-port=9400" "--metrics-host=0.0.0.0" "--log-format=json" -}}
-{{- concat $words $monitoring .Values.options | toJson -}}
+{{- $words = include "facesift.notInOptions" (list (concat $words $monitoring) .) | fromJsonArray -}}
+{{- concat $words .Values.options | toJson -}}
+{{- end }}
+
+{{/* facesift refuses an option twice, so the user's takes the place of ours. --model adds up. */}}
+{{- define "facesift.notInOptions" -}}
+{{- $theirs := list -}}
+{{- range (last .).Values.options }}{{ $theirs = append $theirs (splitList "=" . | first) }}{{ end -}}
+{{- $kept := list -}}
+{{- range first . -}}
+{{- if not (has (splitList "=" . | first) (without $theirs "--model")) }}{{ $kept = append $kept . }}{{ end -}}
+{{- end -}}
+{{- toJson $kept -}}
 {{- end }}
 
 {{- define "facesift.watchWords" -}}
@@ -21,6 +33,7 @@
 {{- $workers := printf "--workers=%d" (mul $batch.workers.maxPods $batch.workers.cpus) -}}
 {{- $words := list "screen" "--ray=auto" $workers -}}
 {{- with $batch.list }}{{ $words = append $words (print "--list=" .) }}{{ end -}}
+{{- $words = include "facesift.notInOptions" (list $words .) | fromJsonArray -}}
 {{- $options := include "facesift.options" . | fromJsonArray -}}
 {{- concat $words $options (list "--") $batch.inputs | toJson -}}
 {{- end }}
