@@ -7,7 +7,7 @@ from enum import StrEnum
 from pathlib import Path
 
 from facesift.errors import FacesiftError
-from facesift.spreadsheets import reading, records
+from facesift.spreadsheets import reading, records, unguard
 
 REAL, FAKE = 0, 1
 
@@ -21,8 +21,6 @@ _COLUMNS = {
     "method": ("method",),
 }
 _LABELS = {"real": REAL, "0": REAL, "fake": FAKE, "1": FAKE}
-# What keeps a name from running as a formula in our own CSV.
-_GUARD = re.compile(r"^'(?=[=+\-@])")
 # A column of the user's own may be called "version" too. Ours is a size and a dash, and no date.
 _OUR_VERSION = re.compile(r"(?!\d{4}-\d\d\b)\d+-.")
 
@@ -77,7 +75,7 @@ def _entry(values: dict[str, str], line: int, path: Path) -> Labelled:
     version = values.get("version", "")
     return Labelled(
         line=line,
-        path=_GUARD.sub("", values["path"]),
+        path=unguard(values["path"]),
         label=_LABELS.get(label),
         drawn=drawn,
         version=version if _OUR_VERSION.match(version) else "",

@@ -14,9 +14,29 @@ SEPARATORS = ",;\t|"
 _ROWS_BEFORE_HEADER = 20
 _END = "\uffff"  # no text holds it, so a cell that ends in it has swallowed the rest of the file
 
+# What acts on a terminal or reverses text. A quoted cell may hold a tab or a line break.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_ESCAPE = re.compile(r"\\u\{([0-9a-f]{1,4})\}")
+# A spreadsheet that parts cells at semicolons or tabs finds more of them inside ours.
+_CELL_START, _FORMULA = r"(^|[;\t\n])", r"""(?=[ "']*[=+\-@])"""
+_UNGUARDED, _GUARDED = re.compile(_CELL_START + _FORMULA), re.compile(f"{_CELL_START}'{_FORMULA}")
+
 # Each column's name, and the headings that mean it, the preferred first.
 Headings = Mapping[str, Sequence[str]]
 Record = tuple[int, dict[str, str]]  # the line, and the value in each column that the table has
+
+
+def guard(text: str) -> str:
+    """A cell that no spreadsheet runs and no terminal obeys. The report's script does the same."""
+    return _UNGUARDED.sub(r"\1'", _CONTROL.sub(lambda found: f"\\u{{{ord(found[0]):x}}}", text))
+
+
+def unguard(cell: str) -> str:
+    def restore(escape: re.Match[str]) -> str:
+        letter = chr(int(escape[1], 16))
+        return letter if _CONTROL.match(letter) else escape[0]
+
+    return _ESCAPE.sub(restore, _GUARDED.sub(r"\1", cell))
 
 
 @contextmanager

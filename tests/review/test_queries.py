@@ -1,6 +1,7 @@
 """`facesift results` against the manual's SQL, and outputs of format version 1."""
 
 import csv
+import io
 import json
 import re
 import shutil
@@ -11,8 +12,10 @@ import pyarrow.parquet as pq
 import pytest
 
 from facesift import FacesiftError, read_faces, read_results
+from facesift.labels import read_labels
 from facesift.records import Result, Status, Video
 from facesift.results import schema
+from facesift.sources.list_files import read_list
 from tests.support.outputs import card_of, commit, facesift, write_labels, write_scores
 
 MANUAL = (Path(__file__).parents[2] / "docs/results.md").read_text()
@@ -105,6 +108,26 @@ def test_a_name_that_starts_like_a_formula_stays_text(tmp_path):
     write_scores(tmp_path, {"=1+1.mp4": 0.5})
     (row,) = csv.DictReader(facesift("results", tmp_path, "--format", "csv").splitlines())
     assert row["uri"] == "'=1+1.mp4"
+
+
+@pytest.mark.parametrize(
+    ("name", "written"),
+    [
+        ("/a\x1b[2J\x9b\r\u202e.mp4", r"/a\u{1b}[2J\u{9b}\u{d}\u{202e}.mp4"),
+        ("/a;=1+1;.mp4", "/a;'=1+1;.mp4"),
+        ('/a;"@b\t +c\n-d.mp4', "/a;'\"@b\t' +c\n'-d.mp4"),
+        ("/a;'=b.mp4", "/a;''=b.mp4"),
+        ("/Smith, J; می\u200cرود \\u{41}.mp4", "/Smith, J; می\u200cرود \\u{41}.mp4"),
+    ],
+)
+def test_a_name_stays_text_in_csv_and_reads_back_as_a_list_or_a_label(name, written, tmp_path):
+    printed = facesift("results", write_scores(tmp_path, {name: 0.5}), "--format", "csv")
+    (row,) = csv.DictReader(io.StringIO(printed, newline=""))
+    assert row["uri"] == written
+    header, _, line = printed.partition("\n")
+    (tmp_path / "l.csv").write_text(f"label,{header}\nreal,{line}")
+    assert read_labels(tmp_path / "l.csv")[0].path == name
+    assert read_list(tmp_path / "l.csv").videos == [name]
 
 
 def test_format_1_opens_whole(old):

@@ -11,6 +11,7 @@ import numpy as np
 import pytest
 
 from facesift import FacesiftError
+from facesift.labels import read_labels
 from facesift.records import Result, Status, Video
 from facesift.review import listing, reporting
 from facesift.review.runs import read_runs
@@ -169,6 +170,15 @@ def test_names_stay_text_in_the_page_and_the_labels(page, tmp_path):
     assert [row["uri"] for row in download(page, labels)] == [CLOSING, "'=cmd|x.mp4"]
     labels.write_text(labels.read_text().replace('"rank"', '""'))
     assert "0 of 2" in facesift("calibrate", dest, "--labels", labels, "--fpr", 0.8)
+
+
+def test_the_labels_guard_a_name_as_the_export_does(page, tmp_path):
+    name = "/in/a\x1b[2J\u202e;=1+1; \"@b\t-c;'+d.mp4"
+    report(page, write_scores(tmp_path / "out", {name: 0.5}))
+    page.keyboard.press("r")
+    (row,) = download(page, tmp_path / "labels.csv")
+    assert row["uri"] == "/in/a\\u{1b}[2J\\u{202e};'=1+1;' \"@b\t'-c;''+d.mp4"
+    assert read_labels(tmp_path / "labels.csv")[0].path == name
 
 
 def test_ranking_filters_and_pages(page, many, tmp_path):

@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 import pyarrow as pa
 
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "\n")
+from facesift.spreadsheets import guard
 
 
 def iterate(table: pa.Table) -> Iterator[dict[str, Any]]:
@@ -31,5 +31,4 @@ def write_json(table: pa.Table, out: TextIO) -> None:
 
 
 def _inert(value: object) -> object:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{value}" if isinstance(value, str) and value.startswith(_FORMULA_STARTS) else value
+    return guard(value) if isinstance(value, str) else value

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from facesift.errors import FacesiftError, one_line
 from facesift.sources.names import VIDEO_EXTENSIONS, extension_of
-from facesift.spreadsheets import SEPARATORS, find_columns, records, rows
+from facesift.spreadsheets import SEPARATORS, find_columns, records, rows, unguard
 from facesift.storage.store import open_store
 from facesift.storage.uris import is_s3, s3_uri, split_s3_uri, uri_to_path, without_secrets
 
@@ -95,7 +95,7 @@ def _from_text(lines: list[str], name: str, folder: str | None) -> Iterator[str]
 
     for layout in _LAYOUTS:
         if (table := records(text, _HEADINGS, layout, may_be_header)) is not None:
-            return (_joined(values) for _, values in table)
+            return (unguard(_joined(values)) for _, values in table)
     return dropwhile(is_title, (_in_line(line.strip(), name, folder) for line in text.split("\n")))
 
 

@@ -36,8 +36,7 @@ class Marks {
 
   download() {
     const columns = ["uri", "label", "drawn", "version"];
-    // The apostrophe keeps a spreadsheet from running a name as a formula.
-    const cell = (text) => `"${text.replace(/^[=+\-@\t\r\n]/, "'$&").replaceAll('"', '""')}"`;
+    const cell = (text) => `"${guard(text).replaceAll('"', '""')}"`;
     const rows = [columns, ...this.all.map((mark) => columns.map((name) => cell(mark[name])))];
     const text = `\ufeff${rows.map((row) => `${row.join(",")}\r\n`).join("")}`;
     const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));

@@ -29,6 +29,14 @@ function visible(text) {
   return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, escape);
 }
 
+// A cell that no spreadsheet runs and no terminal obeys, as `guard` in spreadsheets.py makes it.
+function guard(text) {
+  const escape = (letter) => `\\u{${letter.charCodeAt(0).toString(16)}}`;
+  return text
+    .replace(/[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, escape)
+    .replace(/(^|[;\t\n])(?=[ "']*[=+\-@])/g, "$1'");
+}
+
 function nameAndFolder(uri) {
   const cut = uri.lastIndexOf("/") + 1;
   return [span("name", visible(uri.slice(cut))), span("folder", visible(uri.slice(0, cut)))];
