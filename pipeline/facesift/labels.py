@@ -31,6 +31,7 @@ class Drawn(StrEnum):
     UNSAID = ""
     RANDOM = "random"
     RANK = "rank"
+    OTHER = "other"  # in a sample but after a gap in it, or in another sample
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,7 +71,8 @@ def _entry(values: dict[str, str], line: int, path: Path) -> Labelled:
         drawn = Drawn(values.get("drawn", "").lower())
     except ValueError:
         raise FacesiftError(
-            f"Line {line} of {path} was drawn by {values['drawn']!r}; use random, rank or nothing."
+            f"Line {line} of {path} was drawn by {values['drawn']!r}; "
+            "use random, rank, other or nothing."
         ) from None
     version = values.get("version", "")
     return Labelled(

@@ -217,12 +217,113 @@ def test_only_the_random_sample_calibrates(page, many, tmp_path):
         page.keyboard.press("r")
     page.click("#show-sample")
     page.keyboard.type("r" * 10)
-    rows = download(page, tmp_path / "labels.csv")
-    drawn = {Path(row["uri"]).name: row["drawn"] for row in rows}
-    assert drawn == dict.fromkeys(sample[:11], "random") | {sample[30]: "rank"}
+    assert drawn(page, tmp_path) == dict.fromkeys(sample[:11], "random") | {sample[30]: "rank"}
     printed = facesift("calibrate", many, "--labels", tmp_path / "labels.csv", "--fpr", 0.3)
     assert "0 of 11 were" in printed
     assert "biased sample: 1\n" in printed
+
+
+def sample_of(page, dest, *words):
+    report(page, dest, "--random", *words).click("#show-sample")
+    return names(page)
+
+
+def drawn(page, tmp_path):
+    return {Path(row["uri"]).name: row["drawn"] for row in download(page, tmp_path / "labels.csv")}
+
+
+def test_only_an_unbroken_start_of_the_sample_is_random(page, many, tmp_path):
+    sample = sample_of(page, many, 50)
+    page.click("#show-ranked")
+    choose(page, by_rank := next(name for name in names(page) if name in sample[5:49]))
+    page.keyboard.press("r")
+    page.click("#show-sample")
+    page.keyboard.type("rrr")
+    choose(page, sample[49])
+    page.keyboard.press("r")
+    start = dict.fromkeys(sample[:3], "random")
+    assert drawn(page, tmp_path) == start | {by_rank: "rank", sample[49]: "other"}
+    assert "3 random real; mark number 4 of the sample" in page.inner_text("#progress")
+    printed = facesift("calibrate", many, "--labels", tmp_path / "labels.csv", "--fpr", 0.7)
+    assert "0 of 3 were" in printed
+    assert "video that was skipped: 1\n" in printed
+    choose(page, sample[1])
+    page.keyboard.press("u")
+    assert [name for name, how in drawn(page, tmp_path).items() if how == "random"] == sample[:1]
+
+
+def test_two_samples_are_kept_apart(page, many, tmp_path):
+    def random():
+        return [name for name, how in drawn(page, tmp_path).items() if how == "random"]
+
+    first = sample_of(page, many, 9)
+    page.keyboard.type("rrrr")
+    second = sample_of(page, many, 9, "--seed", 1)
+    page.keyboard.type("rr")
+    assert (random(), len(drawn(page, tmp_path))) == (second[:2], 6)
+    report(page, many)
+    assert random() == second[:2]
+    sample_of(page, many, 9)
+    assert random() == first[:4]
+
+
+def test_a_sample_that_was_all_marked_in_the_ranking_calibrates(page, tmp_path):
+    dest = write_scores(tmp_path / "out", {f"/in/{n}.mp4": n / 10 for n in range(5)})
+    report(page, dest).keyboard.type("r" * 5)
+    report(page, dest, "--random", 5)
+    assert set(drawn(page, tmp_path).values()) == {"random"}
+    assert "0 of 5" in facesift(
+        "calibrate", dest, "--labels", tmp_path / "labels.csv", "--fpr", 0.5
+    )
+
+
+def test_marks_that_an_earlier_release_kept_are_sorted_anew(page, many, tmp_path):
+    sample = sample_of(page, many, 9)
+    kept = [
+        {"uri": f"/in/{sample[at]}", "version": "1-1", "label": "real", "drawn": "random"}
+        for at in (0, 1, 5)
+    ]
+    stored = [f"facesift labels 1 {many}", json.dumps(kept)]
+    page.evaluate("(stored) => localStorage.setItem(...stored)", stored)
+    sample_of(page, many, 9)
+    assert list(drawn(page, tmp_path).values()) == ["random", "random", "other"]
+
+
+@pytest.mark.parametrize(
+    ("clicks", "keys"), [(2, []), (1, ["Enter"]), (1, ["Space"]), (2, ["Enter", "Space"])]
+)
+def test_one_press_of_a_button_labels_one_video(clicks, keys, page, many):
+    report(page, many).click("#detail button.real", click_count=clicks)
+    for key in keys:
+        page.keyboard.press(key)
+    assert (page.inner_text("#progress"), names(page, "#detail")) == ("1 marked", ["119.mp4"])
+
+
+def test_typing_in_a_menu_labels_nothing(page, many):
+    report(page, many)
+    for menu in ("#by", "#only"):
+        page.focus(menu)
+        page.keyboard.type("fr")
+    assert page.inner_text("#progress") == "0 marked"
+    page.keyboard.press("Escape")
+    page.keyboard.press("f")
+    assert page.inner_text("#progress") == "1 marked"
+
+
+def test_undo_restores_each_label_and_shows_its_video(page, many):
+    def shown():
+        pressed = page.locator("#detail [aria-pressed=true]").all_text_contents()
+        return *names(page, "#detail"), *pressed
+
+    report(page, many).keyboard.type("rfkrku")
+    page.keyboard.type("/nothing\nz")
+    assert shown() == ("119.mp4", "RealR")
+    page.keyboard.press("Control+z")
+    assert shown() == ("119.mp4", "FakeF")
+    page.click("#detail .undo")
+    assert shown() == ("119.mp4",)
+    page.keyboard.type("zz")
+    assert (shown(), page.inner_text("#progress")) == (("010.mp4",), "0 marked")
 
 
 def test_a_sample_ignores_the_scores_and_grows_without_changing(many):

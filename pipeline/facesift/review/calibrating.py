@@ -85,7 +85,7 @@ def _too_few(have: int, fpr: float, matched: Matched) -> str:
         f"Bounding false alarms at {fpr * 100:g}% takes {needed:,} scored real videos, and the "
         f"labels give {have:,}{grouped}; label {needed - have:,} more"
     )
-    if Reason.BY_RANK in matched.left_out:
+    if matched.left_out.keys() & {Reason.BY_RANK, Reason.OUT_OF_SAMPLE}:
         message += ", drawn with `facesift report --random N`"
     if matched.left_out.keys() & {Reason.UNMATCHED, Reason.AMBIGUOUS, Reason.CONFLICTING}:
         message += ", or correct those that were left out"

@@ -27,6 +27,7 @@ class Reason(StrEnum):
     ELSEWHERE = "are of videos screened only with another model or other settings"
     UNSCORED = "are of unscored videos"
     BY_RANK = "were drawn by rank, which is a biased sample"
+    OUT_OF_SAMPLE = "are of an earlier sample, or come after a video that was skipped"
     BLANK = "are blank"
 
 
@@ -72,6 +73,8 @@ def match_labels(path: Path, rows: pa.Table, known: set[str]) -> Matched:
             left_out[Reason.UNSCORED] += given
         elif all(label.drawn is Drawn.RANK for label in given):
             left_out[Reason.BY_RANK] += given
+        elif all(label.drawn in (Drawn.RANK, Drawn.OTHER) for label in given):
+            left_out[Reason.OUT_OF_SAMPLE] += given
         else:
             group = max(label.group.casefold() for label in given) or place
             kept.append((place, given[0].label == FAKE, groups.setdefault(group, len(groups))))

@@ -43,13 +43,20 @@ def describe_left_out(matched: "Matched") -> list[str]:
     """Every label that the user could put right, and a count of the others."""
     from facesift.review.matching import Reason
 
+    only_counted = (
+        Reason.ELSEWHERE,
+        Reason.UNSCORED,
+        Reason.BY_RANK,
+        Reason.OUT_OF_SAMPLE,
+        Reason.BLANK,
+    )
     lines = []
     for reason, labels in matched.left_out.items():
         lines.append(f"Left out, labels that {reason}: {len(labels):,}")
         if reason is Reason.UNSCORED:
             fakes = sum(label.label == FAKE for label in labels)
             lines[-1] += f" ({fakes:,} fake, which no threshold can catch)" * bool(fakes)
-        if reason in (Reason.ELSEWHERE, Reason.UNSCORED, Reason.BY_RANK, Reason.BLANK):
+        if reason in only_counted:
             continue
         # If no label counts, the mistake is one and the same on every line.
         shown = labels if len(matched.places) else labels[:_LABELS_SHOWN]

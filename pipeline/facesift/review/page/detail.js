@@ -1,6 +1,6 @@
 // The panel for the chosen video. `blind` hides all that the model thinks of it.
 
-function detailPanel({ video, detail, mark, blind, heat, actions }) {
+function detailPanel({ video, detail, mark, blind, heat, canUndo, actions }) {
   const faces = detail?.faces ?? [];
   const hasHeat = !blind && faces.some((face) => face.heat);
   const missing = "Faces are read again only for the top videos. For more, raise --top.";
@@ -16,9 +16,10 @@ function detailPanel({ video, detail, mark, blind, heat, actions }) {
     make(
       "div",
       { className: "actions" },
-      action("Real", "R", () => actions.mark("real"), mark?.label === "real"),
-      action("Fake", "F", () => actions.mark("fake"), mark?.label === "fake"),
+      action("Real", "R", once(() => actions.mark("real")), mark?.label === "real"),
+      action("Fake", "F", once(() => actions.mark("fake")), mark?.label === "fake"),
       action("Unmark", "U", actions.unmark),
+      Object.assign(action("Undo", "Z", once(actions.undo)), { disabled: !canUndo }),
       hasHeat && action("Overlay", "H", actions.toggleHeat, heat),
       span("gap"),
       action("Previous", "K", () => actions.move(-1)),
@@ -34,6 +35,9 @@ function detailPanel({ video, detail, mark, blind, heat, actions }) {
     detail && !blind && timelines(video, detail),
   ].filter(Boolean);
 }
+
+// The second click of a double-click lands on the next video's button.
+const once = (act) => (event) => (event.detail > 1 ? event.currentTarget.blur() : act());
 
 function action(text, key, onclick, pressed) {
   const properties = { onclick, className: text.toLowerCase(), ariaKeyShortcuts: key };

@@ -9,7 +9,9 @@ async function unpack(base64) {
 
 const data = JSON.parse($("data").textContent);
 const { scored, ranks, unscored } = await unpack($("packed").textContent);
-const marks = new Marks(data.dest, draw);
+const fileAt = (place) => ({ uri: scored.uri[place], version: scored.version[place] });
+const marks = new Marks(data.dest, data.sample.map(fileAt), draw);
+const changes = [];
 const state = { sampling: false, queue: [], at: 0, lowest: null, heat: false, unsaved: false };
 
 const videoAt = (place) =>
@@ -93,8 +95,8 @@ function drawDetail(place) {
     $("detail").replaceChildren(make("p", { className: "quiet" }, "No video to show."));
     return;
   }
-  const buttons = () => [...$("detail").querySelectorAll("button")];
-  const focused = document.activeElement.className;
+  // Not on a button that changes a label, which Enter or Space would press for the next video.
+  const focused = ["overlay", "previous", "next"].find((name) => document.activeElement.matches(`.${name}`));
   $("detail").replaceChildren(
     ...detailPanel({
       video: videoAt(place),
@@ -102,16 +104,19 @@ function drawDetail(place) {
       mark: markAt(place),
       blind: state.sampling,
       heat: state.heat,
+      canUndo: changes.length > 0,
       actions,
     }),
   );
-  buttons().find((button) => button.className === focused)?.focus({ preventScroll: true });
+  if (focused) $("detail").querySelector(`.${focused}`)?.focus({ preventScroll: true });
 }
 
 function drawProgress() {
-  const all = marks.all;
-  const reals = all.filter((mark) => mark.drawn === "random" && mark.label === "real").length;
-  const random = data.sample.length ? `, ${thousands(reals)} random real` : "";
+  const [all, start] = [marks.all, marks.random];
+  const reals = start.filter((mark) => mark.label === "real").length;
+  const stranded = data.sample.slice(start.length).filter((place) => markAt(place)?.drawn === "random");
+  const gap = stranded.length ? `; mark number ${thousands(start.length + 1)} of the sample to count more` : "";
+  const random = data.sample.length ? `, ${thousands(reals)} random real${gap}` : "";
   const warning = marks.kept ? "" : " (this browser will not keep them)";
   $("progress").textContent = `${thousands(all.length)} marked${random}${warning}`;
   $("download").disabled = !all.length;
@@ -122,27 +127,36 @@ function choose(at) {
   draw();
 }
 
-// A sampled video that was marked for its rank counts as random once the reviewer has come that
-// far in the sample. Any sooner would add high scores to it, and never would take them away.
-function passedInSample() {
-  let end = state.at + 1;
-  while (end < data.sample.length && markAt(data.sample[end])) end++;
-  return data.sample.slice(0, end).map(markAt).filter(Boolean);
+function change(place, mark) {
+  changes.push({ place, sampling: state.sampling, before: marks.replace(scored.uri[place], mark) });
+  state.unsaved = true;
 }
 
 const actions = {
   move: (step) => choose(state.at + step),
   mark(label) {
     const place = state.queue[state.at];
-    const drawn = markAt(place)?.drawn ?? "rank";
-    marks.set([{ uri: scored.uri[place], version: scored.version[place], label, drawn }]);
-    if (state.sampling) marks.set(passedInSample().map((mark) => ({ ...mark, drawn: "random" })));
-    state.unsaved = true;
+    const drawn = state.sampling ? "random" : (markAt(place)?.drawn ?? "rank");
+    change(place, { ...fileAt(place), label, drawn });
     actions.move(1);
   },
   unmark() {
-    marks.clear(scored.uri[state.queue[state.at]]);
+    const place = state.queue[state.at];
+    if (markAt(place)) change(place, undefined);
     draw();
+  },
+  undo() {
+    if (!changes.length) return;
+    const { place, sampling, before } = changes.pop();
+    marks.replace(scored.uri[place], before);
+    state.unsaved = true;
+    if (sampling !== state.sampling) {
+      state.sampling = sampling;
+      refill();
+    }
+    // The video is shown even if the filters have changed since.
+    if (!state.queue.includes(place)) state.queue = [place, ...state.queue];
+    choose(state.queue.indexOf(place));
   },
   toggleHeat() {
     state.heat = !state.heat;
@@ -158,21 +172,23 @@ const KEYS = {
   r: () => actions.mark("real"),
   f: () => actions.mark("fake"),
   u: actions.unmark,
+  z: actions.undo,
   h: actions.toggleHeat,
   "/": () => $("search").select(),
 };
 
 addEventListener("keydown", (event) => {
-  if (event.ctrlKey || event.metaKey || event.altKey) return;
   const key = event.key.toLowerCase();
-  if (event.target.matches("input")) {
-    if (key === "enter" || key === "escape") event.target.blur();
+  const isUndo = key === "z" && !event.shiftKey;
+  if (event.altKey || ((event.ctrlKey || event.metaKey) && !isUndo)) return;
+  if (event.target.matches("input, select, option")) {
+    if (key === "enter" || key === "escape") document.activeElement.blur();
     return;
   }
-  if (!Object.hasOwn(KEYS, key) || (!state.queue.length && key !== "/")) return;
+  if (!Object.hasOwn(KEYS, key) || (!state.queue.length && !"/z".includes(key))) return;
   event.preventDefault();
-  // A key held down must not label videos that nobody saw.
-  if (event.repeat && (key === "r" || key === "f")) return;
+  // A key held down must not change the labels of videos that nobody saw.
+  if (event.repeat && "rfz".includes(key)) return;
   KEYS[key]();
   $("detail").scrollIntoView({ block: "nearest" });
 });

@@ -2,11 +2,17 @@
 
 class Marks {
   #key;
+  #sampleKey;
   #byUri = new Map();
+  #ownSample;
+  #lastSample = [];
   kept = true;
 
-  constructor(dest, onChange) {
+  // `sample` has the uri and version of each video of this page's sample, in order.
+  constructor(dest, sample, onChange) {
     this.#key = `facesift labels 1 ${dest}`;
+    this.#sampleKey = `facesift sample 1 ${dest}`;
+    this.#ownSample = sample;
     this.#load();
     addEventListener("storage", () => {
       this.#load();
@@ -18,26 +24,37 @@ class Marks {
     return [...this.#byUri.values()];
   }
 
+  // Only the unbroken start of one sample is a fair draw, however its videos came to be marked.
+  // A page that has no sample goes by the last that was worked on.
+  get random() {
+    const sample = this.#ownSample.length ? this.#ownSample : this.#lastSample;
+    const marks = sample.map(({ uri, version }) => this.of(uri, version));
+    return marks.slice(0, [...marks, undefined].indexOf(undefined));
+  }
+
   // A label on an earlier version of the file says nothing of this one.
   of(uri, version) {
     const mark = this.#byUri.get(uri);
     return mark?.version === version ? mark : undefined;
   }
 
-  set(marks) {
-    for (const mark of marks) this.#byUri.set(mark.uri, mark);
+  // With no `mark`, it unmarks. Returns the mark that was there.
+  replace(uri, mark) {
+    const before = this.#byUri.get(uri);
+    if (mark) this.#byUri.set(uri, mark);
+    else this.#byUri.delete(uri);
     this.#save();
-  }
-
-  clear(uri) {
-    this.#byUri.delete(uri);
-    this.#save();
+    return before;
   }
 
   download() {
-    const columns = ["uri", "label", "drawn", "version"];
+    const random = new Set(this.random);
+    const drawn = (mark) => (random.has(mark) ? "random" : mark.drawn === "rank" ? "rank" : "other");
     const cell = (text) => `"${guard(text).replaceAll('"', '""')}"`;
-    const rows = [columns, ...this.all.map((mark) => columns.map((name) => cell(mark[name])))];
+    const rows = [
+      ["uri", "label", "drawn", "version"],
+      ...this.all.map((mark) => [mark.uri, mark.label, drawn(mark), mark.version].map(cell)),
+    ];
     const text = `\ufeff${rows.map((row) => `${row.join(",")}\r\n`).join("")}`;
     const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
     make("a", { href, download: "labels.csv" }).click();
@@ -45,8 +62,9 @@ class Marks {
 
   #load() {
     try {
-      const stored = JSON.parse(localStorage.getItem(this.#key) ?? "[]");
-      this.#byUri = new Map(stored.map((mark) => [mark.uri, mark]));
+      const stored = (key) => JSON.parse(localStorage.getItem(key) ?? "[]");
+      this.#byUri = new Map(stored(this.#key).map((mark) => [mark.uri, mark]));
+      this.#lastSample = stored(this.#sampleKey);
     } catch {
       this.kept = false;
     }
@@ -55,6 +73,8 @@ class Marks {
   #save() {
     try {
       localStorage.setItem(this.#key, JSON.stringify(this.all));
+      const start = this.#ownSample.slice(0, this.random.length);
+      if (start.length) localStorage.setItem(this.#sampleKey, JSON.stringify(start));
     } catch {
       this.kept = false;
     }
