@@ -8,7 +8,8 @@ from facesift.errors import FacesiftError
 if TYPE_CHECKING:
     from facesift.job.batch import screen
     from facesift.job.watch import watch
-    from facesift.results.reader import read_faces, read_results
+    from facesift.results.reader import read_faces
+    from facesift.review.queries import read_results
     from facesift.summary import Summary
 
 __all__ = ["FacesiftError", "Summary", "read_faces", "read_results", "screen", "watch"]
@@ -18,7 +19,7 @@ _HOMES = {
     "screen": "facesift.job.batch",
     "watch": "facesift.job.watch",
     "read_faces": "facesift.results.reader",
-    "read_results": "facesift.results.reader",
+    "read_results": "facesift.review.queries",
     "Summary": "facesift.summary",
 }
 

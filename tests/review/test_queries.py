@@ -3,8 +3,11 @@
 import csv
 import io
 import json
+import random
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import duckdb
@@ -14,8 +17,10 @@ import pytest
 from facesift import FacesiftError, read_faces, read_results
 from facesift.labels import read_labels
 from facesift.records import Result, Status, Video
-from facesift.results import schema
+from facesift.results import schema, streaming
+from facesift.results.compaction import compact
 from facesift.sources.list_files import read_list
+from facesift.storage.store import open_store
 from tests.support.outputs import card_of, commit, facesift, write_labels, write_scores
 
 MANUAL = (Path(__file__).parents[2] / "docs/results.md").read_text()
@@ -95,6 +100,53 @@ def test_filters_combine_and_the_table_keeps_each_videos_rank(dest):
 def test_a_filter_that_must_be_a_mistake_is_refused(words, message, dest):
     with pytest.raises(FacesiftError, match=message):
         uris(dest, *words.split())
+
+
+@pytest.mark.parametrize("rows_at_once", [1, 1000])
+def test_the_top_is_of_current_rows_wherever_they_lie(rows_at_once, tmp_path, monkeypatch):
+    monkeypatch.setattr(streaming, "_ROWS_AT_ONCE", rows_at_once)
+    rng = random.Random(0)
+    for _ in range(12):
+        names = rng.sample(range(30), 10)
+        write_scores(tmp_path, {f"/{n}.mp4": rng.choice([None, 0.1, 0.5, 0.9]) for n in names})
+    for part in sorted((tmp_path / "videos").glob("*.parquet"))[::2]:
+        shutil.copy(part, part.with_name(f"0{part.name}"))  # as a killed compaction leaves them
+    whole = read_results(tmp_path).to_pylist()
+    for top in (3, 99):
+        found = [row["result_id"] for row in rows(tmp_path, "--top", top)]
+        assert found == [row["result_id"] for row in whole[:top]]
+    printed = facesift("results", tmp_path, "--max-score", 0.5, "--top", 3)
+    ranks = [str(n) for n, row in enumerate(whole, 1) if row["score"] == 0.5]
+    assert re.findall(r"\n +(\d+)  0\.500", printed) == ranks[:3]
+    assert f"not listed here: {sum(row['score'] is None for row in whole)}." in printed
+
+
+def test_a_video_that_is_rescored_and_compacted_during_the_query_is_listed(dest, monkeypatch):
+    first_reading = streaming._sorted_stamps
+
+    def overtaken(store):
+        stamps = first_reading(store)
+        write_scores(dest, {"/new/other.mp4": 0.3, "/new/later.mp4": 0.4}, model="other")
+        compact(open_store(dest))
+        return stamps
+
+    monkeypatch.setattr(streaming, "_sorted_stamps", overtaken)
+    assert [row["score"] for row in rows(dest, "--model", "other")] == [0.3]
+
+
+def test_the_top_of_many_rows_is_found_without_holding_them(tmp_path):
+    for part in range(40):
+        write_scores(tmp_path, {f"/{part}/{n}/{'x' * 4000}": n / 500 for n in range(500)})
+    script = f"""
+import pyarrow
+from facesift.cli import app
+from facesift.results import streaming
+streaming._ROWS_AT_ONCE = 500
+app(["results", "{tmp_path}", "--top", "1"], standalone_mode=False)
+print(pyarrow.default_memory_pool().max_memory())
+"""
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    assert int(printed.split()[-1]) < 40 * 500 * 4000 / 2
 
 
 def test_an_output_with_no_rows_yet(tmp_path):

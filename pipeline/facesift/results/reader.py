@@ -11,15 +11,9 @@ from facesift.results import schema
 from facesift.results.parts import read_table
 from facesift.storage.store import Store, open_store
 
-_KEY = ["uri", "model_hash", "settings_id"]
+KEY_COLUMNS = ["uri", "model_hash", "settings_id"]
 _AGE = ["committed_at", "result_id"]
-RULE_COLUMNS = [*_KEY, *_AGE]
-
-
-def read_results(dest: str | os.PathLike[str]) -> pa.Table:
-    """The current rows of `dest`, highest score first and unscored videos last."""
-    rows = current_rows(open_results(dest))
-    return rows.sort_by([("score", "descending"), ("uri", "ascending")])
+RULE_COLUMNS = [*KEY_COLUMNS, *_AGE]
 
 
 def read_faces(dest: str | os.PathLike[str]) -> pa.Table:
@@ -45,8 +39,8 @@ def current_rows(store: Store, columns: Sequence[str] | None = None) -> pa.Table
 
 def latest_rows(rows: pa.Table) -> pa.Table:
     oldest_first = pc.sort_indices(rows, [(column, "ascending") for column in _AGE])
-    keys = rows.select(_KEY).take(oldest_first).append_column("row", oldest_first)
-    latest = keys.group_by(_KEY, use_threads=False).aggregate([("row", "last")])
+    keys = rows.select(KEY_COLUMNS).take(oldest_first).append_column("row", oldest_first)
+    latest = keys.group_by(KEY_COLUMNS, use_threads=False).aggregate([("row", "last")])
     return rows.take(latest["row_last"])
 
 

@@ -63,9 +63,12 @@ class Run:
 
 
 def read_runs(store: Store, columns: Sequence[str] | None = None) -> list[Run]:
-    """The largest first, and of equals the latest."""
     needed = ["model", "settings", "version", "score", "peak_score"]
-    rows = current_rows(store, None if columns is None else [*needed, *columns])
+    return runs_in(current_rows(store, None if columns is None else [*needed, *columns]))
+
+
+def runs_in(rows: pa.Table) -> list[Run]:
+    """The largest first, and of equals the latest."""
     keys = rows.group_by(["model_hash", "settings_id"]).aggregate(
         [("uri", "count"), ("committed_at", "max")]
     )

@@ -45,33 +45,36 @@ def results(
     from facesift.results import export
     from facesift.results.reader import open_results
     from facesift.review.calibrations import read_calibrations
-    from facesift.review.queries import Query
-    from facesift.review.runs import read_runs, select_runs
+    from facesift.review.queries import Query, merge
+    from facesift.review.runs import select_runs
 
     query = Query(
         by=by, statuses=status or [], lowest=min_score, highest=max_score, flagged=flagged, top=top
     )
     store = open_results(dest)
-    runs, calibrations = read_runs(store), read_calibrations(store)
+    calibrations = read_calibrations(store)
+    answers = query.ask(store, calibrations)
+    runs = [answer.run for answer in answers.values()]
     runs = select_runs(runs, model, settings) if runs else []
     if flagged:
         runs = _calibrated(runs, calibrations)
-    answers = [query.ask(run, calibrations.get(run.key)) for run in runs]
     if form is not Format.TABLE:
         write = export.write_csv if form is Format.CSV else export.write_json
-        write(query.merge(answers), sys.stdout)
+        write(merge([answers[run.key].rows() for run in runs]), sys.stdout)
         return
     if not runs:
         say("No video has a result yet.")
-    for run, rows in zip(runs, answers, strict=True):
+    for run in runs:
+        answer = answers[run.key]
+        rows = answer.rows()
         say(f"Model {run.title} {run.settings}")
         if run.key in calibrations:
             show_calibration(calibrations[run.key])
         if len(rows):
             _show(export.iterate(rows))
         else:
-            say(f"None of its {len(run.rows):,} videos passes the filters.")
-        if hidden := run.rows["score"].null_count - rows["score"].null_count:
+            say(f"None of its {answer.videos:,} videos passes the filters.")
+        if hidden := answer.unscored - rows["score"].null_count:
             say(f"Unscored videos, which were not checked and are not listed here: {hidden:,}.")
         say()
 
