@@ -1,13 +1,15 @@
 import json
 import unicodedata
+from pathlib import Path
 
-import pyarrow as pa
 import pytest
 
-from facesift import FacesiftError
+from facesift import FacesiftError, read_results
 from facesift.labels import Drawn, read_labels
+from facesift.results.reader import current_rows
 from facesift.review import matching
 from facesift.review.matching import Reason, match_labels
+from facesift.storage.store import open_store
 from tests.support.outputs import facesift, write_labels, write_scores
 
 REALS = {f"/in/r{n}.mp4": (n / 1000, n / 2000) for n in range(1, 301)}
@@ -79,6 +81,20 @@ def test_one_large_group_cannot_take_the_false_alarms_past_the_bound(dest):
     assert "(8 of 300 were flagged)" in printed  # P(Binomial(300, 0.05) <= 8) is 0.034
 
 
+def test_copies_of_one_video_count_once(dest):
+    copies = {f"/copy/{n}.mp4": 0.001 + n * 1e-12 for n in range(30)}
+    write_scores(
+        dest, copies | {"/copy/fake.mp4": 0.9, "/copy/other.mp4": (0.301, 0.1)}, version="1-2"
+    )
+    write_scores(dest, {"/larger/a.mp4": 0.001}, version="2-1")
+    with pytest.raises(FacesiftError, match="labels give 2; label 27 more"):
+        calibrate(dest, [(uri, "real") for uri in [*copies, "/larger/a.mp4"]], "--fpr", 0.1)
+    printed = calibrate(dest, [*LABELS, ("fake.mp4", "fake"), ("other.mp4", "real")])
+    assert "counts already: 1\n  line 302: /in/f1.mp4\n" in printed
+    assert "real and fake: 2\n  line 303: /in/f2.mp4\n  line 306: other.mp4\n" in printed
+    assert "1 of 2 were flagged" in printed
+
+
 def test_a_name_is_ambiguous_even_if_its_twin_was_screened_with_other_settings(dest):
     write_scores(dest, {"/other/f1.mp4": 0.1, "/other/new.mp4": 0.1}, model="another", frames=8)
     rows = [*LABELS[:300], ("f1.mp4", "real"), ("new.mp4", "real")]
@@ -122,6 +138,24 @@ def test_a_calibration_belongs_to_its_weights_and_settings(dest, tmp_path, capsy
             facesift("calibrate", unlike, "--from", dest)
 
 
+@pytest.mark.parametrize("make", [lambda _: None, Path.mkdir, lambda new: write_scores(new, {})])
+def test_an_output_takes_a_threshold_before_its_first_video(make, dest, tmp_path):
+    calibrate(dest, LABELS)
+    make(new := tmp_path / "new")
+    assert "has no videos yet" in facesift("calibrate", new, "--from", dest)
+    assert flagged(new) == {}
+    write_scores(new, {"/new/a.mp4": 0.31, "/new/b.mp4": 0.29})
+    assert flagged(new) == {"/new/a.mp4": True}
+    with pytest.raises(FacesiftError, match="No results in"):
+        facesift("calibrate", tmp_path, "--from", dest)
+
+
+def test_python_sees_the_flags_too(dest):
+    assert set(read_results(dest)["flagged"].to_pylist()) == {None}
+    calibrate(dest, LABELS)
+    assert read_results(dest)["flagged"].to_pylist() == [True] * 2 + [False] * 301 + [None]
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [({"format_version": 2}, "newer facesift"), ({"threshold": "high"}, "not a calibration")],
@@ -155,10 +189,10 @@ URIS = ["/a/x.mp4", "/b/x.mp4", "/a/Y.mp4", "/a/y.mp4", "/a/é.mp4", "s3://b/k 1
 
 
 def match(tmp_path, name, version="", uris=URIS):
-    rows = pa.table({"uri": uris, "version": ["5-1"] * len(uris), "score": [0.5] * len(uris)})
+    rows = current_rows(open_store(write_scores(tmp_path, dict.fromkeys(uris, 0.5), version="5-1")))
     labels = write_labels(tmp_path / "l.csv", [(name, "real", version)], "path,label,version")
     matched = match_labels(labels, rows, set(uris))
-    return uris[matched.places[0]] if len(matched.places) else next(iter(matched.left_out))
+    return (rows["uri"].take(matched.places).to_pylist() or list(matched.left_out))[0]
 
 
 @pytest.mark.parametrize(

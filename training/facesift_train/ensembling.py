@@ -9,6 +9,7 @@ import onnx
 
 from facesift.bundle import HEATMAP, INPUT, SCORE, Bundle, Card, check_fit_to_screen, load_bundle
 from facesift.errors import FacesiftError
+from facesift.review.trained_videos import digests_in, for_card
 from facesift.scoring.in_process import InProcessScorer
 from facesift_train.bundling import add_card, check_parity, check_size, drafting, probe_crops
 from facesift_train.stitching import Stitcher
@@ -89,6 +90,7 @@ def _card(members: Sequence[Bundle], shares: list[float], name: str) -> Card:
         limits="It can be worse than its best member; measure it with `facesift-train evaluate`."
         + "".join(f" [{c.name}] {c.limits}" for c in cards if c.limits),
         training={
-            "members": [{"name": c.name, "sha256": c.sha256, "share": share} for c, share in parts]
+            "members": [{"name": c.name, "sha256": c.sha256, "share": share} for c, share in parts],
+            **for_card(digests_in(*cards)),
         },
     )

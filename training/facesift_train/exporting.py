@@ -28,6 +28,7 @@ from facesift_train.files import read_record
 from facesift_train.models.detector import Detector
 from facesift_train.onnx_graph import write_onnx
 from facesift_train.recipes import as_plain
+from facesift_train.seen_videos import seen_videos
 
 _PARITY_CROPS = 6
 
@@ -70,6 +71,7 @@ def export_run(run: Path, folder: Path, name: str, data: Sequence[Path] = ()) ->
             **recipe,
             "chosen_step": runs.chosen_step(run),
             "finished": (run / runs.FINISHED).exists(),
+            **seen_videos(plan),
         },
     )
     return export_bundle(model, card, np.stack([store.model_input(row) for row in rows]), folder)

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from facesift.errors import FacesiftError
+from facesift.results import schema
 from facesift.review import statistics
 from facesift.review.calibrations import Calibration, read_calibrations
 from facesift.review.matching import Matched, Reason
@@ -58,13 +59,33 @@ def calibrate(
     )
 
 
-def borrow(source: Store, runs: list[Run]) -> list[tuple[Run, Calibration]]:
-    """The calibrations of `source` that are of these runs' models and settings."""
+def _stored_in(source: Store) -> dict[tuple[str, str], Calibration]:
     stored = read_calibrations(source)
     if not stored:
         raise FacesiftError(
             f"{source.location()} has no calibration; run `facesift calibrate` on it with --labels."
         )
+    return stored
+
+
+def runs_to_come(source: Store) -> list[Run]:
+    """For an output with no rows yet: one for each calibration that it could take."""
+    empty = schema.VIDEOS.empty_table()
+    return [
+        Run(
+            model=c.model,
+            model_hash=c.model_hash,
+            settings_id=c.settings_id,
+            settings="",
+            rows=empty,
+        )
+        for c in _stored_in(source).values()
+    ]
+
+
+def borrow(source: Store, runs: list[Run]) -> list[tuple[Run, Calibration]]:
+    """The calibrations of `source` that are of these runs' models and settings."""
+    stored = _stored_in(source)
     if found := [(run, stored[run.key]) for run in runs if run.key in stored]:
         return found
     theirs = "; ".join(

@@ -117,12 +117,12 @@ class Pair:
             ],
         )
 
-    def match(self, labels: Path) -> Matched:
+    def match(self, labels: Path, trained_on: set[str]) -> Matched:
         rows = self.whole_a.rows
         shared = np.isin(np.arange(len(rows)), self._places)
         scores = pc.if_else(shared, rows["score"], None)
         rows = rows.drop_columns("score").append_column("score", scores)
-        matched = match_labels(labels, rows, every_uri(self._runs))
+        matched = match_labels(labels, rows, every_uri(self._runs), trained_on)
         return replace(matched, places=np.searchsorted(self._places, matched.places))
 
     def accuracy(self, matched: Matched, by: Measure) -> Accuracy:

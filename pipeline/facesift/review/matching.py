@@ -3,12 +3,13 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Container, Hashable, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
 from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +17,11 @@ from numpy.typing import NDArray
 
 from facesift.labels import FAKE, Drawn, Labelled, read_labels
 from facesift.records import Indices
+from facesift.review.trained_videos import digest_of
 from facesift.storage.uris import path_to_uri, uri_to_path
+
+# What `match_labels` needs of a row.
+MATCHED_COLUMNS = ["uri", "version", "score", "peak_score", "duration_s", "face_px"]
 
 
 class Reason(StrEnum):
@@ -26,6 +31,8 @@ class Reason(StrEnum):
     CHANGED = "are of another version of the file"
     ELSEWHERE = "are of videos screened only with another model or other settings"
     UNSCORED = "are of unscored videos"
+    TRAINED_ON = "are of videos that the model was trained on"
+    COPY = "are of copies of a video that counts already"
     BY_RANK = "were drawn by rank, which is a biased sample"
     OUT_OF_SAMPLE = "are of an earlier sample, or come after a video that was skipped"
     BLANK = "are blank"
@@ -41,12 +48,15 @@ class Matched:
     left_out: dict[Reason, list[Labelled]]
 
 
-def match_labels(path: Path, rows: pa.Table, known: set[str]) -> Matched:
-    """`rows` has `uri`, `version` and `score`.
+def match_labels(
+    path: Path, rows: pa.Table, known: set[str], trained_on: Container[str] = ()
+) -> Matched:
+    """`trained_on` has the digests of a card.
 
     A name is looked up among all the `known` URIs, or an ambiguous one could pass for clear.
     """
     labels = read_labels(path)
+    rows = rows.select(MATCHED_COLUMNS)
     uris = rows["uri"].to_pylist()
     uris += known.difference(uris)
     # Cached, because every label may have one name, such as video.mp4, that every video has.
@@ -64,18 +74,19 @@ def match_labels(path: Path, rows: pa.Table, known: set[str]) -> Matched:
             left_out[Reason.CHANGED].append(label)
         else:
             by_video[places[0]].append(label)
+    places = sorted(by_video)
+    videos = dict(zip(places, rows.take(np.array(places, np.intp)).to_pylist(), strict=True))
+    by_content: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for place, video in videos.items():
+        by_content[_content_of(video)].append(place)
     kept = []
     groups: dict[str | int, int] = {}
-    for place, given in sorted(by_video.items()):
-        if len({label.label for label in given}) > 1:
-            left_out[Reason.CONFLICTING] += given
-        elif not rows["score"][place].is_valid:
-            left_out[Reason.UNSCORED] += given
-        elif all(label.drawn is Drawn.RANK for label in given):
-            left_out[Reason.BY_RANK] += given
-        elif all(label.drawn in (Drawn.RANK, Drawn.OTHER) for label in given):
-            left_out[Reason.OUT_OF_SAMPLE] += given
+    for copies in by_content.values():
+        place, given = copies[0], [label for copy in copies for label in by_video[copy]]
+        if reason := _why_not(given, [videos[copy] for copy in copies], trained_on):
+            left_out[reason] += given
         else:
+            left_out[Reason.COPY] += given[len(by_video[place]) :]
             group = max(label.group.casefold() for label in given) or place
             kept.append((place, given[0].label == FAKE, groups.setdefault(group, len(groups))))
     table = np.array(kept, np.intp).reshape(-1, 3)
@@ -87,6 +98,30 @@ def match_labels(path: Path, rows: pa.Table, known: set[str]) -> Matched:
             why: sorted(each, key=attrgetter("line")) for why, each in left_out.items() if each
         },
     )
+
+
+def _content_of(video: dict[str, Any]) -> Hashable:
+    """What copies of one file share. A score's last digits can vary with the batch it was in."""
+    if video["score"] is None:
+        return str(video["uri"])
+    size = video["version"].partition("-")[0]
+    scores = f"{video['score']:.5g} {video['peak_score'] or 0:.5g}"
+    return size, video["duration_s"], video["face_px"], scores
+
+
+def _why_not(
+    given: list[Labelled], copies: list[dict[str, Any]], trained_on: Container[str]
+) -> Reason | None:
+    drawn = {label.drawn for label in given}
+    if len({label.label for label in given}) > 1:
+        return Reason.CONFLICTING
+    if copies[0]["score"] is None:
+        return Reason.UNSCORED
+    if drawn <= {Drawn.RANK, Drawn.OTHER}:
+        return Reason.OUT_OF_SAMPLE if Drawn.OTHER in drawn else Reason.BY_RANK
+    if any(digest_of(copy["uri"], copy["version"]) in trained_on for copy in copies):
+        return Reason.TRAINED_ON
+    return None
 
 
 class _Finder:

@@ -43,40 +43,58 @@ def calibrate(
     settings: SettingsChoice = None,
 ) -> None:
     """Set the threshold above which videos are flagged, from your own labelled videos."""
-    from facesift.results.reader import open_results
-    from facesift.review import calibrating
-    from facesift.review.runs import every_uri, read_runs, select_runs
-    from facesift.storage.store import open_store
+    from facesift.review.calibrating import check_fpr
 
     if (labels is None) == (source is None):
         raise FacesiftError("Give either --labels FILE, or --from a calibrated results folder.")
     if source is not None and (fpr, by) != (_DEFAULT_FPR, Measure.SCORE):
         raise FacesiftError("--from takes a threshold as it is; leave out --fpr and --by.")
-    calibrating.check_fpr(fpr)
-    store = open_results(dest)
-    all_runs = read_runs(store, [])
-    runs = select_runs(all_runs, model, settings)
+    check_fpr(fpr)
     if labels is not None:
-        _from_labels(store, runs, every_uri(all_runs), labels, by, fpr)
+        _from_labels(dest, labels, model, settings, by, fpr)
     else:
-        for run, calibration in calibrating.borrow(open_store(source or "."), runs):
-            say(f"Model {run.title}")
-            say(f"Calibrated on {calibration.calibrated_on}; it holds only for videos like those.")
-            _keep(store, run, calibration)
+        _from_output(dest, source or ".", model, settings)
     say(
         f"A flag is a reason to look, not a verdict: facesift results {shlex.quote(dest)} --flagged"
     )
 
 
-def _from_labels(
-    store: "Store", runs: list["Run"], known: set[str], labels: Path, by: Measure, fpr: float
-) -> None:
+def _from_output(dest: str, source: str, model: str | None, settings: str | None) -> None:
+    from facesift.results.reader import open_results
+    from facesift.results.writer import prepare_output
     from facesift.review import calibrating
-    from facesift.review.matching import match_labels
+    from facesift.review.runs import read_runs, select_runs
+    from facesift.storage.store import open_store
 
+    store, lender = open_store(dest), open_store(source)
+    present = read_runs(open_results(dest), []) if store.names("") else []
+    runs = select_runs(present or calibrating.runs_to_come(lender), model, settings)
+    if not present:
+        prepare_output(store)
+    for run, calibration in calibrating.borrow(lender, runs):
+        say(f"Model {run.title}")
+        say(f"Calibrated on {calibration.calibrated_on}; it holds only for videos like those.")
+        _keep(store, run, calibration)
+
+
+def _from_labels(
+    dest: str, labels: Path, model: str | None, settings: str | None, by: Measure, fpr: float
+) -> None:
+    from facesift.results.cards import read_card
+    from facesift.results.reader import open_results
+    from facesift.review import calibrating
+    from facesift.review.matching import MATCHED_COLUMNS, match_labels
+    from facesift.review.runs import every_uri, read_runs, select_runs
+    from facesift.review.trained_videos import digests_in
+
+    store = open_results(dest)
+    all_runs = read_runs(store, MATCHED_COLUMNS)
+    runs, known = select_runs(all_runs, model, settings), every_uri(all_runs)
     failures = []
     for run in runs:
-        matched = match_labels(labels, run.rows, known)
+        matched = match_labels(
+            labels, run.rows, known, digests_in(read_card(store, run.model_hash))
+        )
         say(f"Model {run.title}")
         for line in describe_left_out(matched):
             say(line)
@@ -99,5 +117,6 @@ def _keep(store: "Store", run: "Run", calibration: "Calibration") -> None:
     save_calibration(store, calibration)
     show_calibration(calibration)
     flagged = flags(run, calibration).drop_null().to_numpy()
-    say(f"Here:         {flagged.sum():,} of {len(flagged):,} scored videos are flagged")
+    here = f"{flagged.sum():,} of {len(flagged):,} scored videos are flagged"
+    say(f"Here:         {here if len(run.rows) else f'{store.location()} has no videos yet'}")
     say()

@@ -31,16 +31,20 @@ def compare(
     form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
 ) -> None:
     """Compare two models on the videos that both have scored."""
+    from facesift.results.cards import read_card
     from facesift.results.reader import open_results
     from facesift.review.calibrations import read_calibrations
     from facesift.review.comparing import Pair
+    from facesift.review.matching import MATCHED_COLUMNS
     from facesift.review.runs import read_runs
+    from facesift.review.trained_videos import digests_in
 
     store = open_results(dest)
-    pair = Pair(read_runs(store, []), model_a, model_b, settings)
+    pair = Pair(read_runs(store, MATCHED_COLUMNS), model_a, model_b, settings)
     comparison = pair.compare(by, top, read_calibrations(store))
     if labels is not None:
-        matched = pair.match(labels)
+        cards = [read_card(store, run.model_hash) for run in (pair.a, pair.b)]
+        matched = pair.match(labels, digests_in(*cards))
         for line in describe_left_out(matched):
             print(printable(line), file=sys.stderr if form is Format.JSON else sys.stdout)
         comparison = replace(comparison, accuracy=pair.accuracy(matched, by))
