@@ -14,7 +14,7 @@ from facesift.cli.terminal import say
 from facesift.config import DEFAULT_FRAMES, Settings, check_timeout
 from facesift.errors import FacesiftError
 from facesift.records import Status
-from facesift_train.datasets import celebdf, dfdc, ffiw, ffpp, folders, wdf
+from facesift_train.datasets import celebdf, dfdc, fairface, ffiw, ffpp, folders, wdf
 from facesift_train.datasets.samples import FAKE, REAL, Dataset, Kind, Split
 from facesift_train.datasets.splits import without_leaks
 
@@ -31,6 +31,7 @@ class Layout(StrEnum):
     FFIW = "ffiw"
     WDF = "wdf"
     DFDC = "dfdc"
+    FAIRFACE = "fairface"
     FOLDERS = "folders"
 
 
@@ -41,6 +42,7 @@ _READERS: dict[Layout, Callable[..., Dataset]] = {
     Layout.FFIW: ffiw.read_ffiw,
     Layout.WDF: wdf.read_wdf,
     Layout.DFDC: dfdc.read_dfdc,
+    Layout.FAIRFACE: fairface.read_fairface,
     Layout.FOLDERS: folders.read_folders,
 }
 

@@ -73,6 +73,8 @@ class Extractor:
     def _still(self, sample: Sample) -> list[Row]:
         with open_regular(sample.path) as file, as_source(file) as source:
             image = _decoded(source.head(source.size), "it")
+        if self._selection.find_faces and sample.cut_close:
+            return [self._row(sample.key, self._close_up(image))]
         if self._selection.find_faces:
             return [self._row(sample.key, self._faces(image, 0, None))]
         return [self._row(sample.key, [self._whole(resize_short_side(image), 0)])]
@@ -116,10 +118,20 @@ class Extractor:
         about = {"frame": frame, "face": 0, "masked": layout.NO_MASK, "confidence": 1, "detail": 1}
         return self._shard.append(image) | about | {"points": TEMPLATE.ravel().tolist()}
 
+    def _close_up(self, image: Image) -> list[Row]:
+        """Mirrored at its edges, where the crop would otherwise be black."""
+        margin = len(image) // 4
+        padded = np.pad(image, [(margin, margin), (margin, margin), (0, 0)], "symmetric")
+        return self._crops(padded, self._finder.find(padded, len(image) / 2)[:1], 0, None)
+
     def _faces(self, image: Image, frame: int, mask: Image | None) -> list[Row]:
         min_face = Settings(min_face=self._selection.min_face).min_face_in(*image.shape[1::-1])
+        faces = self._finder.find(image, min_face)[:MAX_FACES_PER_FRAME]
+        return self._crops(image, faces, frame, mask)
+
+    def _crops(self, image: Image, faces: list[Face], frame: int, mask: Image | None) -> list[Row]:
         rows = []
-        for place, face in enumerate(self._finder.find(image, min_face)[:MAX_FACES_PER_FRAME]):
+        for place, face in enumerate(faces):
             matrix = similarity(face.points, TEMPLATE)
             rows.append(
                 {

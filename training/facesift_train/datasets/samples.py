@@ -38,6 +38,7 @@ class Sample:
     method: str = ""
     kind: Kind = Kind.VIDEO
     mask: Path | None = None
+    cut_close: bool = False  # a still that shows one face, and less around it than the crop does
 
 
 @dataclass(frozen=True, kw_only=True)
