@@ -1,6 +1,7 @@
 """Imported bundles against the libraries that the weights were made for."""
 
 import shlex
+from collections import OrderedDict
 
 import numpy as np
 import onnx
@@ -16,7 +17,7 @@ from facesift.bundle import check_fit_to_screen, hash_file, load_bundle
 from facesift.errors import FacesiftError
 from facesift.scoring.in_process import InProcessScorer
 from facesift_train import bundling
-from facesift_train.importing import gend
+from facesift_train.importing import gend, hub
 from tests.support.contract import check_in_process_and_on_triton
 from tests.support.datasets import train
 
@@ -52,7 +53,7 @@ def imported(published, tmp_path_factory):
     folder, asked = tmp_path_factory.mktemp("imported") / "gend", []
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(gend, "SHA256", hash_file(published[0]))
-        patch.setattr(gend, "hf_hub_download", lambda *_, **o: asked.append(o) or published[0])
+        patch.setattr(hub, "hf_hub_download", lambda *_, **o: asked.append(o) or published[0])
         printed = train("import", "gend", "--output", folder)
     assert asked == [{"revision": "891ce014a0308386c4d7d25b3dcf436a22db5504"}]
     return load_bundle(folder), printed
@@ -100,6 +101,36 @@ def test_a_hub_that_cannot_be_reached_names_the_file_to_fetch(tmp_path, monkeypa
     monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path))
     with pytest.raises(FacesiftError, match=f"resolve/{gend.REVISION}/model.safetensors and add"):
         train("import", "gend", "--output", tmp_path / "gend")
+
+
+def test_twind_gives_the_scores_of_its_authors_arrangement(crops, tmp_path, monkeypatch, triton):
+    torch.manual_seed(0)
+    small = {"embed_dim": 128, "depth": 2, "num_heads": 2, "dynamic_img_size": True}
+    backbone = timm.create_model("vit_pe_core_large_patch14_336", **small)
+    backbone.head = torch.nn.Identity()
+    net = torch.nn.Sequential(OrderedDict(backbone=backbone, head=torch.nn.Linear(128, 2))).eval()
+    for weight in net.parameters():  # so that positions and attention matter
+        weight.data += 0.1 * torch.randn_like(weight)
+    safetensors.torch.save_file(net.state_dict(), tmp_path / "TwinD.safetensors")
+    monkeypatch.setattr(hub, "hf_hub_download", lambda _, file, **__: tmp_path / file)
+    printed = train("import", "twind", "--output", tmp_path / "twind")
+
+    usual = timm.data.resolve_model_data_config(backbone) | {"input_size": (3, 224, 224)}
+    transform = timm.data.create_transform(**usual)
+    with torch.no_grad():
+        logits = net(torch.stack([transform(PIL.Image.fromarray(crop)) for crop in crops]))
+    expected, bundle = logits.softmax(1)[:, 1], load_bundle(tmp_path / "twind")
+    assert abs(expected[0] - expected[1]) > 0.01
+    np.testing.assert_allclose(InProcessScorer(bundle).score(crops), expected, atol=5e-4)
+    assert "non-commercial" in printed.splitlines()[0]
+    assert "CC BY-NC" in bundle.card.terms
+    check_in_process_and_on_triton(bundle.path, triton)
+
+
+def test_twind_refuses_other_weights(published, tmp_path):
+    with pytest.raises(FacesiftError, match="as TwinD"):
+        train("import", "twind", "--weights", published[0], "--output", tmp_path / "twind")
+    assert not (tmp_path / "twind").exists()
 
 
 def test_a_timm_classifier_gives_the_scores_of_timms_own_transform(crops, tmp_path):

@@ -59,14 +59,27 @@ def gend(
 ) -> None:
     """GenD on CLIP ViT-L/14: a download of 1.2 GB, unless --weights is its model.safetensors."""
     from facesift_train.importing import gend as source
+    from facesift_train.importing.hub import download
 
     if sha256 and not weights:
         raise FacesiftError("--sha256 is for a file of your own; add --weights FILE.")
     expected = (sha256 or source.SHA256).strip().lower()
     if not weights:
         say(f"Downloading {source.REPOSITORY}. Its terms: {source.card_for(expected).terms}")
-    file = weights or source.download()
+    file = weights or download(source.REPOSITORY, source.FILE, source.REVISION)
     show(source.import_gend(file, expected, output, name_of(name, output)), "torch")
+
+
+@app.command()
+def twind(output: Output = Path("twind"), weights: Weights = None, name: Name = None) -> None:
+    """TwinD, for non-commercial use: a download, unless --weights is its TwinD.safetensors."""
+    from facesift_train.importing import twind as source
+    from facesift_train.importing.hub import download
+
+    if not weights:
+        say(f"Downloading {source.REPOSITORY}. Its terms: {source.TERMS}")
+    file = weights or download(source.REPOSITORY, source.FILE)
+    show(source.import_twind(file, output, name_of(name, output)), "torch")
 
 
 @app.command()

@@ -8,7 +8,6 @@ from pathlib import Path
 import safetensors.torch
 import timm
 import torch
-from huggingface_hub import hf_hub_download
 from safetensors import SafetensorError
 from torch import Tensor
 
@@ -58,16 +57,6 @@ def card_for(sha256: str) -> Card:
         terms="as the owner of the weights sets them",
         training={"source_sha256": sha256},
     )
-
-
-def download() -> Path:
-    try:
-        return Path(hf_hub_download(REPOSITORY, FILE, revision=REVISION))
-    except Exception as error:  # from the network, the hub or the disk
-        raise FacesiftError(
-            f"Cannot download GenD ({one_line(error)[:150]}); save "
-            f"https://huggingface.co/{REPOSITORY}/resolve/{REVISION}/{FILE} and add --weights FILE."
-        ) from error
 
 
 def import_gend(weights: Path, sha256: str, folder: Path, name: str) -> Bundle:
