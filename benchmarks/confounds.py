@@ -31,7 +31,7 @@ AGES = {
 
 
 def encode(image, quantiser):
-    return h264([image], quantiser=quantiser, rng=np.random.default_rng(0))[0]
+    return h264(image, quantiser=quantiser, rng=np.random.default_rng(0))
 
 
 def shrink(image, scale):

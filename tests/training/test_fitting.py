@@ -30,9 +30,7 @@ SHORT = ("steps=6", "batch_size=4", "validate_every=2", "checkpoint_every=2", "w
 def fit(run, *data, name="mswt-tiny", overrides=(), start_from=None, device="cpu"):
     stores = [CropStore(folder) for folder in data]
     run.mkdir(exist_ok=True)
-    begin(
-        make_plan(name, choose_recipe(name, [*SHORT, *overrides]), stores, start_from), stores, run
-    )
+    begin(make_plan(name, choose_recipe(name, [*SHORT, *overrides]), stores, start_from), run)
     Training(run, Seat(device=torch.device(device))).run()
     return run
 
@@ -93,7 +91,7 @@ def test_real_videos_alone_train_with_self_blends(prepared, tmp_path):
 
 
 def test_the_starters_two_recipes_train_all_but_its_frozen_stage(prepared, tmp_path):
-    overrides = ["pretrained=false", "autoencoder_steps=10", "steps=2", "validate_every=0"]
+    overrides = ["pretrained=false", "reconstructions=1", "steps=2", "validate_every=0"]
     run = None
     for recipe in ("starter", "starter-steady"):
         options = {"name": recipe, "overrides": overrides, "start_from": run}

@@ -7,10 +7,9 @@ import numpy as np
 from facesift.faces.crop import TEMPLATE
 from facesift.records import Floats, Image
 from facesift_train.recipes import Augmentation
-from facesift_train.synthesis.camera import capture, h264
+from facesift_train.synthesis.camera import film, grade, h264
 from facesift_train.synthesis.canvas import Canvas, Rng, to_bytes
-from facesift_train.synthesis.forgeries import self_blend
-from facesift_train.synthesis.scenes import grade
+from facesift_train.synthesis.forgeries import blend_with_itself
 
 _GREY_SPREAD = 4  # between channels, which video's rounding leaves in a black-and-white picture
 
@@ -24,16 +23,14 @@ def augment(image: Image, chosen: Collection[Augmentation], rng: Rng) -> Image:
     if "flip" in chosen and rng.random() < 0.5:
         image = image[:, ::-1]
     if "camera" in chosen and rng.random() < 0.5:
-        image = to_bytes(
-            capture(grade(Canvas(image.astype(np.float32), TEMPLATE), rng), rng).pixels
-        )
+        image = to_bytes(film(Canvas(grade(image.astype(np.float32), rng), TEMPLATE), rng).pixels)
     if "compression" in chosen and rng.random() < 0.5:
-        image = h264([image], quantiser=rng.uniform(20, 40), rng=rng)[0]
+        image = h264(image, quantiser=rng.uniform(20, 40), rng=rng)
     return image
 
 
 def blended_with_itself(crop: Image, points: Floats, rng: Rng) -> Image:
-    blended = self_blend(Canvas(crop.astype(np.float32), points), rng)[0].pixels
+    blended = blend_with_itself(Canvas(crop.astype(np.float32), points), rng).fake.pixels
     if np.ptp(crop, axis=2).max() <= _GREY_SPREAD:  # any colour at all would give the fake away
         blended = crop + (blended - crop).mean(axis=2, keepdims=True)
     return to_bytes(blended)

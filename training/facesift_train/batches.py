@@ -16,7 +16,7 @@ from facesift_train.originals import Originals
 from facesift_train.recipes import Recipe
 from facesift_train.synthesis.camera import worsen
 from facesift_train.synthesis.canvas import Rng
-from facesift_train.synthesis.pairs import PairMaker
+from facesift_train.synthesis.twins import TwinMaker
 
 # Pictures, labels, and masks if they are known. Any worsened copies follow the labelled pictures.
 Batch = tuple[Tensor, Tensor, Tensor]
@@ -75,11 +75,11 @@ class Batches(torch.utils.data.Dataset[Batch]):
         recipe: Recipe,
         *,
         side: int,
-        pairs: PairMaker | None = None,
+        twins: TwinMaker | None = None,
         rank: int = 0,
         workers: int = 1,
     ) -> None:
-        self._crops, self._recipe, self._side, self._pairs = crops, recipe, side, pairs
+        self._crops, self._recipe, self._side, self._twins = crops, recipe, side, twins
         self._rank, self._size = rank, recipe.batch_size // workers
 
     def __getitem__(self, step: int) -> Batch:
@@ -88,8 +88,8 @@ class Batches(torch.utils.data.Dataset[Batch]):
         reals = self._size - fakes
         labels = [REAL] * reals + [FAKE] * fakes
         masks = np.empty(0, np.float32)
-        if self._pairs:
-            pairs = [self._pairs.draw(rng) for _ in range(max(reals, fakes))]
+        if self._twins:
+            pairs = [self._twins.draw(rng) for _ in range(max(reals, fakes))]
             images = [pair.real for pair in pairs[:reals]] + [pair.fake for pair in pairs[:fakes]]
             masks = np.stack([0 * pairs[0].mask] * reals + [pair.mask for pair in pairs[:fakes]])
         elif self._recipe.paired:

@@ -1,12 +1,10 @@
 """`fit`: check the request, lay out the run, and hand it to Ray Train."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
-import numpy as np
 import torch
 
 from facesift.errors import FacesiftError
@@ -22,11 +20,9 @@ from facesift_train.models.building import build_model
 from facesift_train.models.configs import CgformerConfig, ModelConfig, MswtConfig
 from facesift_train.recipes import Recipe, as_plain
 from facesift_train.runs import Plan
-from facesift_train.synthesis.autoencoder import fit_autoencoder
+from facesift_train.synthesis import reconstructions
 from facesift_train.synthesis.faces import real_faces
 from facesift_train.validation import Validation
-
-log = logging.getLogger(__name__)
 
 
 def fit(
@@ -46,7 +42,7 @@ def fit(
     stores = [CropStore(folder) for folder in dict.fromkeys(map(Path.resolve, data))]
     plan = make_plan(name, recipe, stores, start_from)
     with owning(run, runs.PLAN):
-        begin(plan, stores, run)
+        begin(plan, run)
         launch(run.resolve(), hardware)
 
 
@@ -59,12 +55,16 @@ def make_plan(
         recipe = replace(recipe, model=replace(recipe.model, ten_crop=crop == WHOLE_STILL))
     # Each refuses data that it cannot use, here and not in a worker.
     TrainingCrops(stores, recipe)
+    if "forge" in recipe.augment:
+        real_faces(stores)
     if recipe.validate_every:
         Validation(stores, recipe)
 
     trained_on = [credit for store in stores for credit in store.about.credits]
     terms = [f"{store.about.name}: {store.about.terms}" for store in stores]
     trained, validated = _sources(stores, Split.TRAIN), _sources(stores, Split.VAL)
+    if "forge" in recipe.augment:
+        trained_on.append(reconstructions.CREDIT)
     if start_from:
         earlier = runs.read_plan(start_from)
         if _architecture(earlier.recipe.model) != _architecture(recipe.model):
@@ -92,8 +92,8 @@ def make_plan(
     )
 
 
-def begin(plan: Plan, stores: Sequence[CropStore], run: Path) -> None:
-    """The first weights are made once, here, so that no worker downloads anything."""
+def begin(plan: Plan, run: Path) -> None:
+    """The first weights are made once, here, so that all workers start from the same."""
     if (run / runs.START).exists():
         _check_same(runs.read_plan(run), plan, run)
         return
@@ -106,13 +106,7 @@ def begin(plan: Plan, stores: Sequence[CropStore], run: Path) -> None:
         model = build_model(
             recipe.model, pretrained=recipe.pretrained, weights=recipe.backbone_weights
         )
-    learner = Learner(model, recipe)
-    if "forge" in recipe.augment:
-        log.info("training the autoencoder that makes some of the forgeries")
-        rng = np.random.default_rng(recipe.seed)
-        autoencoder = fit_autoencoder(real_faces(stores), recipe.autoencoder_steps, rng)
-        runs.save_weights(autoencoder, run / runs.AUTOENCODER)
-    runs.save_weights(learner, run / runs.START)
+    runs.save_weights(Learner(model, recipe), run / runs.START)
 
 
 def _architecture(model: ModelConfig) -> ModelConfig:

@@ -3,7 +3,7 @@
 import math
 import pickle
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,12 +25,13 @@ from facesift_train.crops.store import CropStore
 from facesift_train.losses import Learner
 from facesift_train.measuring.scoring import score_images, torch_scorer
 from facesift_train.models.building import build_model
-from facesift_train.synthesis.autoencoder import Autoencoder
+from facesift_train.models.precision import has_bfloat16
 from facesift_train.synthesis.faces import real_faces
-from facesift_train.synthesis.pairs import PairMaker
+from facesift_train.synthesis.reconstructions import Stock
+from facesift_train.synthesis.twins import TwinMaker
 from facesift_train.validation import Validation
 
-_STEPS_PER_LOG = 25
+_STEPS_PER_LOG, _RECONSTRUCTIONS_PER_LOG = 25, 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,21 +59,17 @@ class Training:
         crops = TrainingCrops(stores, recipe)
         self._steps_per_epoch = math.ceil(len(crops) / recipe.batch_size)
         self._last_step = recipe.total_steps(self._steps_per_epoch)
-        pairs = None
-        if "forge" in recipe.augment:
-            autoencoder = Autoencoder()
-            runs.load_weights(autoencoder, run / runs.AUTOENCODER)
-            pairs = PairMaker(real_faces(stores), autoencoder)
+        twins = self._twin_maker(stores) if "forge" in recipe.augment else None
         side = self._model.training_side
         self._batches = Batches(
-            crops, recipe, side=side, pairs=pairs, rank=seat.rank, workers=seat.workers
+            crops, recipe, side=side, twins=twins, rank=seat.rank, workers=seat.workers
         )
         self._validation = Validation(stores, recipe) if recipe.validate_every else None
 
         on_gpu = seat.device.type == "cuda"
-        has_bfloat16 = on_gpu and torch.cuda.is_bf16_supported(including_emulation=False)
-        half = torch.bfloat16 if has_bfloat16 or not on_gpu else torch.float16
-        self._autocast = torch.autocast(seat.device.type, half, enabled=on_gpu)
+        half = torch.float16 if on_gpu and not has_bfloat16(seat.device) else torch.bfloat16
+        is_mixed = on_gpu or has_bfloat16(seat.device)
+        self._autocast = torch.autocast(seat.device.type, half, enabled=is_mixed)
         self._scaler = torch.GradScaler(seat.device.type, enabled=half is torch.float16)
         self._optimiser = self._make_optimiser()
         self._parts: dict[str, Any] = {"learner": self._learner, "optimiser": self._optimiser}
@@ -118,6 +115,17 @@ class Training:
     @property
     def _learning_rate(self) -> float:
         return self._recipe.learning_rate_at(self._step, self._steps_per_epoch)
+
+    def _twin_maker(self, stores: Sequence[CropStore]) -> TwinMaker:
+        faces, seat = real_faces(stores), self._seat
+        stock = Stock(self._run / runs.RECONSTRUCTIONS, self._recipe.reconstructions)
+        share = slice(seat.rank, None, seat.workers)
+        for made, number in enumerate(stock.fill(faces, self._recipe.seed, seat.device, share)):
+            if made % _RECONSTRUCTIONS_PER_LOG == 0:
+                self._write_log(f"reconstruction {number + 1} of {len(stock)}")
+        if seat.workers > 1:
+            distributed.barrier()
+        return TwinMaker(faces, stock)
 
     def _remaining_batches(self) -> Iterable[Batch]:
         return DataLoader(
@@ -212,6 +220,9 @@ class Training:
         self._log("resumed")
 
     def _log(self, message: str) -> None:
+        self._write_log(f"step {self._step} of {self._last_step}: {message}")
+
+    def _write_log(self, line: str) -> None:
         if self._seat.rank == 0:
             with (self._run / runs.LOG).open("a") as file:
-                print(f"step {self._step} of {self._last_step}: {message}", file=file)
+                print(line, file=file)

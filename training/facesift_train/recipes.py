@@ -39,7 +39,7 @@ class Recipe:
     batch_size: Annotated[int, Field(ge=2)]
     augment: tuple[Augmentation, ...] = ()
     paired: bool = False
-    autoencoder_steps: Annotated[int, Field(ge=10)] = 1200
+    reconstructions: Positive = 1200
 
     optimiser: Literal["adamw", "sgd"] = "adamw"
     learning_rate: Amount

@@ -18,9 +18,9 @@ from facesift_train.recipes import Recipe
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 2  # a reader of 1 would pass over `even_light`, and give other scores
+FORMAT_VERSION = 3  # a reader of 2 would pass over a CGFormer's `view`, and give other scores
 PLAN, WEIGHTS, CHECKPOINT, LOG = "run.json", "model.safetensors", "checkpoint.pt", "train.log"
-START, AUTOENCODER = "start.safetensors", "autoencoder.safetensors"
+START, RECONSTRUCTIONS = "start.safetensors", "reconstructions"
 TENSORBOARD, EVALUATION, FINISHED = "tensorboard", "evaluation", "finished"
 
 

@@ -27,7 +27,7 @@ def _jpeg(quality: int, image: Image, _rng: Rng) -> Image:
 def _h264(quantiser: int, image: Image, rng: Rng) -> Image:
     height, width = image.shape[:2]
     even = np.pad(image, ((0, height % 2), (0, width % 2), (0, 0)), "edge")
-    return h264([even], quantiser=quantiser, rng=rng)[0][:height, :width]
+    return h264(even, quantiser=quantiser, rng=rng)[:height, :width]
 
 
 def _gaussian(variance: float, image: Image, rng: Rng) -> Image:

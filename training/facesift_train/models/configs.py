@@ -14,6 +14,9 @@ Side = Annotated[int, Field(ge=64, le=1024, multiple_of=32)]
 # Table 6: both attentions, either alone, plain self-attention, or the bands with no attention.
 Fusion = Literal["fsf", "fsa", "cma", "sa", "dwt"]
 
+# Brows to chin, as left, top and side: hair and rooms say more about a dataset than about forgery.
+FACE_VIEW = (64, 104, 256)
+
 
 @dataclass(frozen=True, kw_only=True)
 class MswtConfig:

@@ -1,6 +1,5 @@
-"""Lens, sensor and codec damage. A face and its forgery get the same, so it is never a clue."""
+"""Light, lens, sensor and codec. A face and its forgery get the same, so it is never a clue."""
 
-from collections.abc import Sequence
 from fractions import Fraction
 
 import av
@@ -11,41 +10,36 @@ from facesift.records import Image
 from facesift_train.synthesis.canvas import Canvas, Pixels, Rng, blur, resize, sharpen, to_bytes
 
 
-def capture(canvas: Canvas, rng: Rng) -> Canvas:
-    """What the footage had been through before anybody forged it."""
+def film(canvas: Canvas, rng: Rng) -> Canvas:
+    """A photograph as footage, before anybody forged it: a forged part can be the cleaner one."""
     pixels, roll = canvas.pixels, rng.random()
-    if roll < 0.35:
-        pixels = blur(pixels, rng.uniform(0.4, 1.3))
-    elif roll < 0.45:
+    if roll < 0.15:
+        pixels = blur(pixels, rng.uniform(0.4, 1.1))
+    elif roll < 0.22:
         pixels = _shake(pixels, rng)
-    elif roll < 0.55:
-        pixels = resize(resize(pixels, round(canvas.side * rng.uniform(0.5, 0.9))), canvas.side)
-    if rng.random() < 0.3:  # noise reduction, which takes the pores with it
-        pixels = cv2.bilateralFilter(pixels, 7, rng.uniform(12, 45), 3)
-    if rng.random() < 0.35:
-        pixels = sharpen(pixels, rng.uniform(0.8, 2), rng.uniform(0.2, 1))
-    if rng.random() < 0.5:
+    if rng.random() < 0.25:  # noise reduction or make-up, which take the pores with them
+        pixels = cv2.bilateralFilter(pixels, 5, rng.uniform(12, 45), 3)
+    if rng.random() < 0.4:
+        pixels = sharpen(pixels, rng.uniform(0.7, 1.8), rng.uniform(0.2, 1))
+    if rng.random() < 0.3:
         grain = blur(rng.standard_normal(pixels.shape[:2], np.float32), rng.uniform(0.3, 1))
-        pixels = pixels + grain[..., None] * (rng.uniform(0.5, 3.5) / grain.std())
-    if rng.random() < 0.5:
-        pixels = h264([to_bytes(pixels)], quantiser=rng.uniform(18, 31), rng=rng)[0]
+        pixels = pixels + grain[..., None] * (rng.uniform(0.5, 3) / grain.std())
+    if rng.random() < 0.55:
+        pixels = h264(to_bytes(pixels), quantiser=rng.uniform(18, 31), rng=rng)
     return canvas.painted(pixels)
 
 
-def publish(pictures: Sequence[Pixels], rng: Rng) -> list[Image]:
-    """What it goes through afterwards."""
-    if rng.random() < 0.15:
-        sigma = rng.uniform(0.4, 1.1)
-        pictures = [blur(picture, sigma) for picture in pictures]
-    if rng.random() < 0.1:
-        grain = rng.standard_normal(pictures[0].shape, np.float32) * rng.uniform(1, 6)
-        pictures = [picture + grain for picture in pictures]
-    images = [to_bytes(picture) for picture in pictures]
-    return (
-        images
-        if rng.random() < 0.05
-        else h264(images, quantiser=rng.triangular(17, 24, 36), rng=rng)
-    )
+def grade(pixels: Pixels, rng: Rng) -> Pixels:
+    """Exposure, white balance, saturation and contrast."""
+    saturation = 0 if rng.random() < 0.05 else rng.uniform(0.6, 1.25)
+    colours = saturation * np.eye(3) + (1 - saturation) / 3
+    exposure = rng.uniform(0.25, 0.8) if rng.random() < 0.2 else rng.uniform(0.85, 1.15)
+    tint = rng.normal(0, 0.03, 3) + rng.normal(0, 0.05) * np.array([1, 0, -1])
+    gains = exposure * np.exp(tint * bool(saturation))
+    pixels = np.clip(cv2.transform(pixels, gains[:, None] * colours / 255), 1e-4, 1)
+    black = rng.uniform(-5, 20) * exposure
+    graded: Pixels = black + (255 - black) * cv2.pow(pixels, float(np.exp(rng.normal(-0.05, 0.15))))
+    return graded
 
 
 def worsen(image: Image, rng: Rng) -> Image:
@@ -61,29 +55,33 @@ def worsen(image: Image, rng: Rng) -> Image:
     scale = rng.uniform(0.15, 0.4) if roll < 0.6 else rng.uniform(0.4, 0.9)
     small = to_bytes(resize(pixels, 2 * round(side * scale / 2)))
     if roll >= 0.6:
-        small = h264([small], quantiser=rng.uniform(26, 39), rng=rng)[0]
+        small = h264(small, quantiser=rng.uniform(26, 39), rng=rng)
     return np.asarray(cv2.resize(small, (side, side)))
 
 
-def h264(images: Sequence[Image], *, quantiser: float, rng: Rng) -> list[Image]:
-    """Each image as a frame of real video: a keyframe, or one predicted across a small movement."""
-    sheet = np.hstack(images)
-    frames = [sheet]
-    if rng.random() < 0.7:
+def h264(image: Image, *, quantiser: float, rng: Rng) -> Image:
+    """As a frame of real video: a keyframe, or one predicted across a small movement."""
+    frames = [image]
+    if rng.random() < 0.6:
         move = np.column_stack([np.eye(2), rng.normal(0, 1.2, 2)])
-        moved = cv2.warpAffine(sheet, move, sheet.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
+        moved = cv2.warpAffine(image, move, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
         frames.insert(0, np.asarray(moved))
     encoder = av.CodecContext.create("libx264", "w")
     assert isinstance(encoder, av.VideoCodecContext)
-    encoder.height, encoder.width = sheet.shape[:2]
+    encoder.height, encoder.width = image.shape[:2]
     encoder.pix_fmt, encoder.time_base, encoder.thread_count = "yuv420p", Fraction(1, 30), 1
     encoder.options = {"qp": str(round(quantiser)), "preset": "veryfast", "tune": "zerolatency"}
     decoder = av.CodecContext.create("h264", "r")
     assert isinstance(decoder, av.VideoCodecContext)
     decoder.thread_count = 1
-    packets = [packet for image in frames for packet in encoder.encode(_to_yuv(image))]
+    packets = [packet for frame in frames for packet in encoder.encode(_to_yuv(frame))]
     last = [frame for packet in (*packets, None) for frame in decoder.decode(packet)][-1]
-    return np.hsplit(np.asarray(last.to_ndarray(format="rgb24", threads=1), np.uint8), len(images))
+    return np.asarray(last.to_ndarray(format="rgb24", threads=1), np.uint8)
+
+
+def jpeg(image: Image, quality: int) -> Image:
+    packed = cv2.imencode(".jpg", image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
+    return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR_RGB))
 
 
 def _to_yuv(image: Image) -> av.VideoFrame:

@@ -1,4 +1,4 @@
-"""A face being worked on, and the small operations that scenes and forgeries share."""
+"""A face being worked on, and the small operations that cameras and forgeries share."""
 
 from dataclasses import dataclass, replace
 from typing import Any
@@ -13,7 +13,7 @@ Rng = np.random.Generator
 
 @dataclass(frozen=True)
 class Canvas:
-    """A square framed like the crop, at the resolution of the imagined camera."""
+    """A square with a face and its five points, at the resolution of the imagined camera."""
 
     pixels: Pixels
     points: Pixels
@@ -21,6 +21,14 @@ class Canvas:
     @property
     def side(self) -> int:
         return len(self.pixels)
+
+    @property
+    def eyes_px(self) -> float:
+        """How far apart the eyes would be from the front, going by their height over the mouth."""
+        return 0.89 * float(np.linalg.norm(self.points[:2].mean(0) - self.points[3:].mean(0)))
+
+    def resized(self, side: int) -> "Canvas":
+        return Canvas(resize(self.pixels, side, cv2.INTER_CUBIC), self.points * side / self.side)
 
     def painted(self, pixels: Pixels) -> "Canvas":
         return replace(self, pixels=pixels.astype(np.float32, copy=False))
@@ -57,14 +65,6 @@ def smooth_noise(rng: Rng, side: int, cells: int, channels: int = 1) -> Pixels:
 def mix(under: Pixels, over: Pixels, mask: Pixels) -> Pixels:
     mixed: Pixels = under + (over - under) * cv2.merge([mask.astype(np.float32)] * 3)
     return mixed
-
-
-def ellipse(side: int, centre: Pixels, axes: tuple[float, float], line: int = -1) -> Pixels:
-    """A mask. The axes are shares of the side; a `line` width draws only the outline."""
-    mask = np.zeros((side, side), np.uint8)
-    size = (2 * axes[0] * side, 2 * axes[1] * side)
-    cv2.ellipse(mask, (centre.tolist(), size, 0), (255,), line, cv2.LINE_AA)
-    return mask.astype(np.float32) / 255
 
 
 def to_bytes(pixels: Pixels) -> NDArray[np.uint8]:

@@ -1,15 +1,19 @@
-"""The real faces that forgeries are made from."""
+"""The real faces that twins are made from."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+import numpy as np
+
 from facesift.errors import FacesiftError
 from facesift.records import Floats, Image
 from facesift_train.crops.store import CropStore
-from facesift_train.datasets.samples import REAL, Kind
+from facesift_train.datasets.samples import REAL
+from facesift_train.models.configs import FACE_VIEW
+from facesift_train.synthesis.canvas import Canvas, resize
 
-_MIN_CONFIDENCE = 0.99
+_MIN_CONFIDENCE = 0.98
 _MIN_DETAIL = 0.22  # a face under about 45 px wide has nothing to forge
 
 
@@ -17,18 +21,17 @@ _MIN_DETAIL = 0.22  # a face under about 45 px wide has nothing to forge
 class RealFace:
     load: Callable[[], Image]
     points: Floats  # in the crop
-    detail: float  # source pixels for each pixel of the crop
-    is_photo: bool
+
+    def at(self, side: int) -> Canvas:
+        """From brows to chin, as a camera with this many pixels across would have seen it."""
+        left, top, length = FACE_VIEW
+        pixels = resize(self.load()[top : top + length, left : left + length], side)
+        return Canvas(pixels.astype(np.float32), (self.points - [left, top]) * side / length)
 
 
 def real_faces(stores: Sequence[CropStore]) -> list[RealFace]:
     faces = [
-        RealFace(
-            load=partial(store.picture, row),
-            points=store.crops["points"][row],
-            detail=float(store.crops["detail"][row]),
-            is_photo=store.videos["kind"][store.crops["video"][row]] == Kind.STILL,
-        )
+        RealFace(load=partial(store.picture, row), points=store.crops["points"][row])
         for store in stores
         for row in store.for_training(REAL)
         if store.crops["confidence"][row] >= _MIN_CONFIDENCE
