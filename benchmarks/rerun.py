@@ -7,7 +7,6 @@ goes, since a million objects would take an hour to upload; the speed of a real 
 on the part files.
 """
 
-import io
 import multiprocessing
 import resource
 import sys
@@ -20,7 +19,6 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from facesift.bundle import load_bundle
 from facesift.config import Settings
@@ -29,11 +27,12 @@ from facesift.job.options import JobOptions
 from facesift.patience import Patience
 from facesift.records import Video
 from facesift.results import schema
-from facesift.results.parts import new_part_name
+from facesift.results.parts import write_part
 from facesift.sources.backlog import Backlog
 from facesift.sources.listing import Listing
 from facesift.storage.ahead import ahead
 from facesift.storage.s3 import S3
+from facesift.storage.store import open_store
 from tests.support.aws import Minio, isolate_from_aws
 
 SIZES = (100_000, 1_000_000)
@@ -46,7 +45,7 @@ def video(number):
     return Video(f"s3://archive/uploads/2026/{name}/original.mp4", f"{number}-{name.hex}")
 
 
-def write_parts(minio, bucket, parts):
+def write_parts(store, parts):
     card, settings = load_bundle("starter").card, Settings()
     alike = {"model": card.name, "model_hash": card.sha256, "settings_id": settings.id}
     alike |= {
@@ -63,9 +62,7 @@ def write_parts(minio, bucket, parts):
             for n in range(part * ROWS_PER_PART, (part + 1) * ROWS_PER_PART)
         ]
         table = pa.Table.from_pylist([r | {"committed_at": stamp} for r in rows], schema.VIDEOS)
-        pq.write_table(table, data := io.BytesIO(), compression="zstd")
-        key = f"videos/{new_part_name(stamp)}"
-        minio.s3.put_object(Bucket=bucket, Key=key, Body=data.getvalue())
+        write_part(store, schema.VIDEOS_FOLDER, stamp, table)
 
     for _ in ahead(write, parts):
         pass
@@ -89,7 +86,9 @@ def main():
         isolate_from_aws(minio.url)
         bucket, written, figures = minio.new_bucket(), 0, []
         for rows in SIZES:
-            write_parts(minio, bucket, range(written, written := rows // ROWS_PER_PART))
+            write_parts(
+                open_store(f"s3://{bucket}"), range(written, written := rows // ROWS_PER_PART)
+            )
             with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
                 figures.append(fresh.submit(rerun, f"s3://{bucket}", rows).result())
             print(

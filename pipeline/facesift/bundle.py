@@ -13,7 +13,7 @@ from facesift.errors import FacesiftError
 
 FORMAT_VERSION = 1
 WEIGHTS_FILE, CARD_FILE = "model.onnx", "model.json"
-INPUT, SCORE, HEATMAP = "faces", "score", "heatmap"
+INPUT, SCORE, HEATMAP, EMBEDDING = "faces", "score", "heatmap", "embedding"
 DEFAULT_MODEL = "starter"
 
 _SHIPPED = Path(__file__).with_name("models")

@@ -8,7 +8,13 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
-from facesift.errors import FacesiftError, GoneError, UnavailableError, UnreadableError
+from facesift.errors import (
+    FacesiftError,
+    GoneError,
+    ReadFailedError,
+    UnavailableError,
+    UnreadableError,
+)
 
 
 def open_regular(path: str | os.PathLike[str]) -> BinaryIO:
@@ -23,7 +29,8 @@ def open_regular(path: str | os.PathLike[str]) -> BinaryIO:
 def unavailable(error: OSError) -> UnavailableError:
     if isinstance(error, FileNotFoundError):
         return GoneError()
-    return UnavailableError(f"cannot read the file ({error.strerror}); restore access and rerun")
+    kind = UnavailableError if isinstance(error, PermissionError) else ReadFailedError
+    return kind(f"cannot read the file ({error.strerror}); restore access and rerun")
 
 
 @contextmanager

@@ -17,7 +17,7 @@ from facesift.patience import DELAYS
 from facesift.records import Status
 from facesift.summary import Summary
 
-_RETRY_CAUSES = ("triton", "s3", "sqs", "worker", "node")
+_RETRY_CAUSES = ("triton", "s3", "sqs", "worker", "node", "read")
 # Beyond its patience with a service, a job that is alive comes round its loop within this.
 _STALL_S = 300
 

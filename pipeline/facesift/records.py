@@ -29,6 +29,49 @@ class Status(StrEnum):
         return self in (Status.SCORED, Status.NO_FACE)
 
 
+class Fault(StrEnum):
+    """Whose failure it is."""
+
+    VIDEO = "video"
+    MODEL = "model"  # one model's, on one video
+    ACCESS = "access"
+    MACHINE = "machine"
+    PASSING = "passing"
+
+
+class Cause(StrEnum):
+    """Why a row has no score. Decisions go by this, and never by the words of `detail`."""
+
+    status: Status
+    fault: Fault
+
+    UNDECODABLE = "undecodable", Status.UNREADABLE, Fault.VIDEO
+    OVER_LIMIT = "over_limit", Status.TOO_LARGE, Fault.VIDEO
+    OUT_OF_MEMORY = "out_of_memory", Status.TOO_LARGE, Fault.VIDEO
+    TIMEOUT = "timeout", Status.TIMEOUT, Fault.VIDEO
+    WORKER_CRASH = "worker_crash", Status.CRASHED, Fault.VIDEO
+    MODEL_TOO_SLOW = "model_too_slow", Status.TIMEOUT, Fault.MODEL
+    MODEL_FAILED = "model_failed", Status.CRASHED, Fault.MODEL
+    FORBIDDEN = "forbidden", Status.UNAVAILABLE, Fault.ACCESS
+    ARCHIVED = "archived", Status.UNAVAILABLE, Fault.ACCESS
+    GONE = "gone", Status.UNAVAILABLE, Fault.ACCESS
+    CHANGED = "changed", Status.UNAVAILABLE, Fault.ACCESS
+    WORKERS_FAILING = "workers_failing", Status.UNAVAILABLE, Fault.MACHINE
+    FACES_LOST = "faces_lost", Status.SCORED, Fault.MACHINE  # the one that leaves a score
+    READ_FAILED = "read_failed", Status.UNAVAILABLE, Fault.PASSING
+    NODE_LOST = "node_lost", Status.UNAVAILABLE, Fault.PASSING
+
+    def __new__(cls, name: str, status: Status, fault: Fault) -> "Cause":
+        cause = str.__new__(cls, name)
+        cause._value_, cause.status, cause.fault = name, status, fault
+        return cause
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the same bytes would fail in the same way again."""
+        return self.fault in (Fault.VIDEO, Fault.MODEL)
+
+
 @dataclass(frozen=True)
 class Video:
     """One version of one input. The version is empty if the listing could not see the file."""
@@ -41,6 +84,13 @@ class Video:
 class Task:
     video: Video
     models: tuple[str, ...]  # the hashes of those that have yet to score it
+
+
+@dataclass(frozen=True)
+class HealthCheck:
+    """Work that only a sick machine fails."""
+
+    known_good: Task | None  # it has been scored before
 
 
 @dataclass(frozen=True)
@@ -73,6 +123,7 @@ class Result:
     """What one model made of one video."""
 
     status: Status
+    cause: Cause | None = None
     detail: str | None = None
     score: float | None = None
     partial: bool = False
@@ -95,3 +146,8 @@ class Result:
     detect_s: float | None = None
     score_s: float | None = None
     faces: list[ScoredFace] = field(default_factory=list)
+    embeddings: dict[int, Floats] = field(default_factory=dict)  # each track's mean
+
+    @classmethod
+    def failure(cls, cause: Cause, detail: str | None) -> "Result":
+        return cls(status=cause.status, cause=cause, detail=detail)

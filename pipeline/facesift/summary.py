@@ -52,8 +52,8 @@ class Summary:
 
     def add_seconds(self, results: list[Result]) -> None:
         """One video's results, which share their decoding and detection."""
-        self.stage_seconds["decode"] += results[0].decode_s or 0
-        self.stage_seconds["detect"] += results[0].detect_s or 0
+        self.stage_seconds["decode"] += max(result.decode_s or 0 for result in results)
+        self.stage_seconds["detect"] += max(result.detect_s or 0 for result in results)
         self.stage_seconds["score"] += sum(result.score_s or 0 for result in results)
 
     @property

@@ -203,7 +203,7 @@ def test_random_damage_gives_frames_or_a_cause(name, tmp_path, monkeypatch):
         try:
             times = [frame.time_s for frame in read(tmp_path / name, 2 if indexed else 4)[0]]
         except VideoError as error:
-            assert error.status in ("unreadable", "too_large")
+            assert error.cause.status in ("unreadable", "too_large")
         else:
             assert 1 <= len(times) <= 4
             assert times == sorted(times)

@@ -8,10 +8,12 @@ import pytest
 import facesift
 from facesift.job import core as job
 from facesift.pool.local import local_ray
+from facesift.results.writer import prepare_output
+from facesift.storage.store import open_store
 from facesift.storage.uris import uri_to_path
 from tests.support.bundles import write_bundle
 from tests.support.clips import write_clip
-from tests.support.portraits import scene
+from tests.support.portraits import portrait, scene
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -91,15 +93,61 @@ def test_a_long_run_of_failures_stops_the_job_but_not_for_ever(screen, folder, c
     assert screen().models[0].counts == {"unavailable": 6, "scored": 1}
 
 
-def test_crashes_that_stop_the_job_do_not_count_as_done(screen, folder, clip, monkeypatch):
+def test_crashes_that_stop_the_job_get_no_row(screen, folder, clip, monkeypatch, tmp_path):
     for name in ("a.mp4", "b.mp4"):
         shutil.copy(clip, folder / name)
     with monkeypatch.context() as broken:
-        broken.setattr(job, "_LONGEST_FAILURE_RUN", 2)
         broken.setattr(job, "Screener", lambda *_: lambda _task: os._exit(1))
-        with pytest.raises(facesift.FacesiftError, match="2 videos in a row"):
+        with pytest.raises(facesift.FacesiftError, match="No video was blamed"):
             screen()
+    assert facesift.read_results(tmp_path / "out").num_rows == 0
     assert screen().models[0].counts == {"scored": 2}
+
+
+def outcomes(summary):
+    rows = facesift.read_results(summary.output).to_pylist()
+    return {(os.path.basename(row["uri"]), row["model"]): row["cause"] for row in rows}
+
+
+def test_a_score_that_is_not_finite_costs_one_row(screen, folder, clip, brightness, tmp_path):
+    shutil.copy(clip, folder / "light.mp4")
+    write_clip(folder / "dark.mp4", [portrait() // 3] * 2)
+    picky = write_bundle(tmp_path / "picky", then="room = Sub (quarter, plain) score = Sqrt (room)")
+    assert outcomes(screen(model=[picky, brightness])) == {
+        ("light.mp4", "picky"): "model_failed",
+        ("light.mp4", "brightness"): None,
+        ("dark.mp4", "picky"): None,
+        ("dark.mp4", "brightness"): None,
+    }
+    assert screen(model=[picky, brightness]).skipped == 2
+
+
+def test_a_slow_model_does_not_cost_a_fast_one_its_score(
+    screen, folder, clip, brightness, tmp_path
+):
+    shutil.copy(clip, folder / "a.mp4")
+    # On any face, but not on the blank that it is opened with, it loops for hours.
+    slow = write_bundle(
+        tmp_path / "slow",
+        then="""
+            many = Constant <value_float = 1e12> ()
+            wanted = Mul (plain, many)
+            most = ReduceMax <keepdims = 0> (wanted)
+            turns = Cast <to = 7> (most)
+            score = Loop (turns, , plain) <body = again (int64 turn, bool on, float[N, 1] given)
+                => (bool still, float[N, 1] kept) { still = Identity (on) kept = Abs (given) }>
+        """,
+    )
+    assert outcomes(screen(model=[slow, brightness], timeout=2)) == {
+        ("a.mp4", "slow"): "model_too_slow",
+        ("a.mp4", "brightness"): None,
+    }
+
+
+def test_an_output_among_the_inputs_is_passed_over(folder, clip, brightness, screen):
+    shutil.copy(clip, folder)
+    prepare_output(open_store(folder / "earlier"))
+    assert screen().models[0].counts == {"scored": 1}
 
 
 def test_a_video_that_timed_out_is_tried_again_with_more_time(screen, folder):

@@ -66,7 +66,7 @@ def die_at_start():
 
 def run(tasks, make=make_worker, size=2, timeout_s=60):
     outcomes = []
-    with closing(Pool(make, size, timeout_s)) as pool:
+    with closing(Pool(make, size, timeout_s, attempts=2)) as pool:
         for task in tasks:
             pool.submit(task)
         while pool.unfinished:
@@ -79,20 +79,20 @@ def test_a_crash_costs_only_its_own_task(tmp_path):
     flaky = f"flaky:{tmp_path}/marker"
     outcomes = run(["a", "segfault", "b", "raise", flaky, "c"])
     assert [outcomes[task] for task in ("a", "b", "c", flaky)] == ["A", "B", "C", flaky.upper()]
-    assert outcomes["segfault"].status == outcomes["raise"].status == "crashed"
+    assert outcomes["segfault"].cause == outcomes["raise"].cause == "worker_crash"
     assert "unforeseen" in outcomes["raise"].detail
 
 
 def test_a_hang_costs_only_its_own_task_and_its_process_ends(tmp_path):
     hang = f"hang:{tmp_path}/pid"
     outcomes = run(["a", hang, "b"], size=1, timeout_s=3)
-    assert (outcomes["a"], outcomes[hang].status, outcomes["b"]) == ("A", "timeout", "B")
+    assert (outcomes["a"], outcomes[hang].cause, outcomes["b"]) == ("A", "timeout", "B")
     wait_for(lambda: not psutil.pid_exists(int((tmp_path / "pid").read_text())))
 
 
 def test_a_busy_service_and_actors_that_died_idle_cost_no_task(tmp_path):
     refused, outcomes, pids = f"refused:{tmp_path}/marker", {}, set()
-    with closing(Pool(make_worker, 2, 60)) as pool:
+    with closing(Pool(make_worker, 2, 60, attempts=2)) as pool:
 
         def work_until(is_done):
             while not is_done():

@@ -12,7 +12,7 @@ import pytest
 from facesift import FacesiftError, read_faces, read_results
 from facesift.bundle import Card
 from facesift.config import Settings
-from facesift.records import Result, ScoredFace, Status, Video
+from facesift.records import Cause, Result, ScoredFace, Status, Video
 from facesift.results import export, schema
 from facesift.results.done import EarlierResults
 from facesift.results.writer import ResultWriter, prepare_output
@@ -21,12 +21,13 @@ from facesift.storage.store import open_store
 MANUAL = Path(__file__).parents[2] / "docs/results.md"
 
 
-def commit(dest, uri, score=0.5, *, model="m", frames=32, status=Status.SCORED, after=None):
+def commit(dest, uri, score=0.5, *, model="m", frames=32, cause=None, after=None):
     prepare_output(open_store(dest))
     card = Card(name=model, sha256=f"hash of {model}", crop={}, trained_on=["x"], terms="")
     faces = [ScoredFace(0.0, 0, [1, 2, 3, 4], score)] if score is not None else []
     output = ResultWriter(open_store(dest), Settings(frames=frames), 60)
-    output.add(Video(uri, "v1"), card, Result(status=status, score=score, faces=faces))
+    status = cause.status if cause else Status.SCORED
+    output.add(Video(uri, "v1"), card, Result(status=status, cause=cause, score=score, faces=faces))
     output.commit(after)
 
 
@@ -37,7 +38,7 @@ def history(tmp_path):
     commit(tmp_path, "/a", 0.3, model="other")
     commit(tmp_path, "/a", 0.4, frames=8)
     commit(tmp_path, "/b", 0.9)
-    commit(tmp_path, "/b", None, status=Status.UNREADABLE)
+    commit(tmp_path, "/b", None, cause=Cause.UNDECODABLE)
     return tmp_path
 
 
@@ -57,9 +58,8 @@ def test_the_manuals_sql_gives_the_same_rows_without_facesift(history):
 
 def test_the_manual_explains_every_column():
     text = MANUAL.read_text()
-    assert [
-        name for name in schema.VIDEOS.names + schema.FACES.names if f"`{name}`" not in text
-    ] == []
+    names = [*Cause, *(name for table in schema.TABLES.values() for name in table.names)]
+    assert [name for name in names if f"`{name}`" not in text] == []
 
 
 def test_faces_without_their_commit_do_not_count(tmp_path, monkeypatch):
@@ -86,17 +86,22 @@ def test_a_clock_set_back_does_not_hide_new_rows(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("status", "version", "timeout_s", "done"),
+    ("cause", "version", "timeout_s", "done"),
     [
-        (Status.NO_FACE, "v1", 600, True),
-        (Status.NO_FACE, "v2", 60, False),
-        (Status.UNAVAILABLE, "v1", 60, False),
-        (Status.TIMEOUT, "v1", 60, True),
-        (Status.TIMEOUT, "v1", 61, False),
+        (None, "v1", 600, True),
+        (None, "v2", 60, False),
+        (Cause.UNDECODABLE, "v1", 60, True),
+        (Cause.MODEL_FAILED, "v1", 60, True),
+        (Cause.FORBIDDEN, "v1", 60, False),
+        (Cause.WORKERS_FAILING, "v1", 60, False),
+        (Cause.READ_FAILED, "v1", 60, False),
+        (Cause.TIMEOUT, "v1", 60, True),
+        (Cause.TIMEOUT, "v1", 61, False),
+        (Cause.MODEL_TOO_SLOW, "v1", 61, False),
     ],
 )
-def test_what_counts_as_done(status, version, timeout_s, done, tmp_path):
-    commit(tmp_path, "/a", None, status=status)
+def test_what_counts_as_done(cause, version, timeout_s, done, tmp_path):
+    commit(tmp_path, "/a", None, cause=cause)
     video = Video("/a", version)
     earlier = EarlierResults(open_store(tmp_path), ["hash of m"], Settings().id).find(
         video, "hash of m"

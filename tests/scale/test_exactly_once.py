@@ -11,6 +11,7 @@ import pytest
 from facesift import read_faces, read_results
 from facesift.bundle import Card
 from facesift.config import Settings
+from facesift.errors import UnavailableError
 from facesift.job.ledger import Ledger
 from facesift.patience import Patience
 from facesift.records import Result, ScoredFace, Status, Video
@@ -122,8 +123,8 @@ def test_two_compactions_at_once_lose_nothing(step, tmp_path):
 
 def test_a_compaction_between_a_commits_two_files_keeps_its_faces(tmp_path):
     fill(tmp_path)
-    # Two markers and a card come first, and then the faces.
-    store = Interrupted(tmp_path, 4, lambda: compaction.compact(open_store(tmp_path)))
+    # Three markers and a card come first, and then the faces.
+    store = Interrupted(tmp_path, 5, lambda: compaction.compact(open_store(tmp_path)))
     commit(new_ledger(store), "/new", 0.99)
     assert len(part_names(store, schema.VIDEOS_FOLDER)) == 3
     assert read_faces(tmp_path)["score"].to_pylist().count(0.99) == 2
@@ -152,6 +153,6 @@ def test_a_slow_job_does_not_bury_a_later_upload_or_a_success(tmp_path):
     commit(quick, new.uri, 0.2, new.version)
     assert commit(slow, new.uri, 0.1, old) == ([], [new])
     assert not slow.models_left(new)
-    slow.add_failure(new, Status.UNAVAILABLE, "forbidden to this job alone")
+    slow.add_failure(new, UnavailableError("forbidden to this job alone"))
     slow.commit()
     assert read_results(tmp_path / "out")["score"].to_pylist() == [0.2]

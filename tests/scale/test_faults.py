@@ -8,6 +8,7 @@ import signal
 import subprocess
 import threading
 import time
+from contextlib import suppress
 from urllib.request import urlopen
 
 import psutil
@@ -290,3 +291,27 @@ def test_long_work_keeps_its_message_and_sigterm_drains(watch, upload, moto, pro
         succeeds(watcher)
     assert queue.peek() == [waiting]
     assert_scored_once(dest, [f"s3://{bucket}/a.mp4"])
+
+
+def test_a_watcher_whose_workers_all_crash_loses_no_upload(
+    watch, upload, moto, proxy, cluster, bucket, dest
+):
+    queue, keys = Queue(moto), [f"{number:03}.mp4" for number in range(100)]
+    queue.send(upload(keys[0]))
+
+    def kill_the_reader(action, path):
+        if action == "GET" and path.endswith(".mp4"):
+            for worker in workers_of(cluster.head):
+                with suppress(psutil.NoSuchProcess):
+                    worker.kill()
+
+    with watch(queue, "--workers", 2) as watcher:
+        wait_for(lambda: queue.counts() == (0, 0))
+        proxy.fault = kill_the_reader
+        queue.send(*map(upload, keys[1:]))
+        assert "No video was blamed" in watcher.communicate(timeout=180)[1]
+    assert (watcher.returncode, len(every_row(dest)), sum(queue.counts())) == (1, 1, 99)
+    proxy.fault = lambda *_: None
+    with watch(queue, "--workers", 2):
+        wait_for(lambda: queue.counts() == (0, 0))
+    assert_scored_once(dest, [f"s3://{bucket}/{key}" for key in keys])

@@ -35,8 +35,11 @@ def check_contract(scorer, crops):
     # A face's score depends neither on its place nor on its company.
     with closing(scorer.stream()) as stream:
         for frame in (crops[:0], crops[-1:], crops[:0], crops[-2::-1]):
-            stream.add(frame)
+            stream.add(frame, [0] * len(frame))
         np.testing.assert_allclose(stream.finish(), scores[::-1], rtol=0, atol=AGREEMENT)
+        embeddings = scorer.assess(crops).embeddings
+        if embeddings is not None:
+            np.testing.assert_allclose(stream.mean_embeddings()[0], embeddings.mean(0), atol=1e-3)
     with closing(scorer.stream()) as stream:
         assert stream.finish().shape == (0,)
     heatmaps = scorer.heatmaps(crops[:1])

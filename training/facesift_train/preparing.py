@@ -130,7 +130,7 @@ def _extract(
 ) -> None:
     waiting, rows, committed = deque(samples), list[Row](), time.monotonic()
     pool: Pool[Sample, list[Row]] = Pool(
-        partial(Extractor, folder, selection), effort.workers, effort.timeout_s
+        partial(Extractor, folder, selection), effort.workers, effort.timeout_s, attempts=2
     )
     with deferred_interrupts() as interrupts, local_ray(effort.workers), closing(pool):
         while (waiting or pool.unfinished) and not interrupts:
@@ -138,7 +138,7 @@ def _extract(
                 pool.submit(waiting.popleft())
             for sample, outcome in pool.poll(0.2):
                 if isinstance(outcome, Failure):
-                    outcome = [failed_row(sample, outcome.status, outcome.detail)]
+                    outcome = [failed_row(sample, outcome.cause.status, outcome.detail)]
                 rows += [
                     row | {"key": sample.key, "version": versions[sample.key]} for row in outcome
                 ]

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from facesift.cli import compact, models, review, screen, serving, watch
+from facesift.cli import compact, models, repair, review, screen, serving, watch
 from facesift.cli.terminal import new_app, run
 
 app = new_app()
@@ -14,6 +14,7 @@ for command in (
     watch.watch,
     *review.COMMANDS,
     compact.compact,
+    repair.repair,
     models.models,
     *serving.COMMANDS,
 ):

@@ -6,16 +6,17 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
-from facesift.errors import ArchivedError, ChangedError, FacesiftError, GoneError
+from facesift.errors import ChangedError, FacesiftError, GoneError
 from facesift.job.ledger import Ledger
 from facesift.job.options import JobOptions, PathLike, as_list
+from facesift.job.triage import KNOWN_GOOD_VIDEOS, Results, Triage
 from facesift.machine import choose_workers
 from facesift.monitoring import Monitor
 from facesift.patience import Patience
-from facesift.pool.actors import Failure, Pool
+from facesift.pool.actors import Pool
 from facesift.pool.cluster import choose_cluster_workers, cluster_ray, ray_is_running
 from facesift.pool.local import local_ray
-from facesift.records import Result, Status, Task, Video
+from facesift.records import Cause, HealthCheck, Status, Task, Video
 from facesift.scoring.models import choose_models
 from facesift.screening.screener import Screener
 from facesift.storage.inputs import is_readable_here, other_version
@@ -33,7 +34,10 @@ _MOST_CHANGES = 2
 class Job:
     """Whatever is wrong with the options, the models or the output is raised here."""
 
-    def __init__(self, output: PathLike, options: JobOptions, stack: ExitStack) -> None:
+    def __init__(
+        self, output: PathLike, options: JobOptions, stack: ExitStack, *, is_batch: bool
+    ) -> None:
+        self._is_batch = is_batch
         self._options, self._settings, self._stack = options, options.settings, stack
         choose = choose_cluster_workers if options.cluster else choose_workers
         self._size = choose(options.workers)
@@ -53,20 +57,20 @@ class Job:
         self.ledger = Ledger(store, cards, self._settings, options.timeout, self.s3)
         stack.callback(self.ledger.close)
         self.summary = self.ledger.summary
-        self._pool: Pool[Task, dict[str, Result]] | None = None
+        self._workers: Triage | None = None
         self._is_shared = bool(options.cluster) or ray_is_running()
         self.in_hand: set[str] = set()  # offered and not yet committed
         self._changes: Counter[str] = Counter()
-        self._failure_run: list[tuple[Task, Status]] = []
+        self._failure_run = 0
 
     @property
     def room(self) -> int:
         """How many more videos the workers could soon start on."""
-        return self._pool.room if self._pool else 1
+        return self._workers.room if self._workers else 1
 
     @property
     def is_screening(self) -> bool:
-        return bool(self._pool and self._pool.unfinished)
+        return bool(self._workers and self._workers.unfinished)
 
     def offer(self, video: Video, *, retry_failed: bool = False) -> None:
         if models := self.ledger.models_left(video, retry_failed=retry_failed):
@@ -79,25 +83,28 @@ class Job:
     def record_gone(self, video: Video) -> None:
         """It needs no worker."""
         self.in_hand.add(video.uri)
-        self.ledger.add_failure(video, Status.UNAVAILABLE, GoneError.DETAIL)
+        self.ledger.add_failure(video, GoneError())
 
     def step(self, wait_s: float, *, idle_commit_s: float = math.inf) -> None:
         """Do a moment's work. While the workers are idle, commits may be `idle_commit_s` apart."""
         self._monitor.beat(self.summary)
-        for task, outcome in self._pool.poll(wait_s) if self._pool else ():
-            self._record(task, outcome)
+        for video, results in self._workers.poll(wait_s) if self._workers else ():
+            self._record(video, results)
         if self.ledger.is_due() or (not self.is_screening and self.ledger.is_due(idle_commit_s)):
             self._commit()
-        if len(self._failure_run) >= _LONGEST_FAILURE_RUN:
-            self._give_up()
+        if self._failure_run >= _LONGEST_FAILURE_RUN:
+            raise FacesiftError(
+                f"Stopped: {self._failure_run} videos in a row were unavailable. "
+                "`facesift results` gives the causes; put them right and rerun."
+            )
 
     def withdraw_waiting(self) -> None:
-        for task in self._pool.withdraw_waiting() if self._pool else ():
+        for task in self._workers.withdraw_waiting() if self._workers else ():
             self._release(task.video)
 
-    def start_workers(self) -> Pool[Task, dict[str, Result]]:
+    def start_workers(self) -> Triage:
         """Not before it must be: a rerun with nothing new needs no Ray."""
-        if self._pool is None:
+        if self._workers is None:
             options, models = self._options, self._models
             self._stack.enter_context(
                 cluster_ray(options.cluster)
@@ -107,9 +114,15 @@ class Job:
             if self._is_shared:
                 models = [model.portable() for model in models]
             make_worker = partial(Screener, models, self._settings, options.patience)
-            self._pool = Pool(make_worker, self._size, options.timeout, gpu=options.cuda)
-            self._stack.callback(self._pool.close)
-        return self._pool
+            pool: Pool[Task | HealthCheck, Results] = Pool(
+                make_worker, self._size, options.timeout, gpu=options.cuda
+            )
+            self._stack.callback(pool.close)
+            if not self._is_batch:
+                pool.keep_one_ready()
+            known_good = self.ledger.scored_earlier(KNOWN_GOOD_VIDEOS)
+            self._workers = Triage(pool, known_good, is_batch=self._is_batch)
+        return self._workers
 
     def _commit(self) -> None:
         committed, newer = self.ledger.commit()
@@ -127,59 +140,40 @@ class Job:
         if self._changes[video.uri] <= _MOST_CHANGES:
             self.offer(video)
         else:
-            self.ledger.add_failure(Video(video.uri, ""), Status.UNAVAILABLE, ChangedError.DETAIL)
+            self.ledger.add_failure(Video(video.uri, ""), ChangedError())
 
-    def _record(self, task: Task, outcome: dict[str, Result] | Failure) -> None:
-        if isinstance(outcome, Failure):
-            failed = Result(status=outcome.status, detail=outcome.detail)
-            outcome = dict.fromkeys(task.models, failed)
-        video, result = task.video, outcome[task.models[0]]
-        if result.status is Status.UNAVAILABLE:
-            self._check_workers_can_see(video, result)
+    def _record(self, video: Video, results: Results) -> None:
+        causes = (result.cause for result in results.values())
+        cause = next((each for each in causes if each and not each.is_final), None)
+        if cause:
+            self._check_workers_can_see(video, cause)
             if version := other_version(video, self.s3):
                 self._offer_again(Video(video.uri, version))
                 return
-        self.ledger.add(video, outcome)
-        if result.status not in (Status.UNAVAILABLE, Status.CRASHED):
-            self._failure_run.clear()
-        elif self._is_alarming(video, result):
-            self._failure_run.append((task, result.status))
+        self.ledger.add(video, results)
+        self._failure_run = self._failure_run + self._is_alarming(video, cause) if cause else 0
 
-    def _is_alarming(self, video: Video, result: Result) -> bool:
+    def _is_alarming(self, video: Video, cause: Cause) -> bool:
         # A lifecycle rule archives or deletes whole prefixes, and nothing is wrong.
-        if is_s3(video.uri) and result.detail in (ArchivedError.DETAIL, GoneError.DETAIL):
+        if is_s3(video.uri) and cause in (Cause.ARCHIVED, Cause.GONE):
             return False
         # Known failures are not counted again, or no rerun would ever get past them.
         earlier = self.ledger.earlier(video)
-        return not earlier or (earlier.status is not result.status and bool(video.version))
+        return not earlier or (earlier.status is not Status.UNAVAILABLE and bool(video.version))
 
-    def _check_workers_can_see(self, video: Video, result: Result) -> None:
-        is_not_there = result.detail in (ChangedError.DETAIL, GoneError.DETAIL)
-        if self._is_shared and is_not_there and is_readable_here(video):
+    def _check_workers_can_see(self, video: Video, cause: Cause) -> None:
+        if self._is_shared and cause in (Cause.CHANGED, Cause.GONE) and is_readable_here(video):
             raise FacesiftError(
                 f"The cluster's workers cannot see {video.uri} as this machine does; put the "
                 "videos in S3, or mount them at the same path on every node."
             )
 
-    def _give_up(self) -> None:
-        """The machine is to blame, so the crashes must not count as done."""
-        self.ledger.commit()
-        detail = "workers were crashing on every video; check the machine and rerun"
-        excused = Result(status=Status.UNAVAILABLE, detail=detail)
-        for task, status in self._failure_run:
-            if status is Status.CRASHED:
-                self.ledger.add(task.video, dict.fromkeys(task.models, excused))
-        raise FacesiftError(
-            f"Stopped: {len(self._failure_run)} videos in a row were unavailable or crashed. "
-            "`facesift results` gives the causes; put them right and rerun."
-        )
-
 
 @contextmanager
-def open_job(output: PathLike, options: JobOptions) -> Iterator[Job]:
+def open_job(output: PathLike, options: JobOptions, *, is_batch: bool = True) -> Iterator[Job]:
     """However it ends, what has finished is committed if the output allows."""
     with ExitStack() as stack:
-        job = Job(output, options, stack)
+        job = Job(output, options, stack, is_batch=is_batch)
         try:
             yield job
         except BaseException:

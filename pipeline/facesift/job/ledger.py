@@ -7,7 +7,8 @@ from pathlib import Path
 
 from facesift.bundle import Card
 from facesift.config import Settings
-from facesift.records import Result, Status, Video
+from facesift.errors import VideoError
+from facesift.records import Result, Task, Video
 from facesift.results.cards import save_card
 from facesift.results.done import Earlier, EarlierResults
 from facesift.results.writer import ResultWriter, own_files, prepare_output
@@ -58,6 +59,9 @@ class Ledger:
         """Any model's current row, whatever the version that it names."""
         return next(filter(None, (self._earlier.find(video, each) for each in self._models)), None)
 
+    def scored_earlier(self, most: int) -> list[Task]:
+        return self._earlier.some_scored(most, self._timeout_s)
+
     def refresh(self) -> None:
         self._earlier.refresh()
 
@@ -70,8 +74,8 @@ class Ledger:
         self._waiting_faces += sum(len(result.faces) for result in results.values())
         self.summary.screened += 1
 
-    def add_failure(self, video: Video, status: Status, detail: str) -> None:
-        self.add(video, dict.fromkeys(self._models, Result(status=status, detail=detail)))
+    def add_failure(self, video: Video, error: VideoError) -> None:
+        self.add(video, dict.fromkeys(self._models, Result.failure(error.cause, str(error))))
 
     def is_due(self, after_s: float = _COMMIT_EVERY_S) -> bool:
         is_late = time.monotonic() - self._last_commit >= after_s
@@ -116,7 +120,7 @@ class Ledger:
             counted[model] = result
             summary.add(video.uri, result.status, result.score, result.partial)
             fields = {"uri": video.uri, "model": summary.card.name} | {
-                name: getattr(result, name) for name in ("status", "score", "detail")
+                name: getattr(result, name) for name in ("status", "cause", "score", "detail")
             }
             # Taking a flagged video down must not erase the score that it was taken down for.
             if could_bury and not video.version:

@@ -27,11 +27,11 @@ def watch(queue_url: str, output: PathLike, **options: Any) -> Summary:
     with (
         deferred_interrupts(armed=False) as interrupts,
         closing(MessageQueue(queue_url, chosen.patience)) as queue,
-        open_job(output, chosen) as job,
+        open_job(output, chosen, is_batch=False) as job,
     ):
         watcher = _Watcher(job, queue)
         interrupts.arm()
-        job.start_workers().keep_one_ready()
+        job.start_workers()
         _log.info("watching")
         while not interrupts:
             watcher.take_messages()

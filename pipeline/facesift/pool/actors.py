@@ -14,14 +14,11 @@ from ray.exceptions import ActorUnavailableError, RayError, RayTaskError
 from facesift.errors import FacesiftError
 from facesift.patience import DELAYS, OutOfPatienceError
 from facesift.pool.fleet import Actor, Fleet
-from facesift.records import Status
+from facesift.records import Cause
 
 TaskT = TypeVar("TaskT")
 ResultT = TypeVar("ResultT")
 
-# A first failure may be the machine's, or left behind by an earlier video. A second is the task's.
-_ATTEMPTS = 2
-_MOST_NODES_LOST = 4
 _CLOCK_TIMEOUT_S = 5  # for an actor to say how long it has worked; one that is stuck cannot
 _VERDICT_TIMEOUT_S = 120  # for Ray to decide whether an actor that it cannot reach is dead
 _FIRST_GROWTH = 16
@@ -29,23 +26,23 @@ _FIRST_GROWTH = 16
 
 @dataclass(frozen=True)
 class Failure:
-    status: Status
+    cause: Cause
     detail: str
 
 
 _DIED = Failure(
-    Status.CRASHED, "the worker process died, from a fault in a decoder or for lack of memory"
+    Cause.WORKER_CRASH, "the worker process died, from a fault in a decoder or for lack of memory"
 )
 _NODES_LOST = Failure(
-    Status.UNAVAILABLE, "every node that took it was lost; check the nodes' memory and rerun"
+    Cause.NODE_LOST, "every node that took it was lost; check the nodes' memory and rerun"
 )
 
 
 @dataclass(frozen=True)
 class _Attempt(Generic[TaskT]):
     task: TaskT
+    timeout_s: float
     failures: int = 0
-    nodes_lost: int = 0
 
 
 class _Phase(Enum):
@@ -76,8 +73,9 @@ class Pool(Generic[TaskT, ResultT]):
         timeout_s: float,
         *,
         gpu: bool = False,
+        attempts: int = 1,
     ) -> None:
-        self._size, self._timeout_s = size, timeout_s
+        self._size, self._timeout_s, self._attempts = size, timeout_s, attempts
         self._fleet = Fleet(make_worker, gpu_share=math.floor(1000 / size) / 1000 if gpu else 0)
         self._waiting: deque[_Attempt[TaskT]] = deque()
         self._runs: dict[Any, _Run[TaskT]] = {}
@@ -94,8 +92,8 @@ class Pool(Generic[TaskT, ResultT]):
     def keep_one_ready(self) -> None:
         self._fewest = 1
 
-    def submit(self, task: TaskT) -> None:
-        self._waiting.append(_Attempt(task))
+    def submit(self, task: TaskT, extra_s: float = 0) -> None:
+        self._waiting.append(_Attempt(task, self._timeout_s + extra_s))
         self.unfinished += 1
 
     def withdraw_waiting(self) -> list[TaskT]:
@@ -128,9 +126,8 @@ class Pool(Generic[TaskT, ResultT]):
 
     def _dispatch(self) -> None:
         while self._waiting and self._fleet.idle:
-            run = _Run(
-                self._fleet.take(), self._waiting.popleft(), time.monotonic() + self._timeout_s
-            )
+            attempt = self._waiting.popleft()
+            run = _Run(self._fleet.take(), attempt, time.monotonic() + attempt.timeout_s)
             self._runs[run.actor.handle.work.remote(run.attempt.task)] = run
         self._fleet.resize(max(self._fewest, min(self._size, len(self._runs) + len(self._waiting))))
 
@@ -163,7 +160,7 @@ class Pool(Generic[TaskT, ResultT]):
         elif isinstance(error, FacesiftError):
             raise error from None
         else:
-            self._fail(reference, Failure(Status.CRASHED, ascii(error)))
+            self._fail(reference, Failure(Cause.WORKER_CRASH, ascii(error)))
 
     def _look_into(self, reference: Any, now: float) -> None:
         run = self._runs[reference]
@@ -183,11 +180,11 @@ class Pool(Generic[TaskT, ResultT]):
             return
         if run.phase is _Phase.UNREACHABLE:
             self._fail(reference, _NODES_LOST)  # the network was at fault, or still is
-        elif used_s is not None and used_s < self._timeout_s:
-            run.phase, run.deadline = _Phase.WORKING, now + self._timeout_s - used_s
+        elif used_s is not None and used_s < run.attempt.timeout_s:
+            run.phase, run.deadline = _Phase.WORKING, now + run.attempt.timeout_s - used_s
         else:
             detail = f"not finished in {self._timeout_s:g} s; rerun with a longer --timeout"
-            self._fail(reference, Failure(Status.TIMEOUT, f"{detail} to try again"))
+            self._fail(reference, Failure(Cause.TIMEOUT, f"{detail} to try again"))
 
     def _ask(self, run: _Run[TaskT], phase: _Phase, answer_s: float) -> None:
         run.phase, run.deadline = phase, time.monotonic() + answer_s
@@ -198,16 +195,12 @@ class Pool(Generic[TaskT, ResultT]):
         self._fleet.discard(run.actor)
         # They may have died unseen too, and the next attempt must be a real one.
         self._fleet.discard_idle()
-        attempt = run.attempt
-        if failure is _NODES_LOST or not run.actor.node_is_alive:
-            failure, attempt = _NODES_LOST, replace(attempt, nodes_lost=attempt.nodes_lost + 1)
-        else:
-            attempt = replace(attempt, failures=attempt.failures + 1)
-        if attempt.failures < _ATTEMPTS and attempt.nodes_lost < _MOST_NODES_LOST:
-            DELAYS.retries["node" if failure is _NODES_LOST else "worker"] += 1
+        attempt = replace(run.attempt, failures=run.attempt.failures + 1)
+        if attempt.failures < self._attempts:
             self._waiting.appendleft(attempt)
         else:
-            self._finished.append((attempt.task, failure))
+            is_lost = failure is _NODES_LOST or not run.actor.node_is_alive
+            self._finished.append((attempt.task, _NODES_LOST if is_lost else failure))
 
 
 def _cause_of_death(error: RayError) -> Failure:

@@ -12,7 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from facesift.results import schema
-from facesift.results.parts import new_part_name, part_names, read_parts, time_in_name, write_part
+from facesift.results.checksums import has_checksum
+from facesift.results.parts import part_names, read_parts, time_in_name, write_part
 from facesift.results.reader import RULE_COLUMNS, latest_rows, only_results
 from facesift.storage.store import Store
 
@@ -31,21 +32,21 @@ class Compacted:
 
 def compact(store: Store) -> dict[str, Compacted]:
     """By table."""
-    videos = part_names(store, schema.VIDEOS_FOLDER)
-    faces = part_names(store, schema.FACES_FOLDER)
-    superseded = _superseded(store, videos)
-    # The new files sort last, so a reader that lists meanwhile meets either the old or the new.
-    stamp = max([datetime.now(UTC), *filter(None, map(time_in_name, videos[-1:] + faces[-1:]))])
-    # Faces go first, while the rows that show which of them are superseded still exist. A face
+    # The videos come last, since their rows show which faces and embeddings are superseded. One
     # with no row at all is kept, since its row may be about to be committed.
+    sizes = {
+        schema.FACES_FOLDER: _FACES_PER_FILE,
+        schema.EMBEDDINGS_FOLDER: _VIDEOS_PER_FILE,
+        schema.VIDEOS_FOLDER: _VIDEOS_PER_FILE,
+    }
+    names = {table: part_names(store, table) for table in reversed(sizes)}
+    superseded = _superseded(store, names[schema.VIDEOS_FOLDER])
+    # The new files sort last, so a reader that lists meanwhile meets either the old or the new.
+    newest = (time_in_name(each[-1]) for each in names.values() if each)
+    stamp = max([datetime.now(UTC), *filter(None, newest)]) + timedelta(seconds=1)
     return {
-        table: _rewrite(
-            store, table, names, columns, size, superseded, stamp + timedelta(seconds=1)
-        )
-        for table, names, columns, size in (
-            (schema.FACES_FOLDER, faces, schema.FACES, _FACES_PER_FILE),
-            (schema.VIDEOS_FOLDER, videos, schema.VIDEOS, _VIDEOS_PER_FILE),
-        )
+        table: _rewrite(store, table, names[table], size, superseded, stamp)
+        for table, size in sizes.items()
     }
 
 
@@ -61,7 +62,6 @@ def _rewrite(
     store: Store,
     table: str,
     names: Sequence[str],
-    columns: pa.Schema,
     rows_per_file: int,
     superseded: frozenset[str],
     stamp: datetime,
@@ -71,9 +71,10 @@ def _rewrite(
     kept: list[pa.Table] = []
     sources: list[str] = []
     count = 0
-    for place, (name, part) in enumerate(read_parts(store, table, names, columns), 1):
+    for place, (name, part) in enumerate(read_parts(store, table, names, schema.TABLES[table]), 1):
         held = set() if part is None else set(part["result_id"].unique().to_pylist())
-        if part is not None and len(part) >= rows_per_file and held.isdisjoint(unwanted):
+        is_tidy = has_checksum(name) and held.isdisjoint(unwanted)
+        if part is not None and len(part) >= rows_per_file and is_tidy:
             # Left alone, and so not relied on: another compaction may be about to delete it.
             done.files_after += 1
             done.rows_kept += len(part)
@@ -86,7 +87,7 @@ def _rewrite(
             done.rows_dropped += len(part) - len(kept[-1])
         if sources and (count >= rows_per_file or place == len(names)):
             # Even with no row: SQL engines refuse a table that has no file.
-            write_part(store, table, new_part_name(stamp), pa.concat_tables(kept).combine_chunks())
+            write_part(store, table, stamp, pa.concat_tables(kept).combine_chunks())
             store.delete(sources)
             done.files_after += 1
             done.rows_kept += count

@@ -10,12 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from facesift.errors import FacesiftError
-from facesift.records import Status, Video
+from facesift.records import Cause, Status, Task, Video
 from facesift.results import schema
 from facesift.results.parts import name_prefix, read_table
 from facesift.storage.store import Store
 
-_KEPT = ["version", "status", "score", "partial", "timeout_s"]
+_KEPT = ["version", "status", "cause", "score", "partial", "timeout_s"]
 _COLUMNS = ["uri", "model_hash", "committed_at", "result_id", *_KEPT]
 _READ = pa.schema(map(schema.VIDEOS.field, [*_COLUMNS, "settings_id"]))
 _ADD = f"""
@@ -30,25 +30,26 @@ _LATEST_ARRIVAL = timedelta(minutes=15)
 # A watcher looks for every message, so most looks go back only this far.
 _USUAL_ARRIVAL = timedelta(seconds=30)
 _ROWS_AT_ONCE = 20_000
-_FAILED = (Status.UNREADABLE, Status.TOO_LARGE, Status.TIMEOUT, Status.CRASHED)
+_CAUSES = {cause.value: cause for cause in Cause}
 
 
 @dataclass(frozen=True, slots=True)
 class Earlier:
     version: str
     status: Status
+    cause: Cause | None
     score: float | None
     partial: bool
     timeout_s: float
 
     def settles(self, video: Video, timeout_s: float) -> bool:
-        if self.version != video.version or self.status is Status.UNAVAILABLE:
+        if self.version != video.version or (self.cause and not self.cause.is_final):
             return False
         return self.status is not Status.TIMEOUT or timeout_s <= self.timeout_s
 
     @property
     def failed(self) -> bool:
-        return self.status in _FAILED
+        return self.cause is not None
 
 
 class EarlierResults:
@@ -113,7 +114,17 @@ class EarlierResults:
 
     def _select(self, uri: str, model: str) -> Earlier | None:
         row = self._index.execute(_FIND, (uri, self._models[model])).fetchone()
-        return Earlier(row[0], Status(row[1]), row[2], bool(row[3]), row[4]) if row else None
+        if row is None:
+            return None
+        version, status, cause, score, partial, timeout_s = row
+        return Earlier(version, Status(status), _CAUSES.get(cause), score, bool(partial), timeout_s)
+
+    def some_scored(self, most: int, timeout_s: float) -> list[Task]:
+        """Videos that are known to be scored within that time."""
+        models = list(self._models)
+        query = "SELECT uri, version, model_hash FROM rows WHERE status = ? AND timeout_s <= ?"
+        rows = self._index.execute(query, (Status.SCORED.value, timeout_s)).fetchmany(most)
+        return [Task(Video(uri, version), (models[model],)) for uri, version, model in rows]
 
     def close(self) -> None:
         self._index.close()

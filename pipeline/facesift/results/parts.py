@@ -7,20 +7,18 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from facesift.errors import FacesiftError, one_line
-from facesift.results import schema
+from facesift.errors import DamagedFileError, FacesiftError, one_line
+from facesift.results import migration, schema
+from facesift.results.checksums import check_against_name, named_with_checksum
 from facesift.storage.ahead import ahead
 from facesift.storage.store import Store
 
 _NAME_TIME = "%Y%m%dT%H%M%S"
-
-
-def new_part_name(stamp: datetime) -> str:
-    """Names sort by time, so that what is new can be listed without the rest."""
-    return f"{name_prefix(stamp)}-{uuid.uuid4().hex[:12]}.parquet"
+_FOR_EMBEDDINGS = {"use_dictionary": False, "use_byte_stream_split": ["embedding.list.element"]}
 
 
 def name_prefix(stamp: datetime) -> str:
+    """Names sort by time, so that what is new can be listed without the rest."""
     return stamp.strftime(_NAME_TIME)
 
 
@@ -39,10 +37,15 @@ def part_names(store: Store, table: str, after: str = "") -> list[str]:
     ]
 
 
-def write_part(store: Store, table: str, name: str, rows: pa.Table) -> None:
+def write_part(store: Store, table: str, stamp: datetime, rows: pa.Table) -> str:
+    """Returns the file's name."""
     sink = pa.BufferOutputStream()
-    pq.write_table(rows, sink, compression="zstd")
-    store.write(f"{table}/{name}", sink.getvalue().to_pybytes())
+    options = _FOR_EMBEDDINGS if table == schema.EMBEDDINGS_FOLDER else {}
+    pq.write_table(rows, sink, compression="zstd", **options)
+    data = sink.getvalue().to_pybytes()
+    name = named_with_checksum(f"{name_prefix(stamp)}-{uuid.uuid4().hex[:12]}.parquet", data)
+    store.write(f"{table}/{name}", data)
+    return name
 
 
 def read_parts(
@@ -79,7 +82,8 @@ def read_table(
 
 
 def _decode(data: bytes, path: str, columns: pa.Schema) -> pa.Table:
-    """A column that is newer than the file is null."""
+    """A column that is newer than the file is null, unless it follows from the others."""
+    check_against_name(path, data)
     try:
         part = pq.ParquetFile(pa.BufferReader(data))
         version = (part.metadata.metadata or {}).get(schema.FORMAT_KEY)
@@ -89,12 +93,13 @@ def _decode(data: bytes, path: str, columns: pa.Schema) -> pa.Table:
             raise FacesiftError(f"{path} was written by a newer facesift; upgrade to read it.")
         table = part.read(columns.names, use_threads=False)
         held = dict(zip(table.column_names, table.columns, strict=True))
+        if "cause" in columns.names and "cause" not in held:
+            sources = part.read(migration.SOURCES_OF_CAUSE, use_threads=False)
+            held["cause"] = migration.causes_of(sources)
         filled = [
             held[field.name] if field.name in held else pa.nulls(len(table), field.type)
             for field in columns
         ]
         return pa.Table.from_arrays(filled, schema=columns)
-    except (OSError, pa.ArrowException) as error:
-        raise FacesiftError(
-            f"Cannot read {path} ({one_line(error)}); restore it, or remove it and screen again."
-        ) from error
+    except (OSError, ValueError, KeyError, pa.ArrowException) as error:
+        raise DamagedFileError(path, one_line(error)) from error

@@ -1,12 +1,15 @@
-"""The two tables. docs/results.md explains each column."""
+"""The three tables. docs/results.md explains each column."""
 
 import pyarrow as pa
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 FORMAT_KEY = b"facesift.format_version"
-VIDEOS_FOLDER, FACES_FOLDER = "videos", "faces"
-CARDS_FOLDER, CALIBRATIONS_FOLDER = "models", "calibrations"
-FOLDERS = VIDEOS_FOLDER, FACES_FOLDER, CARDS_FOLDER, CALIBRATIONS_FOLDER
+VIDEOS_FOLDER, FACES_FOLDER, EMBEDDINGS_FOLDER = "videos", "faces", "track_embeddings"
+CARDS_FOLDER, CALIBRATIONS_FOLDER, DAMAGED_FOLDER = "models", "calibrations", "damaged"
+FOLDERS = (
+    *(VIDEOS_FOLDER, FACES_FOLDER, EMBEDDINGS_FOLDER),
+    *(CARDS_FOLDER, CALIBRATIONS_FOLDER, DAMAGED_FOLDER),
+)
 
 _METADATA = {FORMAT_KEY: str(FORMAT_VERSION)}
 
@@ -46,6 +49,11 @@ VIDEOS = pa.schema(
         "face_px": pa.float64(),
         "covered_s": pa.float64(),
         "longest_gap_s": pa.float64(),
+        # Since version 3.
+        "cause": pa.string(),
+        "embedding_size": pa.int32(),
+        "sha256": pa.string(),
+        "provenance": pa.string(),
     },
     _METADATA,
 )
@@ -63,3 +71,16 @@ FACES = pa.schema(
     },
     _METADATA,
 )
+
+EMBEDDINGS = pa.schema(
+    {
+        "result_id": pa.string(),
+        "uri": pa.string(),
+        "model": pa.string(),
+        "track": pa.int32(),
+        "embedding": pa.list_(pa.float32()),
+    },
+    _METADATA,
+)
+
+TABLES = {VIDEOS_FOLDER: VIDEOS, FACES_FOLDER: FACES, EMBEDDINGS_FOLDER: EMBEDDINGS}

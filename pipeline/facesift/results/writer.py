@@ -8,6 +8,7 @@ from datetime import UTC, datetime, timedelta
 from importlib import metadata
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 
 from facesift.bundle import Card
@@ -15,7 +16,7 @@ from facesift.config import Settings
 from facesift.errors import FacesiftError
 from facesift.records import Result, ScoredFace, Video
 from facesift.results import schema
-from facesift.results.parts import new_part_name, write_part
+from facesift.results.parts import write_part
 from facesift.storage.store import Store
 from facesift.storage.uris import is_s3
 
@@ -24,9 +25,8 @@ _MARKER = "_facesift"
 
 
 def prepare_output(store: Store) -> None:
-    """Prove that the two table folders are ours and can be written."""
-    folders = schema.VIDEOS_FOLDER, schema.FACES_FOLDER
-    for folder in folders:
+    """Prove that the tables' folders are ours and can be written."""
+    for folder in schema.TABLES:
         # Our files' names start with a digit, and there can be very many.
         is_ours = _MARKER in store.names(folder, after="9")
         for name in () if is_ours else store.names(folder):
@@ -35,7 +35,7 @@ def prepare_output(store: Store) -> None:
                     f"Results would go into {store.location(folder)}, which holds other files "
                     f"({name}); choose another --output."
                 )
-    for folder in folders:
+    for folder in schema.TABLES:
         store.write(f"{folder}/{_MARKER}", b"")
 
 
@@ -62,6 +62,7 @@ class ResultWriter:
         }
         self._videos: list[dict[str, Any]] = []
         self._faces: defaultdict[str, list[Any]] = defaultdict(list)  # by column
+        self._embeddings: list[dict[str, Any]] = []
 
     def add(self, video: Video, card: Card, result: Result) -> None:
         keys = {"result_id": uuid.uuid4().hex, "uri": video.uri, "model": card.name}
@@ -73,22 +74,30 @@ class ResultWriter:
             columns.update((name, (key,) * len(result.faces)) for name, key in keys.items())
             for name, values in columns.items():
                 self._faces[name] += values
+        # At the precision of float16 they compress to half, and float32 is what every engine reads.
+        self._embeddings += [
+            keys | {"track": track, "embedding": mean.astype(np.float16).astype(np.float32)}
+            for track, mean in result.embeddings.items()
+        ]
+        size = next(map(len, result.embeddings.values()), None)
         about = {"version": video.version, "model_hash": card.sha256}
-        counted = {"faces_scored": len(result.faces)}
+        counted = {"faces_scored": len(result.faces), "embedding_size": size}
         self._videos.append(keys | about | self._job_columns | vars(result) | counted)
 
-    def commit(self, after: datetime | None = None) -> tuple[pa.Table, str]:
+    def commit(self, after: datetime | None = None) -> tuple[pa.Table, str | None]:
         """The videos rows and their file. They are later than `after`, whatever the clock says."""
         stamp = datetime.now(UTC)
         if after:
             stamp = max(stamp, after + timedelta(microseconds=1))
-        name = new_part_name(stamp)
         rows = [row | {"committed_at": stamp} for row in self._videos]
         videos = pa.Table.from_pylist(rows, schema.VIDEOS)
         faces = pa.table({name: self._faces[name] for name in schema.FACES.names}, schema.FACES)
-        self._videos, self._faces = [], defaultdict(list)
-        if rows:
-            # Faces go first, even if there are none: the videos row is what makes them count.
-            write_part(self._store, schema.FACES_FOLDER, name, faces)
-            write_part(self._store, schema.VIDEOS_FOLDER, name, videos)
-        return videos, name
+        embeddings = pa.Table.from_pylist(self._embeddings, schema.EMBEDDINGS)
+        self._videos, self._faces, self._embeddings = [], defaultdict(list), []
+        if not rows:
+            return videos, None
+        # The videos row goes last: it is what makes the others count.
+        write_part(self._store, schema.FACES_FOLDER, stamp, faces)
+        if len(embeddings):
+            write_part(self._store, schema.EMBEDDINGS_FOLDER, stamp, embeddings)
+        return videos, write_part(self._store, schema.VIDEOS_FOLDER, stamp, videos)

@@ -9,7 +9,8 @@ from datetime import UTC, datetime, timedelta
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from facesift.errors import FacesiftError
+from facesift.errors import DamagedFileError, FacesiftError
+from facesift.results.checksums import check_against_name, named_with_checksum
 from facesift.results.schema import CALIBRATIONS_FOLDER
 from facesift.review.measures import Measure
 from facesift.review.runs import Run
@@ -69,11 +70,13 @@ def flags(run: Run, calibration: Calibration | None) -> pa.ChunkedArray:
     return pc.greater(run.rows[calibration.measure.column], calibration.threshold)
 
 
+def calibration_names(store: Store) -> list[str]:
+    names = store.names(CALIBRATIONS_FOLDER)
+    return [name for name in names if name.endswith(".json") and not name.startswith(".")]
+
+
 def read_calibrations(store: Store) -> dict[tuple[str, str], Calibration]:
-    names = [
-        n for n in store.names(CALIBRATIONS_FOLDER) if n.endswith(".json") and not n.startswith(".")
-    ]
-    stored = [_read(store, f"{CALIBRATIONS_FOLDER}/{name}") for name in names]
+    stored = [read_calibration(store, name) for name in calibration_names(store)]
     return {each.key: each for each in sorted(stored, key=lambda each: each.stored_at)}
 
 
@@ -83,13 +86,16 @@ def save_calibration(store: Store, calibration: Calibration) -> None:
         stamp = max(stamp, datetime.fromisoformat(earlier.stored_at) + timedelta(microseconds=1))
     fields = asdict(replace(calibration, stored_at=stamp.isoformat(timespec="microseconds")))
     name = f"{CALIBRATIONS_FOLDER}/{stamp:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}.json"
-    store.write(name, (json.dumps(fields, indent=2) + "\n").encode())
+    data = (json.dumps(fields, indent=2) + "\n").encode()
+    store.write(named_with_checksum(name, data), data)
 
 
-def _read(store: Store, name: str) -> Calibration:
-    path = store.location(name)
+def read_calibration(store: Store, name: str) -> Calibration:
+    name = f"{CALIBRATIONS_FOLDER}/{name}"
+    path, data = store.location(name), store.read(name)
+    check_against_name(path, data)
     try:
-        fields = json.loads(store.read(name))
+        fields = json.loads(data)
         if fields["format_version"] > FORMAT_VERSION:
             raise FacesiftError(f"{path} was written by a newer facesift; upgrade to read it.")
         calibration = Calibration(**fields | {"measure": Measure(fields["measure"])})
@@ -97,8 +103,5 @@ def _read(store: Store, name: str) -> Calibration:
         if not math.isfinite(calibration.threshold):
             raise ValueError("the threshold is not a number")
     except (ValueError, TypeError, KeyError) as error:
-        raise FacesiftError(
-            f"{path} is not a calibration ({type(error).__name__}: {error}); "
-            "remove it and calibrate again."
-        ) from error
+        raise DamagedFileError(path, f"it is not a calibration: {error!r}") from error
     return calibration

@@ -1,17 +1,19 @@
 """Scoring with ONNX Runtime, inside the worker."""
 
+from collections.abc import Sequence
 from concurrent.futures import Future
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from facesift.bundle import HEATMAP, INPUT, SCORE, Bundle, Card
+from facesift.bundle import EMBEDDING, HEATMAP, INPUT, SCORE, Bundle, Card
 from facesift.config import CROP
-from facesift.errors import FacesiftError, one_line
+from facesift.errors import FacesiftError, ModelError, one_line
 from facesift.inference import Network
 from facesift.records import Floats
-from facesift.scoring.batching import BatchingStream, in_batches
-from facesift.scoring.scorer import Crops, blank_crops, checked_heatmaps, checked_scores
+from facesift.scoring.batching import Assessment, BatchingStream, in_batches
+from facesift.scoring.scorer import Crops, blank_crops, checked, checked_heatmaps
 
 _GPU_BATCH = 16
 
@@ -40,7 +42,8 @@ class InProcessScorer:
         self._batch = _GPU_BATCH if cuda else 1
         try:
             self._network = Network(weights or bundle.read_weights(), INPUT, cuda=cuda)
-            self.score(blank_crops(1))
+            self._outputs = [SCORE, *{EMBEDDING}.intersection(self._network.output_names)]
+            checked(self._network.run(blank_crops(1), self._outputs), 1, self._name)
         except FacesiftError:
             raise
         except Exception as error:  # ONNX Runtime's errors have no common base
@@ -49,23 +52,50 @@ class InProcessScorer:
                 f"[N, {CROP.size}, {CROP.size}, 3], to {SCORE!r} "
                 f"({one_line(error)}); export it again."
             ) from error
+        if self._batch > 1:
+            self._check_machine()  # it takes its memory now, and not in the middle of a video
 
     def score(self, crops: Crops) -> Floats:
-        return checked_scores(self._run(crops, SCORE), len(crops), self._name)
+        return self.assess(crops).scores
+
+    def assess(self, crops: Crops) -> Assessment:
+        return checked(self._run(crops, self._outputs), len(crops), self._name)
 
     def heatmaps(self, crops: Crops) -> Floats | None:
         if HEATMAP not in self._network.output_names:
             return None
-        return checked_heatmaps(self._run(crops, HEATMAP), len(crops), self._name)
+        return checked_heatmaps(self._run(crops, [HEATMAP])[0], len(crops), self._name)
 
     def stream(self) -> BatchingStream:
-        return BatchingStream(self._scored_now, self._batch)
+        return BatchingStream(self._assessed_now, self._batch)
 
-    def _scored_now(self, crops: Crops) -> Future[Floats]:
-        done: Future[Floats] = Future()
-        done.set_result(self.score(crops))
+    def _assessed_now(self, crops: Crops) -> Future[Assessment]:
+        done: Future[Assessment] = Future()
+        done.set_result(self.assess(crops))
         return done
 
-    def _run(self, crops: Crops, output: str) -> Floats:
-        batches = in_batches(crops, self._batch)
-        return np.concatenate([self._network.run(batch, [output])[0] for batch in batches])
+    def _run(self, crops: Crops, outputs: list[str]) -> list[Floats]:
+        answers = [self._run_batch(batch, outputs) for batch in in_batches(crops, self._batch)]
+        return [np.concatenate(parts) for parts in zip(*answers, strict=True)]
+
+    def _run_batch(self, batch: Crops, outputs: list[str]) -> Sequence[Floats]:
+        """An error does not say whether memory or these faces caused it, so both are tried."""
+        with suppress(Exception):
+            return self._network.run(batch, outputs)
+        self._check_machine()
+        try:
+            return self._network.run(batch, outputs)
+        except Exception as error:
+            self._check_machine()
+            raise ModelError(
+                f"The model {self._name!r} failed ({one_line(error)[-200:]}); export it again."
+            ) from error
+
+    def _check_machine(self) -> None:
+        try:
+            self._network.run(blank_crops(self._batch), self._outputs)
+        except Exception as error:
+            raise FacesiftError(
+                f"This machine cannot run the model {self._name!r} ({one_line(error)[-200:]}); "
+                "free some of its memory or its GPU's, or lower --workers. No video was blamed."
+            ) from error

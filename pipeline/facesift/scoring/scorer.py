@@ -1,16 +1,25 @@
 """What every way of running a model provides."""
 
+from collections.abc import Sequence
 from typing import Protocol
 
 import numpy as np
 
 from facesift.bundle import Card
 from facesift.config import CROP
-from facesift.errors import FacesiftError
+from facesift.errors import FacesiftError, ModelError
 from facesift.records import Floats
-from facesift.scoring.batching import BatchingStream, Crops
+from facesift.scoring.batching import Assessment, BatchingStream, Crops
 
-__all__ = ["Crops", "Model", "Scorer", "blank_crops", "checked_heatmaps", "checked_scores"]
+__all__ = [
+    "Crops",
+    "Model",
+    "Scorer",
+    "blank_crops",
+    "checked",
+    "checked_heatmaps",
+    "checked_scores",
+]
 
 
 class Scorer(Protocol):
@@ -43,11 +52,27 @@ def blank_crops(count: int) -> Crops:
 
 
 def checked_scores(output: Floats, count: int, model: str) -> Floats:
-    if output.shape != (count, 1) or not np.isfinite(output).all():
+    if output.shape != (count, 1):
         raise FacesiftError(
-            f"The model {model!r} did not give one finite score for each face; export it again."
+            f"The model {model!r} did not give one score for each face; export it again."
         )
+    if not np.isfinite(output).all():
+        raise ModelError(f"The model {model!r} gave a score that is not finite; export it again.")
     return output[:, 0]
+
+
+def checked(outputs: Sequence[Floats], count: int, model: str) -> Assessment:
+    """`outputs` are the scores, and then any embeddings."""
+    scores, embeddings = checked_scores(outputs[0], count, model), (*outputs, None)[1]
+    if embeddings is not None and (embeddings.ndim != 2 or len(embeddings) != count):
+        raise FacesiftError(
+            f"The model {model!r} did not give one embedding for each face; export it again."
+        )
+    if embeddings is not None and not np.isfinite(embeddings).all():
+        raise ModelError(
+            f"The model {model!r} gave an embedding that is not finite; export it again."
+        )
+    return Assessment(scores, embeddings)
 
 
 def checked_heatmaps(output: Floats, count: int, model: str) -> Floats:

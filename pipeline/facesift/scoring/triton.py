@@ -10,6 +10,7 @@ import numpy as np
 
 from facesift.bundle import (
     CARD_FILE,
+    EMBEDDING,
     HEATMAP,
     INPUT,
     SCORE,
@@ -22,8 +23,8 @@ from facesift.config import CROP
 from facesift.errors import FacesiftError
 from facesift.patience import Patience
 from facesift.records import Floats
-from facesift.scoring.batching import BATCHES_IN_FLIGHT, BatchingStream, in_batches
-from facesift.scoring.scorer import Crops, blank_crops, checked_heatmaps, checked_scores
+from facesift.scoring.batching import BATCHES_IN_FLIGHT, Assessment, BatchingStream, in_batches
+from facesift.scoring.scorer import Crops, blank_crops, checked, checked_heatmaps
 from facesift.scoring.triton_server import Endpoint, TritonServer
 
 # Small, so that scoring overlaps decoding. The server joins requests into larger batches.
@@ -81,7 +82,8 @@ class TritonScorer:
         self._threads = ThreadPoolExecutor(BATCHES_IN_FLIGHT)
         config = self._checked_config()
         self._batch = min(_FACES_PER_REQUEST, config.max_batch_size)
-        self._has_heatmap = any(output.name == HEATMAP for output in config.output)
+        served = {output.name for output in config.output}
+        self._has_heatmap, self._outputs = HEATMAP in served, [SCORE, *served & {EMBEDDING}]
         self.score(blank_crops(1))
 
     def close(self) -> None:
@@ -89,32 +91,36 @@ class TritonScorer:
         self._server.close()
 
     def score(self, crops: Crops) -> Floats:
-        return checked_scores(self._run(crops, SCORE), len(crops), self._label)
+        return self.assess(crops).scores
+
+    def assess(self, crops: Crops) -> Assessment:
+        return checked(self._run(crops, self._outputs), len(crops), self._label)
 
     def heatmaps(self, crops: Crops) -> Floats | None:
         if not self._has_heatmap:
             return None
-        return checked_heatmaps(self._run(crops, HEATMAP), len(crops), self._label)
+        return checked_heatmaps(self._run(crops, [HEATMAP])[0], len(crops), self._label)
 
     def stream(self) -> BatchingStream:
         return BatchingStream(self._start_scoring, self._batch)
 
-    def _start_scoring(self, crops: Crops) -> Future[Floats]:
-        return self._threads.submit(self.score, crops)
+    def _start_scoring(self, crops: Crops) -> Future[Assessment]:
+        return self._threads.submit(self.assess, crops)
 
-    def _run(self, crops: Crops, output: str) -> Floats:
-        answers = []
+    def _run(self, crops: Crops, outputs: list[str]) -> list[Floats]:
+        parts: dict[str, list[Floats]] = {output: [] for output in outputs}
         for batch in in_batches(crops, self._batch):
-            answer = self._server.infer(self._model.name, self._model.version, batch, output)
-            if answer is None or answer.shape[:1] != batch.shape[:1] or not answer.size:
-                raise FacesiftError(
-                    f"Triton's {self._label} gave an empty or misshapen {output!r}; "
-                    "see the server's log."
-                )
-            answers.append(answer)
+            answers = self._server.infer(self._model.name, self._model.version, batch, outputs)
+            for output, answer in zip(outputs, answers, strict=True):
+                if answer is None or answer.shape[:1] != batch.shape[:1] or not answer.size:
+                    raise FacesiftError(
+                        f"Triton's {self._label} gave an empty or misshapen {output!r}; "
+                        "see the server's log."
+                    )
+                parts[output].append(answer)
         # A server that restarts on a rebuilt repository can have other weights under this number.
         self._checked_config()
-        return np.concatenate(answers)
+        return [np.concatenate(each) for each in parts.values()]
 
     def _checked_config(self) -> Any:
         config = self._server.config(self._model.name, self._model.version)

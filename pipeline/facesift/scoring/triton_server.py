@@ -114,17 +114,18 @@ class TritonServer:
             lambda **options: self._client.get_model_config(name, str(version), **options).config
         )
 
-    def infer(self, name: str, version: int, crops: Crops, output: str) -> Floats | None:
-        """None if the answer lacks that output, or it is not of the size that it claims."""
+    def infer(
+        self, name: str, version: int, crops: Crops, outputs: list[str]
+    ) -> list[Floats | None]:
+        """None where the answer lacks that output, or it is not of the size that it claims."""
         faces = triton.InferInput(INPUT, list(crops.shape), "UINT8").set_data_from_numpy(crops)
-        wanted = [triton.InferRequestedOutput(output)]
+        wanted = list(map(triton.InferRequestedOutput, outputs))
         answer = self._persist(
             lambda **options: self._client.infer(name, [faces], str(version), wanted, **options)
         )
         with suppress(ValueError):
-            values: Floats | None = answer.as_numpy(output)
-            return values
-        return None
+            return list(map(answer.as_numpy, outputs))
+        return [None] * len(outputs)
 
     def _persist(self, call: Callable[..., T]) -> T:
         timeout_s = min(_LONGEST_REQUEST_S, self._patience.limit_s)

@@ -25,16 +25,19 @@ class Evidence:
         self._dropped = 0
         self._size = (0, 0)
 
-    def add(self, sighting: Sighting) -> None:
+    def add(self, sighting: Sighting) -> list[int]:
+        """Returns each face's track."""
         if not self._times:
             self._size = sighting.size
         self._dropped += sighting.dropped
         # Where the resolution changes part way, boxes stay in the first frame's pixels.
         to_first = np.tile(np.divide(self._size, sighting.size, dtype=np.float32), 2)
         boxes = np.clip(sighting.boxes * to_first, 0, np.tile(np.array(self._size, np.float32), 2))
-        for track, box in zip(self._tracker.link(boxes, sighting.crops), boxes, strict=True):
+        tracks = self._tracker.link(boxes, sighting.crops)
+        for track, box in zip(tracks, boxes, strict=True):
             self._faces.append((len(self._times), track, box.tolist()))
         self._times.append(sighting.time_s)
+        return tracks
 
     def result(self, scores: Floats, duration_s: float, damage: str | None) -> Result:
         """`scores` has one for each face, in the order that they were added."""

@@ -7,10 +7,10 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 
 from facesift.config import Settings
-from facesift.errors import VideoError
+from facesift.errors import ModelError, VideoError
 from facesift.patience import DEFAULT_PATIENCE_S, Patience
-from facesift.records import Result, Status, Task
-from facesift.scoring.scorer import Model
+from facesift.records import Cause, HealthCheck, Result, Task
+from facesift.scoring.scorer import Model, blank_crops
 from facesift.screening.evidence import Evidence
 from facesift.screening.spotter import Spotter
 from facesift.storage.inputs import open_input
@@ -27,43 +27,62 @@ class Screener:
         self._spotter = Spotter(settings)
         self._scorers = {model.card.sha256: model.open() for model in models}
 
-    def __call__(self, task: Task) -> dict[str, Result]:
+    def __call__(self, task: Task | HealthCheck) -> dict[str, Result]:
         """Results by model hash. A fault of the video's is a result too."""
+        if isinstance(task, HealthCheck):
+            return self._check_health(task)
         try:
             return self._screen(task)
         except VideoError as error:
-            failure = Result(status=error.status, detail=str(error))
+            failure = Result.failure(error.cause, str(error))
         except MemoryError:
             detail = "it needs more memory than a worker may use; screen a smaller copy"
-            failure = Result(status=Status.TOO_LARGE, detail=detail)
+            failure = Result.failure(Cause.OUT_OF_MEMORY, detail)
         return dict.fromkeys(task.models, failure)
+
+    def _check_health(self, check: HealthCheck) -> dict[str, Result]:
+        for scorer in self._scorers.values():
+            scorer.score(blank_crops(1))
+        return self(check.known_good) if check.known_good else {}
 
     def _screen(self, task: Task) -> dict[str, Result]:
         evidence, clock = Evidence(self._settings), _StageClock()
+        results: dict[str, Result] = {}
         with ExitStack() as stack:
             streams = {
                 model: stack.enter_context(closing(self._scorers[model].stream()))
                 for model in task.models
             }
+
+            @contextmanager
+            def scoring(model: str) -> Iterator[None]:
+                try:
+                    with clock.timing(model):
+                        yield
+                except ModelError as error:
+                    results[model] = Result.failure(Cause.MODEL_FAILED, str(error))
+                    del streams[model]
+
             with open_input(task.video, self._s3) as file, read_video(file) as video:
                 for sighting in self._spotter.sightings(video):
                     clock.seconds["detect"] += sighting.detect_s
                     with clock.timing("detect"):
-                        evidence.add(sighting)
-                    for model, stream in streams.items():
-                        with clock.timing(model):
-                            stream.add(sighting.crops)
-            decode_s = clock.unaccounted_s
-            results = {}
-            for model, stream in streams.items():
-                with clock.timing(model):
-                    scores = stream.finish()
-                results[model] = replace(
-                    evidence.result(scores, video.duration_s, video.damage),
-                    decode_s=decode_s,
-                    detect_s=clock.seconds["detect"],
-                    score_s=clock.seconds[model] if len(scores) else None,
-                )
+                        tracks = evidence.add(sighting)
+                    for model, stream in list(streams.items()):
+                        with scoring(model):
+                            stream.add(sighting.crops, tracks)
+            decode_s, scores = clock.unaccounted_s, {}
+            for model, stream in list(streams.items()):
+                with scoring(model):
+                    scores[model] = stream.finish()
+        for model, stream in streams.items():
+            results[model] = replace(
+                evidence.result(scores[model], video.duration_s, video.damage),
+                embeddings=stream.mean_embeddings(),
+                decode_s=decode_s,
+                detect_s=clock.seconds["detect"],
+                score_s=clock.seconds[model] if len(scores[model]) else None,
+            )
         return results
 
 

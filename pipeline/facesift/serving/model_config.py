@@ -10,7 +10,7 @@ import onnx
 from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as proto
 
-from facesift.bundle import HEATMAP, INPUT, SCORE, Card, card_parameter, parse_card
+from facesift.bundle import EMBEDDING, HEATMAP, INPUT, SCORE, Card, card_parameter, parse_card
 from facesift.config import CROP
 from facesift.errors import FacesiftError, one_line
 
@@ -29,7 +29,7 @@ def output_shapes(model: onnx.ModelProto, name: str) -> Shapes:
         each.name: each.type.tensor_type for each in (*model.graph.input, *model.graph.output)
     }
     shapes = {}
-    for tensor in (INPUT, SCORE, HEATMAP) if HEATMAP in tensors else (INPUT, SCORE):
+    for tensor in (INPUT, SCORE, *(each for each in (HEATMAP, EMBEDDING) if each in tensors)):
         kind = tensors[tensor]
         dims = [dim.dim_value or -1 for dim in kind.shape.dim]
         wanted = onnx.TensorProto.UINT8 if tensor == INPUT else onnx.TensorProto.FLOAT

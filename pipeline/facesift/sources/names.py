@@ -27,7 +27,8 @@ def extension_of(name: str) -> str:
 
 def may_be_video(name: str) -> bool:
     # macOS leaves ".DS_Store" in folders, and a "._clip.mp4" of metadata beside each clip.
-    if name == ".DS_Store" or name.startswith("._"):
+    # An output has a "_facesift" in each of its tables.
+    if name in (".DS_Store", "_facesift") or name.startswith("._"):
         return False
     return extension_of(name) in VIDEO_EXTENSIONS or not extension_of(name)
 

@@ -41,7 +41,7 @@ class Extractor:
         try:
             rows = read[sample.kind](sample)
         except VideoError as error:
-            return [failed_row(sample, error.status, str(error))]
+            return [failed_row(sample, error.cause.status, str(error))]
         self._shard.sync()
         return rows
 

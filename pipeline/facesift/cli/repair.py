@@ -1,0 +1,41 @@
+"""`facesift repair`"""
+
+from typing import Annotated
+
+import typer
+
+from facesift.cli.terminal import say
+
+
+def repair(dest: Annotated[str, typer.Argument(help="What was --output.")]) -> None:
+    """Check every file, and set the damaged ones aside. The next screening fills the gaps."""
+    from facesift.results import schema
+    from facesift.results.cards import card_names, read_card
+    from facesift.results.reader import open_results
+    from facesift.results.repair import repair, set_aside
+    from facesift.review.calibrations import calibration_names, read_calibration
+
+    store = open_results(dest)
+    done = repair(store)
+    cards = set_aside(
+        store,
+        schema.CARDS_FOLDER,
+        card_names(store),
+        lambda name: read_card(store, name.removesuffix(".json")),
+    )
+    thresholds = set_aside(
+        store,
+        schema.CALIBRATIONS_FOLDER,
+        calibration_names(store),
+        lambda name: read_calibration(store, name),
+    )
+    damaged = [*done.set_aside, *cards, *thresholds]
+    say(f"Damaged files: {len(damaged):,}")
+    for name in damaged:
+        say(f"  {name}, now in {store.location(schema.DAMAGED_FOLDER)}")
+    if done.withdrawn:
+        say(f"Rows that keep their scores, but have lost their faces: {done.withdrawn:,}")
+    if done.set_aside or cards or done.withdrawn:
+        say("Run `facesift screen` on all of this output's inputs; it does only what was lost.")
+    if thresholds:
+        say("Run `facesift calibrate` again: an earlier threshold, or none, is now in force.")

@@ -1,0 +1,89 @@
+"""Setting damaged files aside, so that the next screening makes good what they held."""
+
+import uuid
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from facesift.errors import DamagedFileError
+from facesift.records import Cause
+from facesift.results import schema
+from facesift.results.parts import part_names, read_parts, read_table, write_part
+from facesift.results.reader import current_rows, only_results
+from facesift.storage.store import Store
+
+_DETAIL = "the record of its faces was lost to a damaged file; screen it again"
+
+
+@dataclass(frozen=True)
+class Repaired:
+    set_aside: list[str]  # as they were named
+    withdrawn: int  # rows that no longer count as done
+
+
+def repair(store: Store) -> Repaired:
+    def read(table: str, name: str) -> object:
+        return list(read_parts(store, table, [name], schema.TABLES[table]))
+
+    damaged = []
+    for table in schema.TABLES:
+        damaged += set_aside(store, table, part_names(store, table), partial(read, table))
+    rows = current_rows(store)
+    rows = rows.filter(pc.and_(pc.is_null(rows["cause"]), pc.greater(rows["faces_scored"], 0)))
+    has_faces = pc.is_in(rows["result_id"], _results_in(store, schema.FACES_FOLDER))
+    has_tracks = pc.is_in(rows["result_id"], _results_in(store, schema.EMBEDDINGS_FOLDER))
+    is_whole = pc.and_(has_faces, pc.or_(has_tracks, pc.is_null(rows["embedding_size"])))
+    lacking = rows.filter(pc.invert(is_whole))
+    if len(lacking):
+        _withdraw(store, lacking)
+    return Repaired(damaged, len(lacking))
+
+
+def set_aside(
+    store: Store, folder: str, names: Iterable[str], read: Callable[[str], object]
+) -> list[str]:
+    """Those that `read` finds damaged. They are moved, since most of their bytes are sound."""
+    moved = []
+    for name in names:
+        try:
+            read(name)
+        except DamagedFileError:
+            moved.append(path := f"{folder}/{name}")
+            store.write(f"{schema.DAMAGED_FOLDER}/{folder}-{name}", store.read(path))
+            store.delete([path])
+    return moved
+
+
+def _results_in(store: Store, table: str) -> pa.Array:
+    parts = read_table(store, table, pa.schema([schema.VIDEOS.field("result_id")]))
+    found = [part["result_id"].unique() for part in parts]
+    return pa.concat_arrays([pa.array([], pa.string()), *found])
+
+
+def _withdraw(store: Store, rows: pa.Table) -> None:
+    """Each gets a successor that keeps its scores, and all else that is left, but is not done."""
+    successors = {old: uuid.uuid4().hex for old in rows["result_id"].to_pylist()}
+
+    def renamed(table: pa.Table) -> pa.Table:
+        ids = [successors[old] for old in table["result_id"].to_pylist()]
+        return table.set_column(0, "result_id", pa.array(ids, pa.string()))
+
+    now = datetime.now(UTC)
+    for table in (schema.FACES_FOLDER, schema.EMBEDDINGS_FOLDER):
+        left = set(successors)  # a compaction may have left copies
+        for part in read_table(store, table, schema.TABLES[table]):
+            if here := left.intersection(part["result_id"].unique().to_pylist()):
+                write_part(store, table, now, renamed(only_results(part, here)))
+                left -= here
+    # Only just later, so that a row which a running job commits meanwhile stays the current one.
+    changed = [
+        row
+        | {"cause": Cause.FACES_LOST, "detail": _DETAIL}
+        | {"committed_at": row["committed_at"] + timedelta(microseconds=1)}
+        for row in renamed(rows).to_pylist()
+    ]
+    write_part(store, schema.VIDEOS_FOLDER, now, pa.Table.from_pylist(changed, schema.VIDEOS))
