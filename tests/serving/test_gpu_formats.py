@@ -82,6 +82,7 @@ def test_a_plan_covers_every_batch_size_and_gets_its_config(plan_that_adds, brig
     publish(plan, tmp_path)
     config = model_config.read_config(tmp_path / "fast/config.pbtxt")
     assert (config.backend, (tmp_path / "fast/1/model.plan").read_bytes()) == ("tensorrt", b"plan")
+    assert not config.HasField("optimization")  # ONNX Runtime's options
     shapes = seen.CreateConfig["profiles"][0]["faces"]
     assert {shapes.min[0], shapes.max[0]} == seen.batches == {1, config.max_batch_size}
     assert seen.network_from_onnx_bytes["strongly_typed"]

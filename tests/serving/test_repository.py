@@ -1,4 +1,6 @@
 import json
+import re
+import shlex
 import shutil
 
 import onnx
@@ -30,7 +32,7 @@ def test_the_command_writes_the_published_config_and_the_very_weights(tmp_path, 
     assert (tmp_path / "starter/1/model.onnx").read_bytes() == starter.weights.read_bytes()
     config = model_config.read_config(tmp_path / "starter/config.pbtxt")
     assert model_config.cards(config) == {1: starter.card}
-    config.ClearField("parameters")
+    del config.parameters["facesift.card.1"]
     assert model_config.as_text(config) == (MODEL_REPO / "starter/config.pbtxt").read_text()
     check_published_config("starter", starter)
     outputs = model_config.read_config(tmp_path / "brightness/config.pbtxt").output
@@ -49,6 +51,59 @@ def test_a_users_settings_are_kept(add, tmp_path):
     path.write_text(path.read_text() + "instance_group [{ count: 3 }]  # mine\n")
     add(300.0)
     assert model_config.read_config(path).instance_group[0].count == 3
+
+
+def cuda_options(path):
+    config = model_config.read_config(path)
+    (cuda,) = config.optimization.execution_accelerators.gpu_execution_accelerator
+    search = config.parameters["cudnn_conv_algo_search"].string_value
+    return cuda.name, dict(cuda.parameters), search
+
+
+@pytest.mark.parametrize("name", ["starter", "mswt", "cgformer"])
+def test_a_gpu_computes_as_device_cuda_does(name):
+    assert cuda_options(MODEL_REPO / name / "config.pbtxt") == ("cuda", {"use_tf32": "0"}, "1")
+
+
+def test_an_existing_repository_gets_the_gpu_options_that_it_has_not_set(add, tmp_path):
+    add()
+    path = tmp_path / "repository/m/config.pbtxt"
+    config = model_config.read_config(path)
+    config.ClearField("optimization")
+    config.parameters.pop("cudnn_conv_algo_search", None)
+    path.write_text(model_config.as_text(config))
+    assert add() == 1
+    assert cuda_options(path) == ("cuda", {"use_tf32": "0"}, "1")
+
+    mine = path.read_text().replace('value: "1"', 'value: "2"').replace('value: "0"', 'value: "1"')
+    path.write_text(f"{mine}# mine")
+    add()
+    assert path.read_text().endswith("# mine")
+    add(300.0)
+    assert cuda_options(path) == ("cuda", {"use_tf32": "1"}, "2")
+
+
+def test_a_new_version_states_the_memory_that_the_reload_needs(add, tmp_path, brightness):
+    add(300.0)
+    add(400.0)
+    words = ["repository", brightness, "--name", "m", "--output", tmp_path / "repository"]
+    assert "room for 5 copies" in run(*words).stdout
+    assert "copies" not in run(*words).stdout
+
+
+def test_the_top_of_a_disk_is_refused(add, tmp_path):
+    (tmp_path / "repository/lost+found").mkdir(parents=True)
+    with pytest.raises(FacesiftError, match=r"lost\+found.*a folder inside"):
+        add()
+
+
+def test_the_manuals_upload_deletes_and_ends_with_the_configs():
+    manual = (MODEL_REPO.parent / "docs/serving.md").read_text()
+    sync, configs = map(shlex.split, re.findall(r"^aws s3 .*", manual, re.M))
+    assert sync[2:] == ["sync", *configs[3:5], "--delete"]
+    # `sync` would pass over a config that a rollback has left unchanged.
+    assert configs[2] == "cp"
+    assert configs[5:] == ["--recursive", "--exclude", "*", "--include", "*/config.pbtxt"]
 
 
 def test_a_copy_of_model_repo_takes_weights(tmp_path):

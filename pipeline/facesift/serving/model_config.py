@@ -21,6 +21,7 @@ MAX_BATCH = 32
 _QUEUE_DELAY_US = 5000
 # At 3.5 MB a request, this bounds what an overloaded server holds. Clients retry the rest.
 _QUEUE_REQUESTS = 1024
+_HEURISTIC_SEARCH = "1"
 
 
 def output_shapes(model: onnx.ModelProto, name: str) -> Shapes:
@@ -47,7 +48,7 @@ def new_config(name: str, backend: str, outputs: Shapes) -> Config:
     """With no instance group, Triton runs one instance on each GPU, or else on the CPU."""
     dims = [CROP.size, CROP.size, 3]
     blank = proto.ModelWarmup.Input(data_type=proto.TYPE_UINT8, dims=dims, zero_data=True)
-    return proto.ModelConfig(
+    config = proto.ModelConfig(
         name=name,
         backend=backend,
         # The default unloads all but the newest, from under the jobs that have pinned them.
@@ -64,6 +65,20 @@ def new_config(name: str, backend: str, outputs: Shapes) -> Config:
         },
         model_warmup=[{"name": "blank", "batch_size": 1, "inputs": {INPUT: blank}}],
     )
+    add_cuda_options(config)
+    return config
+
+
+def add_cuda_options(config: Config) -> None:
+    """Those of `--device cuda`, where the config has no choice of its own. A CPU ignores them."""
+    if config.backend != "onnxruntime":
+        return
+    providers = config.optimization.execution_accelerators.gpu_execution_accelerator
+    cuda = next((each for each in providers if each.name == "cuda"), None)
+    (cuda or providers.add(name="cuda")).parameters.setdefault("use_tf32", "0")
+    # Among the provider's own options, the backend would overwrite it with the exhaustive search.
+    search = config.parameters["cudnn_conv_algo_search"]
+    search.string_value = search.string_value or _HEURISTIC_SEARCH
 
 
 def read_config(path: Path) -> Config:

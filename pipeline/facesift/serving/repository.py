@@ -35,6 +35,7 @@ class Published:
     name: str
     version: int
     is_new: bool
+    earlier_versions: int
 
 
 def onnx_servable(bundle: Bundle, name: str | None = None) -> Servable:
@@ -58,6 +59,11 @@ def publish(model: Servable, repository: str | os.PathLike[str]) -> Published:
     """Adds a version, unless the newest already is this one. Edits to the config are kept."""
     if "://" in os.fspath(repository) or not os.fspath(repository):
         raise FacesiftError("--output must be a folder on this machine; copy it to S3 afterwards.")
+    if os.path.isdir(Path(repository, "lost+found")):
+        raise FacesiftError(
+            f"{repository} is the top of a disk, and Triton would take its lost+found for a broken "
+            "model; give a folder inside it as --output."
+        )
     name = model.card.name
     folder = Path(repository, name)
     with writing_to(folder), _locked(folder):
@@ -69,14 +75,17 @@ def publish(model: Servable, repository: str | os.PathLike[str]) -> Published:
         if is_new:
             # A number is never used twice: a running job may have pinned one that was removed.
             version = max([version, *cards]) + 1
+        before = model_config.as_text(config)
         if cards.get(version) != model.card:
             model_config.add_card(config, version, model.card)
+        model_config.add_cuda_options(config)
+        if (text := model_config.as_text(config)) != before:
             # The card goes first, so that no client meets a version without one.
             with replacing(folder / _CONFIG_FILE) as file:
-                file.write(model_config.as_text(config).encode())
+                file.write(text.encode())
         if is_new:
             _add_version(model, folder, version)
-    return Published(name, version, is_new)
+    return Published(name, version, is_new, sum(each < version for each in present))
 
 
 def _config_for(model: Servable, folder: Path, *, has_versions: bool) -> Config:

@@ -1,6 +1,6 @@
 """`facesift repository`"""
 
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -8,6 +8,9 @@ from facesift.bundle import load_bundle
 from facesift.cli.serving.options import Name, Repository
 from facesift.cli.terminal import say
 from facesift.errors import FacesiftError
+
+if TYPE_CHECKING:
+    from facesift.serving.repository import Published
 
 
 def repository(
@@ -30,3 +33,13 @@ def repository(
         done = publish(model, output)
         state = "added" if done.is_new else "already there"
         say(f"{done.name}:{done.version} {state} (weights {model.card.sha256[:12]})")
+        say_memory_needed(done)
+
+
+def say_memory_needed(done: "Published") -> None:
+    """A new card changes the config, and Triton then loads every version beside the running one."""
+    if done.is_new and done.earlier_versions:
+        say(
+            f"A running Triton needs room for {2 * done.earlier_versions + 1} copies of "
+            f"{done.name} while it reloads; delete the versions that no job uses."
+        )

@@ -13,6 +13,7 @@ from facesift.cli.serving.options import (
     Sample,
     Tolerance,
 )
+from facesift.cli.serving.repository import say_memory_needed
 from facesift.cli.terminal import say
 
 
@@ -35,3 +36,4 @@ def tensorrt(
     plan, gap = plan_servable(bundle, name, crops, half=not fp32, tolerance=tolerance)
     done = publish(plan, output)
     say(f"{done.name}:{done.version} added. On {len(crops)} faces, scores moved {gap:.2g} at most.")
+    say_memory_needed(done)
