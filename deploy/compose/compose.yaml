@@ -32,8 +32,7 @@ x-tmp: &tmp {type: volume, target: /tmp}
 x-facesift: &facesift
   <<: *confined
   image: facesift:0.2.0
-  pull_policy: build  # never someone else's image of that name from a registry
-  build: {context: ../.., dockerfile: deploy/Dockerfile}
+  pull_policy: never  # a registry's image of that name would be someone else's
   read_only: true
   working_dir: /data
   volumes: [*data, *tmp]
@@ -53,6 +52,9 @@ x-screening: &screening
 services:
   repository:
     <<: *facesift
+    # It runs first, and builds for the others: two builds of one tag would collide.
+    pull_policy: build
+    build: {context: ../.., dockerfile: deploy/Dockerfile}
     network_mode: none
     entrypoint: [facesift, repository, --output=/data/repository]
     command: [starter]
@@ -61,6 +63,7 @@ services:
     <<: *facesift
     profiles: [tensorrt]
     image: facesift-tensorrt:0.2.0
+    pull_policy: build
     build: {context: ../.., dockerfile: deploy/Dockerfile.tensorrt}
     network_mode: none
     entrypoint: [facesift, tensorrt, --output=/data/repository]

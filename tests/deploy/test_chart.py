@@ -28,7 +28,7 @@ EVERY_OPTION = {
     "volumes": [{"name": "archive", "persistentVolumeClaim": {"claimName": "archive"}}],
     "volumeMounts": [{"name": "archive", "mountPath": "/mnt/archive"}],
     "batch": {"list": "/mnt/archive/list.csv", "workers": {"nodeSelector": {"pool": "cpu"}}},
-    "triton": {"repository": "pvc://models", "secretName": "triton-keys"},
+    "triton": {"repository": "pvc://models/repository", "secretName": "triton-keys"},
     "networkPolicy": {"metricsNamespace": "monitoring"},
     "prometheus": {"enabled": True, "labels": {"release": "prometheus"}},
 }
@@ -129,7 +129,7 @@ def test_values_stay_text(tmp_path):
 
 
 def selects(selector, labels):
-    return selector["matchLabels"].items() <= labels.items()
+    return selector.get("matchLabels", {}).items() <= labels.items()
 
 
 def open_ports(objects, target, labels, namespace="ours"):
@@ -160,18 +160,39 @@ def open_ports(objects, target, labels, namespace="ours"):
 
 def test_only_the_pods_that_need_to_can_connect(example, everything):
     labels = {name: pod["metadata"]["labels"] for name, pod in pods(example).items()}
-    operator = {"app.kubernetes.io/component": "kuberay-operator"}
     for target in labels:
         assert not open_ports(example, target, {})
         assert not open_ports(example, target, labels["worker"], "theirs")
         assert not open_ports(example, target, {}, "monitoring")
         assert open_ports(everything, target, {}, "monitoring") == {8002, 9400}
-    assert open_ports(example, "head", operator, "kuberay") == {8265}
     assert 8265 in open_ports(example, "head", labels["submitter"])
     assert 6379 in open_ports(example, "head", labels["worker"])
     assert not open_ports(example, "head", labels["watcher"])
     for client in ("head", "worker", "watcher"):
         assert open_ports(example, "triton", labels[client]) == {8001}
+
+
+def test_the_operator_reaches_the_job_from_any_namespace_unless_one_is_named(example):
+    operator = {"app.kubernetes.io/component": "kuberay-operator"}
+    for namespace in ("default", "kuberay", "ours"):
+        assert open_ports(example, "head", operator, namespace) == {8265}
+    assert not open_ports(example, "head", {}, "default")
+    narrowed = render(networkPolicy={"kuberayNamespace": "ray-system"})
+    assert open_ports(narrowed, "head", operator, "ray-system") == {8265}
+    assert not open_ports(narrowed, "head", operator, "default")
+
+
+@pytest.mark.parametrize(
+    ("place", "folder"), [("models/a b/c/", "a b/c"), ("models/", None), ("models", None)]
+)
+def test_triton_sees_only_its_folder_of_a_volume(place, folder):
+    pod = pods(render(triton={"repository": f"pvc://{place}"}))["triton"]["spec"]
+    (mount,), (volume,) = pod["containers"][0]["volumeMounts"], pod["volumes"]
+    assert (volume["persistentVolumeClaim"]["claimName"], mount.get("subPath")) == (
+        "models",
+        folder,
+    )
+    assert f"--model-repository={mount['mountPath']}" in pod["containers"][0]["args"]
 
 
 def test_nothing_is_public_or_privileged(example):

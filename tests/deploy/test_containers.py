@@ -2,6 +2,8 @@
 
 import json
 import re
+import subprocess
+import sys
 import tomllib
 
 import pytest
@@ -11,8 +13,8 @@ from tests.deploy.support import DEPLOY, ROOT, call, parsed
 COMPOSE = DEPLOY / "compose"
 
 
-def compose(**env):
-    words = ["--env-file", "env.example", "--profile", "*", "config", "--format", "json"]
+def compose(settings="env.example", **env):
+    words = ["--env-file", settings, "--profile", "*", "config", "--format", "json"]
     printed = call("docker-compose", *words, env=env, cwd=COMPOSE).stdout
     return json.loads(printed.replace("$$", "$"))["services"]  # it prints a file to be read again
 
@@ -88,6 +90,43 @@ def test_videos_keep_their_path_and_cannot_be_changed():
     assert (*options["inputs"], options["output"]) == (folder, f"s3://results{folder}")
     (mount,) = [each for each in screen["volumes"] if each.get("source") == folder]
     assert (mount["target"], mount["read_only"]) == (folder, True)
+
+
+def test_each_image_is_built_once_and_never_pulled(services):
+    built = [service["image"] for service in services.values() if "build" in service]
+    assert len(built) == len(set(built)) == 2
+    for service in services.values():
+        if service["image"] in built:
+            assert service["pull_policy"] == ("build" if "build" in service else "never")
+
+
+@pytest.mark.parametrize("name", ["screen", "watch"])
+def test_a_profile_gives_a_role_that_renews_itself(name, tmp_path):
+    (tmp_path / ".aws").mkdir()
+    (tmp_path / ".aws/config").write_text(
+        "[profile screening]\nrole_arn = arn:aws:iam::111122223333:role/r\nsource_profile = me"
+    )
+    (tmp_path / ".aws/credentials").write_text(
+        "[me]\naws_access_key_id = a\naws_secret_access_key = b"
+    )
+    settings = re.sub(r"^#(?=\w)", "", (COMPOSE / "env.example").read_text(), flags=re.M)
+    (tmp_path / "env").write_text(settings)
+    shell = {"HOME": str(tmp_path), "AWS_ACCESS_KEY_ID": "old", "AWS_SECRET_ACCESS_KEY": "old"}
+    service = compose(tmp_path / "env", **shell)[name]
+    (mount,) = [each for each in service["volumes"] if each.get("source") == f"{tmp_path}/.aws"]
+    assert mount["read_only"]
+    inside = {
+        variable: value.replace(mount["target"], mount["source"])
+        for variable, value in service["environment"].items()
+        if value is not None
+    }
+    script = "import boto3; print(boto3.Session().get_credentials().method)"
+    env = inside | {"AWS_EC2_METADATA_DISABLED": "true"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=env) == b"assume-role\n"
+
+
+def test_the_shells_profile_stays_out_without_its_files():
+    assert "AWS_PROFILE" not in compose(AWS_PROFILE="mine")["watch"]["environment"]
 
 
 def test_a_missing_setting_is_named():

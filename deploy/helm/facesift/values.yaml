@@ -49,7 +49,7 @@ watcher:
   tolerations: []
 
 triton:
-  # What `facesift repository` wrote: s3://BUCKET/PREFIX, or pvc://CLAIM for a volume that holds it.
+  # What `facesift repository` wrote: s3://BUCKET/PREFIX, or pvc://CLAIM/FOLDER on a volume.
   repository: ""
   image: nvcr.io/nvidia/tritonserver:26.12-py3
   replicas: 1
@@ -63,8 +63,8 @@ triton:
     - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}
 
 networkPolicy:
-  # Where the KubeRay operator runs. It asks Ray how the job is doing.
-  kuberayNamespace: kuberay
+  # Where the KubeRay operator runs. It asks Ray how the job is doing. Empty admits it from any.
+  kuberayNamespace: ""
   # Where Prometheus runs. Empty lets nobody read the metrics.
   metricsNamespace: ""
 

@@ -33,11 +33,14 @@ spec:
             matchLabels:
               {{- include "facesift.labels" $batch | nindent 14 }}
     - from:
-        - namespaceSelector:
-            matchLabels:
-              kubernetes.io/metadata.name: {{ toJson .Values.networkPolicy.kuberayNamespace }}
-          podSelector:
+        - podSelector:
             matchLabels: {app.kubernetes.io/component: kuberay-operator}
+          {{- with .Values.networkPolicy.kuberayNamespace }}
+          namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: {{ toJson . }}}
+          {{- else }}
+          namespaceSelector: {}  # every namespace
+          {{- end }}
       ports: [{port: 8265}]
 ---
 apiVersion: networking.k8s.io/v1

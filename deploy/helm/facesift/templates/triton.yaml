@@ -3,6 +3,7 @@
 {{- $name := print $.Release.Name "-triton" }}
 {{- $triton := dict "top" $ "part" . "component" "triton" "account" $name }}
 {{- $onVolume := hasPrefix "pvc://" .repository }}
+{{- $claimAndFolder := splitList "/" (trimPrefix "pvc://" .repository) }}
 {{- $repository := ternary "/models" (trimSuffix "/" .repository) $onVolume }}
 apiVersion: v1
 kind: Service
@@ -62,10 +63,15 @@ spec:
           livenessProbe: *live
           {{- if $onVolume }}
           volumeMounts:
-            - {name: models, mountPath: /models, readOnly: true}
+            - name: models
+              mountPath: /models
+              readOnly: true
+              {{- with rest $claimAndFolder | compact }}
+              subPath: {{ join "/" . | toJson }}
+              {{- end }}
       volumes:
         - name: models
-          persistentVolumeClaim: {claimName: {{ trimPrefix "pvc://" .repository | toJson }}, readOnly: true}
+          persistentVolumeClaim: {claimName: {{ first $claimAndFolder | toJson }}, readOnly: true}
           {{- end }}
 {{- end }}
 {{- end }}
