@@ -20,6 +20,7 @@ class LoopbackCluster:
     def __init__(self, home):
         self._home = home
         (home / "ray_bootstrap_config.yaml").write_text("{}")
+        (home / "ray").mkdir()  # for the note of its address, which would go to /tmp/ray
         self.variables = {
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(16),
@@ -52,6 +53,7 @@ class LoopbackCluster:
     def _as_ray(self):
         with (
             patch.dict(os.environ, {**private_environment(self._home), **self.variables}),
+            patch.dict(os.environ, RAY_TMPDIR=str(self._home)),
             patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False),
             chdir(self._home),
         ):
