@@ -1,5 +1,6 @@
 """The readers, on empty files in the real layouts."""
 
+import json
 from collections import Counter
 
 import pytest
@@ -43,6 +44,20 @@ def test_ffpp_options(tmp_path):
         read_ffpp(tmp_path, tmp_path / "nowhere")
 
 
+def test_kaggles_mirror_of_ffpp_gives_the_same_samples(tmp_path):
+    def facts(dataset):
+        return [(s.path.name, s.label, s.split, s.group, s.method) for s in dataset.samples]
+
+    official = read_ffpp(ffpp_tree(tmp_path / "official"))
+    names = [f"{s.method or 'original'}/{s.path.name}" for s in official.samples]
+    others = ["DeepFakeDetection/01_02__hall__X.mp4", "csv/original.csv"]
+    place(tmp_path / "kaggle/FaceForensics++_C23", names + others)
+    mirror = read_ffpp(tmp_path / "kaggle", tmp_path / "official/splits")
+    assert (mirror.name, facts(mirror)) == (official.name, facts(official))
+    with pytest.raises(FacesiftError, match="only c23"):
+        read_ffpp(tmp_path / "kaggle", tmp_path / "official/splits", "c40")
+
+
 def test_dfd_is_all_for_testing(tmp_path):
     real = "original_sequences/actors/c23/videos/01__hall.mp4"
     fake = "manipulated_sequences/DeepFakeDetection/c23/videos/01_02__hall__X.mp4"
@@ -65,6 +80,18 @@ def test_celebdf_follows_its_list_and_drops_the_source_of_a_test_fake(tmp_path):
 def test_celebdf_refuses_a_list_whose_labels_are_swapped(tmp_path):
     (celebdf_tree(tmp_path) / "List_of_testing_videos.txt").write_text("0 Celeb-real/id0_0000.mp4")
     with pytest.raises(FacesiftError, match="Line 1"):
+        read_celebdf(tmp_path)
+
+
+@pytest.mark.parametrize("told_by", ["its videos", "its list"])
+def test_celebdf_plus_plus_is_not_taken_for_v2(told_by, tmp_path):
+    fake = "Celeb-synthesis/TalkingFace/SadTalker/id0_0000_test_id08701_8NPsTNx.mp4"
+    celebdf_tree(tmp_path)
+    if told_by == "its videos":
+        place(tmp_path, [fake])
+    else:
+        (tmp_path / "List_of_testing_videos.txt").write_text(f"0 {fake}")
+    with pytest.raises(FacesiftError, match=r"Celeb-DF\+\+.*--labels"):
         read_celebdf(tmp_path)
 
 
@@ -100,6 +127,30 @@ def test_dfdc_keeps_a_fake_with_its_original(tmp_path):
     where = {sample.path.stem: sample.split for sample in dataset.samples}
     assert all(where[f"r{part}"] == where[f"f{part}"] != "test" for part in range(4))
     assert (where["a"], where["b"], dataset.expected) == ("test", "test", 11)
+
+
+def test_the_dfdc_preview_keeps_its_test_set_and_each_actor_on_one_side(tmp_path):
+    entries = {}
+    for actor in range(100, 120):
+        split = "test" if actor < 103 else "train"
+        for clip in (f"{actor}_A_001", f"{actor}_B_001"):
+            entries[f"original_videos/{actor}/{clip}.mp4"] = {"label": "real", "set": split}
+            fake = f"method_{clip[4]}/{actor}/{clip[:5]}/999_{clip}.mp4"
+            entries[fake] = {"label": "fake", "set": split}
+    root = place(tmp_path / "dfdc_preview_set", list(entries)[:-1])
+    (root / "dataset.json").write_text(json.dumps(entries))
+    place(tmp_path, ["crops/dataset.json"])  # what `prepare` writes has that name too
+    dataset = read_dfdc(tmp_path)
+    assert (dataset.name, len(dataset.samples), dataset.expected) == ("dfdc-preview", 79, 80)
+    assert counts(dataset)["test", 0] == counts(dataset)["test", 1] == 6
+    assert counts(dataset)["val", 0] > 0
+    assert len({(s.key.split("/")[1], s.split) for s in dataset.samples}) == 20
+    pair = [(s.label, s.method) for s in dataset.samples if s.group == "100_B_001"]
+    assert pair == [(0, ""), (1, "method_B")]
+
+    (root / "dataset.json").write_text('{"a.mp4": {"label": "real"}}')
+    with pytest.raises(FacesiftError, match="download it again"):
+        read_dfdc(tmp_path)
 
 
 @pytest.mark.parametrize(

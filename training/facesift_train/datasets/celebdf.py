@@ -19,6 +19,8 @@ from facesift_train.datasets.splits import carve
 
 _FOLDERS = {"Celeb-real": REAL, "YouTube-real": REAL, "Celeb-synthesis": FAKE}
 _TEST_LIST = "List_of_testing_videos.txt"
+# Celeb-DF++ has the same top folders and list, and these inside Celeb-synthesis.
+_PLUS_PLUS_FOLDERS = {"faceswap", "facereenact", "talkingface"}
 _VIDEOS = 590 + 300 + 5639
 
 
@@ -36,6 +38,8 @@ def read_celebdf(folder: Path, splits: Path | None = None) -> Dataset:
         for name, label in _FOLDERS.items()
         for path in files_under(child(root, name))
     ]
+    for sample in samples:
+        _refuse_plus_plus(sample.key, root)
     return Dataset(
         name="celebdf",
         credit="Celeb-DF v2, Li et al. (2020)",
@@ -43,6 +47,15 @@ def read_celebdf(folder: Path, splits: Path | None = None) -> Dataset:
         samples=carve(samples, Split.VAL, unit=lambda sample: sample.group.split("_")[0]),
         expected=_VIDEOS,
     )
+
+
+def _refuse_plus_plus(video: str, place: Path) -> None:
+    """Its names follow other rules, so a test video's source would be trained on."""
+    if _PLUS_PLUS_FOLDERS.intersection(video.lower().split("/")):
+        raise FacesiftError(
+            f"{place} is of Celeb-DF++ (it has {video}), and `celebdf` reads only Celeb-DF v2; "
+            "prepare it as `folders`, with a --labels file that gives each split and group."
+        )
 
 
 def _source_video(stem: str) -> str:
@@ -71,5 +84,6 @@ def _test_videos(place: Path) -> set[tuple[str, str]]:
                 f"Line {number} of {path} is {line!r}; expected 1 and a real video or 0 and a "
                 "fake one, as in the official list."
             )
+        _refuse_plus_plus(words[-1], path)
         videos.add((folder, name))
     return videos

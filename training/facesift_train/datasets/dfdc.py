@@ -1,4 +1,4 @@
-"""The Deepfake Detection Challenge."""
+"""The Deepfake Detection Challenge, and its preview set."""
 
 import json
 from collections.abc import Iterator
@@ -24,9 +24,7 @@ def read_dfdc(folder: Path) -> Dataset:
     listed += [sample for file in _find(folder, "labels.csv") for sample in _test(file, folder)]
     samples = [sample for sample in listed if sample.path.exists()]
     if not samples:
-        raise wrong_layout(
-            folder, "dfdc_train_part_N/ with metadata.json, or videos with labels.csv"
-        )
+        return _read_preview(folder)
     return Dataset(
         name="dfdc",
         credit="Deepfake Detection Challenge dataset, Dolhansky et al. (2020)",
@@ -34,6 +32,49 @@ def read_dfdc(folder: Path) -> Dataset:
         samples=carve(carve(samples, Split.TEST), Split.VAL),
         expected=len(listed),
     )
+
+
+def _read_preview(folder: Path) -> Dataset:
+    # A folder of prepared crops has a dataset.json too.
+    lists = [
+        file for file in _find(folder, "dataset.json") if file.with_name("original_videos").exists()
+    ]
+    listed = _preview_videos(lists[0]) if lists else []
+    samples = [sample for sample in listed if sample.path.exists()]
+    if not samples:
+        raise wrong_layout(
+            folder,
+            "dfdc_train_part_N/ with metadata.json, videos with labels.csv, or the preview's "
+            "original_videos/ with dataset.json",
+        )
+    return Dataset(
+        name="dfdc-preview",
+        credit="Deepfake Detection Challenge preview dataset, Dolhansky et al. (2019)",
+        terms=NON_COMMERCIAL,
+        samples=carve(samples, Split.VAL, unit=lambda sample: sample.group.split("_")[0]),
+        expected=len(listed),
+    )
+
+
+def _preview_videos(listing: Path) -> list[Sample]:
+    try:
+        return [
+            Sample(
+                key=key,
+                path=listing.parent / key,
+                label={"real": REAL, "fake": FAKE}[entry["label"]],
+                split=Split(entry["set"]),
+                # 22_11_A_001 is the clip 11_A_001, of the actor 11, with the face of 22.
+                group="_".join(Path(key).stem.split("_")[-3:]),
+                method=key.split("/")[0] if entry["label"] == "fake" else "",
+            )
+            for key, entry in json.loads(listing.read_bytes()).items()
+        ]
+    except (ValueError, KeyError, TypeError, AttributeError) as error:
+        raise FacesiftError(
+            f"Expected {listing} to give each video a label and a set ({error!r}); "
+            "download it again."
+        ) from error
 
 
 def _find(folder: Path, name: str) -> list[Path]:

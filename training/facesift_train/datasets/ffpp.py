@@ -12,6 +12,7 @@ from facesift_train.datasets.samples import (
     Dataset,
     Sample,
     Split,
+    child,
     files_under,
     key_of,
     locate,
@@ -21,23 +22,24 @@ COMPRESSIONS = ("raw", "c23", "c40")
 STANDARD_METHODS = ("Deepfakes", "Face2Face", "FaceSwap", "NeuralTextures")
 METHODS = (*STANDARD_METHODS, "FaceShifter")
 _REALS, _FAKES = "original_sequences", "manipulated_sequences"
+# The mirror on Kaggle has this folder and one for each method, with the videos directly in them.
+_MIRROR_REALS, _MIRROR_COMPRESSION = "original", "c23"
 
 
 def read_ffpp(
     folder: Path, splits: Path | None = None, compression: str = "c23", methods: Sequence[str] = ()
 ) -> Dataset:
-    root = _root(folder)
+    expected = f"{_REALS}/ and {_FAKES}/, or {_MIRROR_REALS}/ and Deepfakes/"
+    root = locate(folder, _REALS, _FAKES, _MIRROR_REALS, expected=expected)
     compression = _choose(compression, COMPRESSIONS, "--compression")
     chosen = sorted({_choose(name, METHODS, "--method") for name in methods or STANDARD_METHODS})
+    folders = {method: _videos_folder(root, method, compression) for method in ("", *chosen)}
     listed = []
     for split in Split:
         for a, b in _pairs(splits or root / "splits", split):
-            reals = [(f"{_REALS}/youtube", name, "") for name in (a, b)]
-            fakes = [
-                (f"{_FAKES}/{m}", name, m) for m in chosen for name in (f"{a}_{b}", f"{b}_{a}")
-            ]
-            for family, name, method in reals + fakes:
-                key = f"{family}/{compression}/videos/{name}.mp4"
+            fakes = [(name, method) for method in chosen for name in (f"{a}_{b}", f"{b}_{a}")]
+            for name, method in [(a, ""), (b, ""), *fakes]:
+                key = f"{folders[method]}/{name}.mp4"
                 listed.append(
                     Sample(
                         key=key,
@@ -59,7 +61,7 @@ def read_ffpp(
 
 def read_dfd(folder: Path, compression: str = "c23") -> Dataset:
     """It has no official split, so all of it is for testing."""
-    root = _root(folder)
+    root = locate(folder, _REALS, _FAKES, expected=f"{_REALS}/ and {_FAKES}/")
     compression = _choose(compression, COMPRESSIONS, "--compression")
     samples = [
         Sample(
@@ -80,8 +82,17 @@ def read_dfd(folder: Path, compression: str = "c23") -> Dataset:
     )
 
 
-def _root(folder: Path) -> Path:
-    return locate(folder, _REALS, _FAKES, expected=f"{_REALS}/ and {_FAKES}/")
+def _videos_folder(root: Path, method: str, compression: str) -> str:
+    """That of the real videos if there is no method."""
+    if child(root, _REALS, _FAKES):
+        family = f"{_FAKES}/{method}" if method else f"{_REALS}/youtube"
+        return f"{family}/{compression}/videos"
+    if compression != _MIRROR_COMPRESSION:
+        raise FacesiftError(
+            f"{root} is laid out as Kaggle's mirror, which has only {_MIRROR_COMPRESSION}; "
+            f"{compression} needs the official download."
+        )
+    return method or _MIRROR_REALS
 
 
 def _choose(given: str, known: Sequence[str], option: str) -> str:
