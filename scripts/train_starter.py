@@ -63,7 +63,7 @@ def main():
         link = data / "real" / str(number)
         link.unlink(missing_ok=True)
         link.symlink_to(folder.resolve(strict=True))
-    train("prepare", "folders", data, "--every", "12", "--holdout", "0", "--output", crops)
+    train("prepare", "folders", data, "--every-nth", "12", "--holdout", "0", "--output", crops)
     train("fit", "starter", *common, "--output", run)
     train("fit", "starter-steady", *common, "--start-from", run, "--output", steadied)
     train("export", steadied, "--output", bundle)

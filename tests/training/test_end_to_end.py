@@ -67,11 +67,21 @@ def test_cgformer_tiny_resumes_after_a_kill(prepared, tmp_path):
     assert_it_learnt_the_artefact(tmp_path, prepared)
 
 
+def test_ctrl_c_says_how_to_go_on(prepared, tmp_path):
+    words = ["fit", "mswt-tiny", "--data", prepared / "videos", "--output", tmp_path]
+    job, _ = start_fit(*words, "--set", "checkpoint_every=1", "--set", "steps=100000")
+    job.send_signal(signal.SIGINT)
+    log = job.communicate()[1]
+    assert job.returncode == 130
+    assert "Stopped. The same command goes on from the last checkpoint." in log
+
+
 @pytest.mark.parametrize(
     ("words", "phrase"),
     [
         ("prepare celeb . --output crops", "celebdf"),
         ("prepare celebdf . --output crops", "Expected Celeb-real/"),
+        ("prepare wdf . --output crops --every 5", "--every-nth"),
         ("fit mswt-small --data crops --output run", "choose one of mswt"),
         ("fit mswt --data crops --output run --gpus 64", "torch sees"),
     ],

@@ -104,6 +104,12 @@ def test_the_starters_two_recipes_train_all_but_its_frozen_stage(prepared, tmp_p
         assert not [name for name in moved if name.startswith("model.stages.0.")]
 
 
+def test_an_evaluation_is_headed_by_the_runs_own_name(prepared, tmp_path):
+    run = fit(tmp_path / "tuesday", prepared / "videos", overrides=["steps=2"])
+    assert train("evaluate", run, "--data", prepared / "videos").startswith("tuesday on the test")
+    assert json.loads((run / "evaluation/metrics.json").read_text())["model"] == "tuesday"
+
+
 def test_a_run_of_format_1_opens_and_resumes(prepared, tmp_path):
     fit(tmp_path, prepared / "videos")
     plan = json.loads((tmp_path / runs.PLAN).read_text()) | {"format_version": 1}

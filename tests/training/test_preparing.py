@@ -75,7 +75,7 @@ def test_wdf_is_read_from_its_archives_in_numeric_order(prepare, tmp_path):
             tmp_path / f"data/{folder}/1.tar.gz", folder[:4], compress="test" in folder
         )
     (tmp_path / "data/fake_train/2.tar.gz").write_bytes(b"rubbish")
-    store, said = prepare("wdf", "--every", 5)
+    store, said = prepare("wdf", "--every-nth", 5)
     assert "8 prepared, 1 unreadable" in said
     assert "fake_test/1.tar.gz/7" in store.videos["video"]
     assert [store.picture(row).max() for row in store.in_split(Split.TEST)] == [0, 5, 10] * 4

@@ -80,7 +80,7 @@ def open_subject(run_or_bundle: str) -> Subject:
     plan, model = runs.read_plan(run), runs.load_model(run)
     config = plan.recipe.model
     return Subject(
-        name=plan.name,
+        name=run.resolve().name,
         sha256=hash_file(run / runs.WEIGHTS),
         crop=plan.crop,
         score=torch_scorer(model, best_device()),

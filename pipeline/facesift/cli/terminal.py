@@ -5,6 +5,8 @@ import logging
 import signal
 import sys
 import unicodedata
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NoReturn
 
 import typer
@@ -36,6 +38,15 @@ def run(app: typer.Typer, name: str) -> NoReturn:
         _fail(name, str(error), 1)
     except typer.TyperException as error:
         _fail(name, f"{error.format_message()} See `{name} --help`.", 2)
+
+
+@contextmanager
+def saying_if_stopped(how_to_go_on: str) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        LOG.error("Stopped. %s", how_to_go_on)
+        raise
 
 
 def printable(text: str) -> str:

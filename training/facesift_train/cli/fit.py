@@ -5,10 +5,11 @@ from typing import Annotated
 
 import typer
 
-from facesift.cli.terminal import say
+from facesift.cli.terminal import say, saying_if_stopped
 from facesift.errors import FacesiftError
 
 
+@saying_if_stopped("The same command goes on from the last checkpoint.")
 def fit(
     recipe: Annotated[
         str, typer.Argument(help="mswt, cgformer, gend, mswt-tiny, cgformer-tiny or starter.")

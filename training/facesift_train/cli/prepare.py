@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from facesift.cli.terminal import say
+from facesift.cli.terminal import say, saying_if_stopped
 from facesift.config import DEFAULT_FRAMES, Settings, check_timeout
 from facesift.errors import FacesiftError
 from facesift.records import Status
@@ -45,6 +45,7 @@ _READERS: dict[Layout, Callable[..., Dataset]] = {
 }
 
 
+@saying_if_stopped("Finished videos are saved; the same command goes on.")
 def prepare(
     layout: Annotated[
         Layout, typer.Argument(metavar="DATASET", case_sensitive=False, help=", ".join(Layout))
@@ -55,7 +56,7 @@ def prepare(
         int | None,
         typer.Option(show_default=str(DEFAULT_FRAMES), help="Frames spread over each video."),
     ] = None,
-    every: Annotated[int | None, typer.Option(min=1, help="Every Nth frame instead.")] = None,
+    every_nth: Annotated[int | None, typer.Option(min=1, help="Every Nth frame instead.")] = None,
     all_frames: Annotated[bool, typer.Option("--all", help="Every frame instead.")] = False,
     split: Annotated[
         list[Split] | None, typer.Option(case_sensitive=False, help="Only these splits.")
@@ -92,11 +93,11 @@ def prepare(
     from facesift_train.crops.layout import Selection
     from facesift_train.crops.store import CropStore
 
-    if (frames is not None) + (every is not None) + all_frames > 1:
-        raise FacesiftError("Give only one of --frames, --every and --all.")
+    if (frames is not None) + (every_nth is not None) + all_frames > 1:
+        raise FacesiftError("Give only one of --frames, --every-nth and --all.")
     settings = Settings(frames=DEFAULT_FRAMES if frames is None else frames, min_face=min_face)
     check_timeout(timeout)
-    every = 1 if all_frames else every
+    every = 1 if all_frames else every_nth
     selection = Selection(
         frames=None if every else settings.frames,
         every=every,
