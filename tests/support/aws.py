@@ -10,7 +10,7 @@ import threading
 import uuid
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import quote_plus, unquote
+from urllib.parse import quote_plus, unquote, urlsplit
 from urllib.request import urlopen
 
 import boto3
@@ -167,6 +167,7 @@ class Proxy(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Forwarder)
         self.url, self.target = f"http://127.0.0.1:{self.server_port}", server.port
         self.fault = lambda _action, _path: None
+        self.requester_pays = set()  # buckets; MinIO has no such setting
         self.answered = []  # action, path, bytes
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
@@ -186,6 +187,9 @@ class _Forwarder(BaseHTTPRequestHandler):
         sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
         action = self.headers.get("X-Amz-Target", self.command).removeprefix("AmazonSQS.")
         fault = self.server.fault(action, unquote(self.path))
+        bucket = urlsplit(self.path).path.split("/")[1]
+        if bucket in self.server.requester_pays and "x-amz-request-payer" not in self.headers:
+            fault = 403, "AccessDenied"
         if isinstance(fault, tuple):
             body = f"<Error><Code>{fault[1]}</Code></Error>".encode()
             status, headers = fault[0], [("Content-Length", len(body))]

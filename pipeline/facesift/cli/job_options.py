@@ -66,6 +66,9 @@ _OPTIONS = {
     "patience": _option(
         float, _WORKERS, "How long Triton, S3 or SQS may keep failing.", metavar="SECONDS"
     ),
+    "requester_pays": _option(
+        bool, _OPERATIONS, "Pay for reading videos from requester-pays buckets.", "--requester-pays"
+    ),
     "metrics_port": _option(
         int | None, _OPERATIONS, "Serve /metrics and /healthz here.", metavar="PORT"
     ),

@@ -36,7 +36,8 @@ def screen(
     """
     chosen = JobOptions(**options)
     listed = [] if list_file is None else read_list(list_file)
-    listing = Listing(as_list(inputs), listed, S3(Patience(chosen.patience)))
+    s3 = S3(Patience(chosen.patience), requester_pays=chosen.requester_pays)
+    listing = Listing(as_list(inputs), listed, s3)
     with deferred_interrupts(armed=False) as interrupts, open_job(output, chosen) as job:
         summary = job.summary
         summary.passed_over, summary.unlisted = listing.passed_over, listing.unlisted

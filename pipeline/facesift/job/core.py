@@ -48,7 +48,9 @@ class Job:
             patience_s=options.patience,
             allow_other_crop=options.allow_other_crop,
         )
-        self.s3 = S3(Patience(options.patience, has_answered=True))
+        self.s3 = S3(
+            Patience(options.patience, has_answered=True), requester_pays=options.requester_pays
+        )
         cards = [model.card for model in self._models]
         self.ledger = Ledger(store, cards, self._settings, options.timeout, self.s3)
         stack.callback(self.ledger.close)
@@ -106,7 +108,9 @@ class Job:
             )
             if self._is_shared:
                 models = [model.portable() for model in models]
-            make_worker = partial(Screener, models, self._settings, options.patience)
+            make_worker = partial(
+                Screener, models, self._settings, options.patience, options.requester_pays
+            )
             self._pool = Pool(make_worker, self._size, options.timeout, gpu=options.cuda)
             self._stack.callback(self._pool.close)
         return self._pool

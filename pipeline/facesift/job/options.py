@@ -39,6 +39,7 @@ class JobOptions:
     workers: int | None = None
     timeout: float = DEFAULT_TIMEOUT_S
     patience: float = DEFAULT_PATIENCE_S
+    requester_pays: bool = False
     triton: str | None = None
     device: str = Device.CPU
     ray: str | None = None

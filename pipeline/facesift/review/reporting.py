@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ from facesift.review.listing import MOST_LISTED, Listing
 from facesift.review.measures import Measure
 from facesift.review.pictures import take_pictures
 from facesift.review.rendering import render
+from facesift.review.rereading import Rereader
 from facesift.review.runs import Run, read_runs
 from facesift.review.weights import run_and_weights
 from facesift.storage.store import Store
@@ -39,6 +41,7 @@ class Options:
     settings: str | None
     triton: str | None
     timeout_s: float
+    requester_pays: bool
 
 
 @dataclass(frozen=True)
@@ -63,7 +66,8 @@ def write_report(
     requests = [detail.request for detail in details.values()]
     scorer = model.open() if model and requests else None
     shown: dict[int, dict[str, Any]] = {}
-    with closing(take_pictures(requests, scorer, options.timeout_s)) as taken:
+    make_reader = partial(Rereader, requester_pays=options.requester_pays)
+    with closing(take_pictures(requests, scorer, options.timeout_s, make_reader)) as taken:
         places = listing.on_page(np.array([*details]))
         for place, detail, pictures in zip(places, details.values(), taken, strict=True):
             shown[place] = detail.with_pictures(pictures)

@@ -10,8 +10,10 @@ from facesift.errors import one_line
 from facesift.faces import boxes as geometry
 from facesift.faces.crop import crop_face
 from facesift.faces.finder import FaceFinder
+from facesift.patience import Patience
 from facesift.records import Floats, Frame, Image, ScoredFace, Video
-from facesift.storage.inputs import current_version, open_input
+from facesift.storage.inputs import INTERACTIVE_PATIENCE_S, current_version, open_input
+from facesift.storage.s3 import S3
 from facesift.video.reader import read_video
 
 CHANGED = "The video has changed since it was screened; screen it again."
@@ -40,13 +42,14 @@ class Reread:
 
 
 class Rereader:
-    def __init__(self) -> None:
+    def __init__(self, *, requester_pays: bool = False) -> None:
+        self._s3 = S3(Patience(INTERACTIVE_PATIENCE_S), requester_pays=requester_pays)
         cv2.setNumThreads(1)
         self._finder = FaceFinder()
 
     def __call__(self, request: Request) -> Reread:
         try:
-            version = current_version(request.video.uri)
+            version = current_version(request.video.uri, self._s3)
             if not version:
                 return Reread({}, "The video has gone, or is forbidden, since it was screened.")
             if version != request.video.version:
@@ -60,7 +63,7 @@ class Rereader:
 
     def _cut_all(self, request: Request) -> dict[int, Cutting]:
         cuttings = {}
-        with open_input(request.video) as file, read_video(file) as video:
+        with open_input(request.video, self._s3) as file, read_video(file) as video:
             for frame in video.frames_near(sorted({face.time_s for face in request.faces})):
                 cuttings.update(self._cut(frame, request))
         return cuttings

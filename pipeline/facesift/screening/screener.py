@@ -20,9 +20,13 @@ from facesift.video.reader import read_video
 
 class Screener:
     def __init__(
-        self, models: Sequence[Model], settings: Settings, patience_s: float = DEFAULT_PATIENCE_S
+        self,
+        models: Sequence[Model],
+        settings: Settings,
+        patience_s: float = DEFAULT_PATIENCE_S,
+        requester_pays: bool = False,
     ) -> None:
-        self._s3 = S3(Patience(patience_s, has_answered=True))
+        self._s3 = S3(Patience(patience_s, has_answered=True), requester_pays=requester_pays)
         self._settings = settings
         self._spotter = Spotter(settings)
         self._scorers = {model.card.sha256: model.open() for model in models}

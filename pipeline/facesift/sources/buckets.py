@@ -60,7 +60,7 @@ class BucketListing:
     def _unlistable(self, prefix: str, error: RefusedError) -> FacesiftError:
         return FacesiftError(
             f"Cannot list {s3_uri(self._bucket, prefix)} ({error.code}); check the bucket's name "
-            "and your s3:ListBucket permission."
+            "and your s3:ListBucket permission, or add --requester-pays if its owner asks for that."
         )
 
 

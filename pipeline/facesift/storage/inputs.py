@@ -15,7 +15,8 @@ from facesift.storage.s3_file import S3File
 from facesift.storage.uris import is_s3, uri_to_path
 
 # For commands that somebody is waiting for.
-_S3 = S3(Patience(20))
+INTERACTIVE_PATIENCE_S = 20
+_S3 = S3(Patience(INTERACTIVE_PATIENCE_S))
 
 
 def current_version(uri: str, s3: S3 = _S3) -> str:

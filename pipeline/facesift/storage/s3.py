@@ -13,12 +13,14 @@ _DELETES_PER_REQUEST = 1000
 
 
 class S3:
-    def __init__(self, patience: Patience) -> None:
+    def __init__(self, patience: Patience, *, requester_pays: bool = False) -> None:
         self._service = AwsService("S3", patience)
+        self._payer = {"RequestPayer": "requester"} if requester_pays else {}
 
     def call(self, operation: str, uri: str, **request: Any) -> dict[str, Any]:
         """An answer's `Body` is read, so a connection that is cut part way is retried too."""
         bucket, _ = split_s3_uri(uri)
+        request |= self._payer
 
         def ask(client: Any) -> dict[str, Any]:
             answer: dict[str, Any] = getattr(client, operation)(Bucket=bucket, **request)

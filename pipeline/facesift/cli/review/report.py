@@ -46,6 +46,9 @@ def report(
     timeout: Annotated[
         float, typer.Option(metavar="SECONDS", help="The deadline for re-reading one video.")
     ] = 120,
+    requester_pays: Annotated[
+        bool, typer.Option("--requester-pays", help="As in `facesift screen`.")
+    ] = False,
 ) -> None:
     """Write one self-contained page for reviewing and labelling the videos."""
     from rich.console import Console
@@ -63,6 +66,7 @@ def report(
         settings=settings,
         triton=triton,
         timeout_s=timeout,
+        requester_pays=requester_pays,
     )
     with Progress(
         console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
