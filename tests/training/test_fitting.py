@@ -30,9 +30,7 @@ SHORT = ("steps=6", "batch_size=4", "validate_every=2", "checkpoint_every=2", "w
 def fit(run, *data, name="mswt-tiny", overrides=(), start_from=None, device="cpu"):
     stores = [CropStore(folder) for folder in data]
     run.mkdir(exist_ok=True)
-    begin(
-        make_plan(name, choose_recipe(name, [*SHORT, *overrides]), stores, start_from), stores, run
-    )
+    begin(make_plan(name, choose_recipe(name, [*SHORT, *overrides]), stores, start_from), run)
     Training(run, Seat(device=torch.device(device))).run()
     return run
 
@@ -93,7 +91,7 @@ def test_real_videos_alone_train_with_self_blends(prepared, tmp_path):
 
 
 def test_the_starters_two_recipes_train_all_but_its_frozen_stage(prepared, tmp_path):
-    overrides = ["pretrained=false", "autoencoder_steps=10", "steps=2", "validate_every=0"]
+    overrides = ["pretrained=false", "reconstructions=1", "steps=2", "validate_every=0"]
     run = None
     for recipe in ("starter", "starter-steady"):
         options = {"name": recipe, "overrides": overrides, "start_from": run}
@@ -102,6 +100,12 @@ def test_the_starters_two_recipes_train_all_but_its_frozen_stage(prepared, tmp_p
         moved = [name for name, now in last_weights(run).items() if not now.equal(start[name])]
         assert {"mask_head.weight", "model.fusions.0.up.weight"} <= set(moved)
         assert not [name for name in moved if name.startswith("model.stages.0.")]
+
+
+def test_an_evaluation_is_headed_by_the_runs_own_name(prepared, tmp_path):
+    run = fit(tmp_path / "tuesday", prepared / "videos", overrides=["steps=2"])
+    assert train("evaluate", run, "--data", prepared / "videos").startswith("tuesday on the test")
+    assert json.loads((run / "evaluation/metrics.json").read_text())["model"] == "tuesday"
 
 
 def test_a_run_of_format_1_opens_and_resumes(prepared, tmp_path):

@@ -6,6 +6,8 @@ import signal
 import sys
 import unicodedata
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NoReturn
 
 import typer
@@ -57,6 +59,15 @@ def run(app: typer.Typer, name: str) -> NoReturn:
         _fail(name, str(error), 1)
     except typer.TyperException as error:
         _fail(name, f"{error.format_message()} See `{name} --help`.", 2)
+
+
+@contextmanager
+def saying_if_stopped(how_to_go_on: str) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        LOG.error("Stopped. %s", how_to_go_on)
+        raise
 
 
 def printable(text: str) -> str:

@@ -10,7 +10,7 @@ import onnx
 from google.protobuf import text_format
 from tritonclient.grpc import model_config_pb2 as proto
 
-from facesift.bundle import HEATMAP, INPUT, SCORE, Card, card_parameter, parse_card
+from facesift.bundle import EMBEDDING, HEATMAP, INPUT, SCORE, Card, card_parameter, parse_card
 from facesift.config import CROP
 from facesift.errors import FacesiftError, one_line
 
@@ -21,6 +21,7 @@ MAX_BATCH = 32
 _QUEUE_DELAY_US = 5000
 # At 3.5 MB a request, this bounds what an overloaded server holds. Clients retry the rest.
 _QUEUE_REQUESTS = 1024
+_HEURISTIC_SEARCH = "1"
 
 
 def output_shapes(model: onnx.ModelProto, name: str) -> Shapes:
@@ -29,7 +30,7 @@ def output_shapes(model: onnx.ModelProto, name: str) -> Shapes:
         each.name: each.type.tensor_type for each in (*model.graph.input, *model.graph.output)
     }
     shapes = {}
-    for tensor in (INPUT, SCORE, HEATMAP) if HEATMAP in tensors else (INPUT, SCORE):
+    for tensor in (INPUT, SCORE, *(each for each in (HEATMAP, EMBEDDING) if each in tensors)):
         kind = tensors[tensor]
         dims = [dim.dim_value or -1 for dim in kind.shape.dim]
         wanted = onnx.TensorProto.UINT8 if tensor == INPUT else onnx.TensorProto.FLOAT
@@ -47,7 +48,7 @@ def new_config(name: str, backend: str, outputs: Shapes) -> Config:
     """With no instance group, Triton runs one instance on each GPU, or else on the CPU."""
     dims = [CROP.size, CROP.size, 3]
     blank = proto.ModelWarmup.Input(data_type=proto.TYPE_UINT8, dims=dims, zero_data=True)
-    return proto.ModelConfig(
+    config = proto.ModelConfig(
         name=name,
         backend=backend,
         # The default unloads all but the newest, from under the jobs that have pinned them.
@@ -64,6 +65,20 @@ def new_config(name: str, backend: str, outputs: Shapes) -> Config:
         },
         model_warmup=[{"name": "blank", "batch_size": 1, "inputs": {INPUT: blank}}],
     )
+    add_cuda_options(config)
+    return config
+
+
+def add_cuda_options(config: Config) -> None:
+    """Those of `--device cuda`, where the config has no choice of its own. A CPU ignores them."""
+    if config.backend != "onnxruntime":
+        return
+    providers = config.optimization.execution_accelerators.gpu_execution_accelerator
+    cuda = next((each for each in providers if each.name == "cuda"), None)
+    (cuda or providers.add(name="cuda")).parameters.setdefault("use_tf32", "0")
+    # Among the provider's own options, the backend would overwrite it with the exhaustive search.
+    search = config.parameters["cudnn_conv_algo_search"]
+    search.string_value = search.string_value or _HEURISTIC_SEARCH
 
 
 def read_config(path: Path) -> Config:

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from facesift.cli.terminal import say
+from facesift.cli.terminal import say, saying_if_stopped
 from facesift.config import DEFAULT_FRAMES, Settings, check_timeout
 from facesift.errors import FacesiftError
 from facesift.records import Status
-from facesift_train.datasets import celebdf, dfdc, ffiw, ffpp, folders, wdf
+from facesift_train.datasets import celebdf, dfdc, fairface, ffiw, ffpp, folders, wdf
 from facesift_train.datasets.samples import FAKE, REAL, Dataset, Kind, Split
 from facesift_train.datasets.splits import without_leaks
 
@@ -31,6 +31,7 @@ class Layout(StrEnum):
     FFIW = "ffiw"
     WDF = "wdf"
     DFDC = "dfdc"
+    FAIRFACE = "fairface"
     FOLDERS = "folders"
 
 
@@ -41,10 +42,12 @@ _READERS: dict[Layout, Callable[..., Dataset]] = {
     Layout.FFIW: ffiw.read_ffiw,
     Layout.WDF: wdf.read_wdf,
     Layout.DFDC: dfdc.read_dfdc,
+    Layout.FAIRFACE: fairface.read_fairface,
     Layout.FOLDERS: folders.read_folders,
 }
 
 
+@saying_if_stopped("Finished videos are saved; the same command goes on.")
 def prepare(
     layout: Annotated[
         Layout, typer.Argument(metavar="DATASET", case_sensitive=False, help=", ".join(Layout))
@@ -55,7 +58,7 @@ def prepare(
         int | None,
         typer.Option(show_default=str(DEFAULT_FRAMES), help="Frames spread over each video."),
     ] = None,
-    every: Annotated[int | None, typer.Option(min=1, help="Every Nth frame instead.")] = None,
+    every_nth: Annotated[int | None, typer.Option(min=1, help="Every Nth frame instead.")] = None,
     all_frames: Annotated[bool, typer.Option("--all", help="Every frame instead.")] = False,
     split: Annotated[
         list[Split] | None, typer.Option(case_sensitive=False, help="Only these splits.")
@@ -92,11 +95,11 @@ def prepare(
     from facesift_train.crops.layout import Selection
     from facesift_train.crops.store import CropStore
 
-    if (frames is not None) + (every is not None) + all_frames > 1:
-        raise FacesiftError("Give only one of --frames, --every and --all.")
+    if (frames is not None) + (every_nth is not None) + all_frames > 1:
+        raise FacesiftError("Give only one of --frames, --every-nth and --all.")
     settings = Settings(frames=DEFAULT_FRAMES if frames is None else frames, min_face=min_face)
     check_timeout(timeout)
-    every = 1 if all_frames else every
+    every = 1 if all_frames else every_nth
     selection = Selection(
         frames=None if every else settings.frames,
         every=every,
