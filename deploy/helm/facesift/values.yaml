@@ -10,7 +10,8 @@ output: ""
 # Names in Triton's repository. Without Triton: starter, or bundle folders on one of `volumes`.
 models: [starter]
 timeoutSeconds: 600
-# More options for the job and the watcher, such as ["--frames=64"].
+# More options for the job and the watcher, such as ["--frames=64"]. One that the chart sets too
+# takes its place.
 options: []
 
 # For every pod, Triton's too, such as AWS_DEFAULT_REGION. Keys and tokens belong in a Secret.
