@@ -30,11 +30,23 @@ class Card:
     limits: str = ""
     accuracy: dict[str, Any] | None = None  # its "summary" is one sentence for people
     training: dict[str, Any] | None = None
+    real_scores: dict[str, Any] | None = None  # on real faces that it was not trained on
     format_version: int = FORMAT_VERSION
 
     @property
     def accuracy_summary(self) -> str:
         return str((self.accuracy or {}).get("summary", "not measured"))
+
+    @property
+    def real_quantiles(self) -> list[tuple[float, float]]:
+        """Shares of known real faces, each with the score that so many do not exceed."""
+        quantiles = self.real_scores["quantiles"] if self.real_scores else {}
+        return sorted((float(share), float(score)) for share, score in quantiles.items())
+
+    def standing(self, score: float | None) -> str:
+        """Empty if it is among the lower half of the known real faces, or there are none."""
+        passed = [share for share, at in self.real_quantiles if score is not None and score > at]
+        return f"higher than {100 * passed[-1]:g}% of known real faces" if passed else ""
 
     def as_json(self) -> str:
         return json.dumps(asdict(self), indent=2, ensure_ascii=False) + "\n"
@@ -134,7 +146,8 @@ def parse_card(text: bytes | str, path: str) -> Card:
         if fields["format_version"] > FORMAT_VERSION:
             raise FacesiftError(f"{path} was written by a newer facesift; upgrade to read it.")
         card = Card(**{key: fields[key] for key in Card.__dataclass_fields__ if key in fields})
-    except (ValueError, TypeError, KeyError) as error:
+        card.standing(1)
+    except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise FacesiftError(
             f"{path} is not a valid model card ({type(error).__name__}: {error}); "
             "export the bundle again."

@@ -93,7 +93,10 @@ def without_ids(dest):
     faces = facesift.read_faces(dest).select(["uri", "time_s", "score"]).to_pylist()
     rows = facesift.read_results(dest).select(["uri", "status", "cause", "score"]).to_pylist()
     compact(open_store(dest))
-    embeddings = pq.read_table(dest / schema.EMBEDDINGS_FOLDER, columns=["uri", "embedding"])
+    current = [("result_id", "in", facesift.read_results(dest)["result_id"].to_pylist())]
+    embeddings = pq.read_table(dest / schema.EMBEDDINGS_FOLDER, filters=current).drop_columns(
+        "result_id"
+    )
     return rows, sorted(map(str, faces)), sorted(map(str, embeddings.to_pylist()))
 
 

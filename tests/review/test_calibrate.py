@@ -42,9 +42,15 @@ def test_a_threshold_flags_what_is_above_it_and_never_clears_the_unscored(dest):
     assert facesift("results", dest).count("FLAGGED") == 2
 
 
+def without_checksum(dest):
+    """Its one calibration, named as in an output of format 2."""
+    (stored,) = (dest / "calibrations").iterdir()
+    return stored.rename(stored.with_name(f"{stored.name.partition('.')[0]}.json"))
+
+
 def test_the_latest_calibration_is_in_force_even_if_the_clock_went_back(dest):
     calibrate(dest, LABELS)
-    (stored,) = (dest / "calibrations").iterdir()
+    stored = without_checksum(dest)
     future = {"stored_at": "2200-01-01T00:00:00.000000+00:00"}
     stored.write_text(json.dumps(json.loads(stored.read_text()) | future))
     calibrate(dest, LABELS, "--by", "peak")
@@ -162,7 +168,7 @@ def test_python_sees_the_flags_too(dest):
 )
 def test_a_calibration_that_cannot_be_read_is_named(change, message, dest):
     calibrate(dest, LABELS)
-    (stored,) = (dest / "calibrations").iterdir()
+    stored = without_checksum(dest)
     stored.write_text(json.dumps(json.loads(stored.read_text()) | change))
     with pytest.raises(FacesiftError, match=f"{stored.name}.*{message}"):
         flagged(dest)

@@ -49,9 +49,7 @@ def settled(world):
     keys = [(row["uri"], row["version"], row["model_hash"]) for row in verdicts]
     assert len(keys) == len(set(keys))
     current = current_rows(output)
-    assert faces_of(output, current["result_id"]).num_rows == sum(
-        current["faces_scored"].to_pylist()
-    )
+    assert faces_of(output, current).num_rows == sum(current["faces_scored"].to_pylist())
     done = Counter(
         row["uri"]
         for row in current.to_pylist()

@@ -5,10 +5,12 @@ import random
 from collections import Counter
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 from facesift.errors import FacesiftError, GoneError
 from facesift.pool.actors import Failure
 from facesift.records import Cause, HealthCheck, Result, ScoredFace, Status
+from facesift.sources.backlog import Backlog
 from facesift.sources.queue import Message
 
 # For each sort of video, the right cause for the first model and for the second.
@@ -118,12 +120,24 @@ class World:
         monkeypatch.setattr("facesift.job.core.local_ray", lambda *_, **__: nullcontext())
         monkeypatch.setattr("facesift.job.core.open_store", lambda *_: Output(self))
         monkeypatch.setattr("facesift.job.watch.MessageQueue", lambda *_: _Queue(self))
+        monkeypatch.setattr("facesift.job.batch.Backlog", partial(_Backlog, self))
         monkeypatch.setattr("facesift.job.watch._IDLE_COMMIT_S", 0)
         monkeypatch.setattr("facesift.storage.s3.S3.version", lambda _, uri: self.version(uri))
         monkeypatch.setattr(
             "facesift.job.ledger.Ledger.is_due",
             lambda _, after_s=5: after_s == 0 or self.rng.random() < 0.15,
         )
+
+
+class _Backlog(Backlog):
+    """The seed decides when the listing is slow, and not the threads."""
+
+    def __init__(self, world, videos):
+        super().__init__(videos)
+        self._world = world
+
+    def take(self, _wait_s):
+        return None if self._world.rng.random() < 0.3 else super().take(60)
 
 
 class _Pool:

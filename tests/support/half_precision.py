@@ -1,5 +1,7 @@
 """What can be known of an FP16 graph without a GPU."""
 
+import math
+
 import numpy as np
 import onnx
 import torch
@@ -61,7 +63,8 @@ def scores_with_true_rounding(model, crops):
 
 def check_half_precision(bundle, crops, original_scores):
     weights = halve(bundle, "half")[1]
-    assert len(weights) < 0.56 * bundle.weights.stat().st_size
+    numbers = sum(math.prod(each.dims) for each in onnx.load(bundle.weights).graph.initializer)
+    assert len(weights) < 2.3 * numbers
     model = onnx.load_model_from_string(weights)
     graph = model.graph
     assert {node.op_type for node in graph.node} <= TENSORRT_OPERATORS

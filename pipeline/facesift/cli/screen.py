@@ -9,7 +9,7 @@ import typer
 from facesift.cli.job_options import Logs, Output, with_job_options
 from facesift.cli.logs import LogFormat, start_logs
 from facesift.cli.progress import log_counts, progress_display
-from facesift.cli.terminal import LOG, say
+from facesift.cli.terminal import LOG, say, saying_if_stopped
 from facesift.errors import FacesiftError
 from facesift.records import Status
 from facesift.sources.names import describe_passed_over
@@ -42,19 +42,18 @@ def screen(
     start_logs(log_format, each_video=is_json)
     from facesift.job.batch import screen
 
-    try:
-        with progress_display(as_bar=sys.stderr.isatty() and not is_json) as on_progress:
-            summary = screen(
-                inputs or [],
-                output,
-                list_file=list_file,
-                retry_failed=retry_failed,
-                on_progress=on_progress,
-                **options,
-            )
-    except (KeyboardInterrupt, SystemExit):
-        LOG.error("Stopped. Finished videos are saved; the same command goes on.")
-        raise
+    with (
+        saying_if_stopped("Finished videos are saved; the same command goes on."),
+        progress_display(as_bar=sys.stderr.isatty() and not is_json) as on_progress,
+    ):
+        summary = screen(
+            inputs or [],
+            output,
+            list_file=list_file,
+            retry_failed=retry_failed,
+            on_progress=on_progress,
+            **options,
+        )
     if is_json:
         if lines := summary.list_lines_passed_over:
             LOG.info("list", extra={"fields": {"lines_passed_over": lines}})
@@ -92,7 +91,9 @@ def _show_model(model: ModelSummary) -> None:
         say()
         say("  rank  score  video")
         for rank, video in enumerate(model.top, 1):
-            say(f"  {rank:4}  {video.score:5.3f}  {video.uri}{'  (partial)' * video.partial}")
+            remarks = filter(None, ["partial" * video.partial, model.card.standing(video.score)])
+            remark = "".join(f"  ({each})" for each in remarks)
+            say(f"  {rank:4}  {video.score:5.3f}  {video.uri}{remark}")
         say()
     say(f"Accuracy: {model.card.accuracy_summary}")
     if model.card.limits:

@@ -1,6 +1,5 @@
 """Screening all that a listing finds, once."""
 
-import math
 from collections.abc import Callable, Sequence
 from contextlib import closing
 from typing import Any
@@ -49,8 +48,7 @@ def screen(
                 is_starved = _offer_some(job, backlog, retry_failed)
                 summary.found = backlog.found
                 summary.backlog = summary.found - summary.screened - summary.skipped
-                idle_commit_s = 0 if backlog.exhausted else math.inf
-                job.step(TICK_S if is_starved else 0, idle_commit_s=idle_commit_s)
+                job.step(TICK_S if is_starved else 0, is_last=backlog.exhausted)
                 if on_progress:
                     on_progress(summary)
     if not summary.found and not listing.unlisted:

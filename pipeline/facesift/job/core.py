@@ -87,10 +87,14 @@ class Job:
         self.in_hand.add(video.uri)
         self.ledger.add_failure(video, GoneError())
 
-    def step(self, wait_s: float, *, idle_commit_s: float = math.inf) -> None:
-        """Do a moment's work. While the workers are idle, commits may be `idle_commit_s` apart."""
+    def step(
+        self, wait_s: float, *, idle_commit_s: float = math.inf, is_last: bool = False
+    ) -> None:
+        """Do a moment's work. While the workers are idle, commits may be `idle_commit_s` apart.
+        With `is_last`, no more videos will be offered, so nothing waits for them."""
+        idle_commit_s = 0 if is_last else idle_commit_s
         self._monitor.beat(self.summary)
-        for video, results in self._workers.poll(wait_s) if self._workers else ():
+        for video, results in self._workers.poll(wait_s, is_last=is_last) if self._workers else ():
             self._record(video, results)
         if self.ledger.is_due() or (not self.is_screening and self.ledger.is_due(idle_commit_s)):
             self._commit()

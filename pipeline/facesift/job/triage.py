@@ -93,7 +93,8 @@ class Triage:
                 self._send(task)
         return withdrawn
 
-    def poll(self, wait_s: float) -> list[tuple[Video, Results]]:
+    def poll(self, wait_s: float, *, is_last: bool) -> list[tuple[Video, Results]]:
+        """`is_last` says that no more tasks will be submitted."""
         for task, outcome in self._pool.poll(wait_s):
             if isinstance(outcome, Failure):
                 failure = Result.failure(outcome.cause, outcome.detail)
@@ -105,7 +106,7 @@ class Triage:
         if self._suspects and not self._checking:
             self._checking, self._suspects = self._suspects, []
             self._send(HealthCheck(self._known_good[-1] if self._known_good else None))
-        self._decide_unconfirmed()
+        self._decide_unconfirmed(is_last)
         finished, self._finished = self._finished, []
         return finished
 
@@ -133,9 +134,10 @@ class Triage:
             self._failed_checks += 1
             if self._failed_checks == _MOST_FAILED_CHECKS:
                 raise _sick_machine(check, failure)
-            self._suspects = [replace(s, is_excused=True) for s in suspects + self._suspects]
+            suspects += self._suspects
+            self._suspects = [replace(each, is_excused=True) for each in suspects]
         elif any(each.cause for each in results):  # it showed nothing: its video has gone, say
-            if check.known_good in self._known_good:
+            if check.known_good and check.known_good in self._known_good:
                 self._known_good.remove(check.known_good)
             self._suspects += suspects
         else:
@@ -157,9 +159,10 @@ class Triage:
         else:
             self._unconfirmed.append(suspect)
 
-    def _decide_unconfirmed(self) -> None:
+    def _decide_unconfirmed(self, is_last: bool) -> None:
         videos = len({suspect.task.video for suspect in self._unconfirmed})
-        if not self._known_good and self._pool.unfinished and videos < _MOST_UNCONFIRMED:
+        may_be_scored = self._pool.unfinished or (self._is_batch and not is_last)
+        if not self._known_good and may_be_scored and videos < _MOST_UNCONFIRMED:
             return
         suspects, self._unconfirmed = self._unconfirmed, []
         self._on_trust -= videos

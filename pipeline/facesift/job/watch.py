@@ -42,7 +42,7 @@ def watch(queue_url: str, output: PathLike, **options: Any) -> Summary:
         watcher.is_draining = True
         job.withdraw_waiting()
         while job.in_hand:
-            job.step(TICK_S, idle_commit_s=0)
+            job.step(TICK_S, is_last=True)
             watcher.settle()
         interrupts.received.clear()  # this is how a watcher is meant to end
     return job.summary

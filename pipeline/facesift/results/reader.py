@@ -6,7 +6,7 @@ from collections.abc import Collection, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from facesift.errors import FacesiftError
+from facesift.errors import DamagedFileError, FacesiftError
 from facesift.results import schema
 from facesift.results.parts import read_table
 from facesift.storage.store import Store, open_store
@@ -19,7 +19,7 @@ RULE_COLUMNS = [*KEY_COLUMNS, *_AGE]
 def read_faces(dest: str | os.PathLike[str]) -> pa.Table:
     """The faces that belong to the current rows of `dest`."""
     store = open_results(dest)
-    return faces_of(store, current_rows(store, columns=[])["result_id"])
+    return faces_of(store, current_rows(store, columns=["cause", "faces_scored"]))
 
 
 def open_results(dest: str | os.PathLike[str]) -> Store:
@@ -44,9 +44,10 @@ def latest_rows(rows: pa.Table) -> pa.Table:
     return rows.take(latest["row_last"])
 
 
-def faces_of(store: Store, result_ids: pa.ChunkedArray | Sequence[str]) -> pa.Table:
-    """Holds only those faces in memory."""
-    wanted = set(pa.array(result_ids, pa.string()).to_pylist())
+def faces_of(store: Store, rows: pa.Table) -> pa.Table:
+    """Holds only those rows' faces in memory."""
+    rows = rows.filter(pc.greater(rows["faces_scored"], 0))
+    wanted = set(rows["result_id"].to_pylist())
     found = [schema.FACES.empty_table()]
     for part in read_table(store, schema.FACES_FOLDER, schema.FACES) if wanted else ():
         if here := wanted.intersection(part["result_id"].unique().to_pylist()):
@@ -54,6 +55,10 @@ def faces_of(store: Store, result_ids: pa.ChunkedArray | Sequence[str]) -> pa.Ta
             wanted -= here  # during a compaction, another file may hold a copy of them
             if not wanted:
                 break
+    if lost := only_results(rows, wanted)["cause"].null_count:  # a cause says that it is known
+        raise DamagedFileError(
+            store.location(schema.FACES_FOLDER), f"the faces of {lost:,} videos are missing"
+        )
     return pa.concat_tables(found)
 
 

@@ -76,10 +76,11 @@ def write_report(
     notes = _notes(run, runs, listing, shown, has_weights=model is not None)
     by = options.by if options.by in listing.orders else Measure.SCORE
     statuses = Counter(run.rows["status"].to_pylist())
+    card = read_card(store, run.model_hash) or (model.card if model else None)
     page = render(
         run=run,
         dest=store.location(),
-        card=read_card(store, run.model_hash) or (model.card if model else None),
+        card=card,
         settings={name: value for name, value in json.loads(run.settings).items() if value},
         written=datetime.now(UTC),
         screened=pc.max(run.rows["committed_at"]).as_py(),
@@ -98,6 +99,7 @@ def write_report(
             "threshold": calibration and {"by": calibration.measure, "at": calibration.threshold},
             "sample": listing.on_page(listing.sample),
             "details": shown,
+            "realQuantiles": card.real_quantiles if card else [],
         },
     )
     with replacing(output) as file:
@@ -116,9 +118,7 @@ def _check_output(output: Path) -> None:
 
 def _details(store: Store, run: Run, places: Indices) -> dict[int, Detail]:
     rows = run.rows.take(places)
-    faces = faces_of(store, rows["result_id"]).sort_by(
-        [("result_id", "ascending"), ("time_s", "ascending")]
-    )
+    faces = faces_of(store, rows).sort_by([("result_id", "ascending"), ("time_s", "ascending")])
     own, start = {}, 0
     for each in pc.value_counts(faces["result_id"]).to_pylist():
         own[each["values"]] = faces.slice(start, each["counts"])

@@ -57,7 +57,7 @@ def checked_scores(output: Floats, count: int, model: str) -> Floats:
             f"The model {model!r} did not give one score for each face; export it again."
         )
     if not np.isfinite(output).all():
-        raise ModelError(f"The model {model!r} gave a score that is not finite; export it again.")
+        raise ModelError(f"The model {model!r} did not give a finite score; export it again.")
     return output[:, 0]
 
 
@@ -69,9 +69,7 @@ def checked(outputs: Sequence[Floats], count: int, model: str) -> Assessment:
             f"The model {model!r} did not give one embedding for each face; export it again."
         )
     if embeddings is not None and not np.isfinite(embeddings).all():
-        raise ModelError(
-            f"The model {model!r} gave an embedding that is not finite; export it again."
-        )
+        raise ModelError(f"The model {model!r} did not give a finite embedding; export it again.")
     return Assessment(scores, embeddings)
 
 

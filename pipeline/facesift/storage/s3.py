@@ -66,7 +66,10 @@ def unavailable_object(error: RefusedError) -> UnavailableError:
         return GoneError()
     if error.code == "InvalidObjectState":
         return ArchivedError()
-    return UnavailableError(f"S3 refused to give the object ({error.code}); grant access and rerun")
+    return UnavailableError(
+        f"S3 refused to give the object ({error.code}); grant access, or add --requester-pays if "
+        "the bucket wants it, and rerun"
+    )
 
 
 class S3Store:

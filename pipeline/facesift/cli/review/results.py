@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from facesift.bundle import Card
 from facesift.cli.review.shared import By, Dest, ModelChoice, SettingsChoice, show_calibration
 from facesift.cli.terminal import printable, say
 from facesift.errors import FacesiftError
@@ -43,6 +44,7 @@ def results(
 ) -> None:
     """Show the current result of every video, highest score first."""
     from facesift.results import export
+    from facesift.results.cards import read_card
     from facesift.results.reader import open_results
     from facesift.review.calibrations import read_calibrations
     from facesift.review.queries import Query, merge
@@ -71,7 +73,7 @@ def results(
         if run.key in calibrations:
             show_calibration(calibrations[run.key])
         if len(rows):
-            _show(export.iterate(rows))
+            _show(export.iterate(rows), read_card(store, run.model_hash))
         else:
             say(f"None of its {answer.videos:,} videos passes the filters.")
         if hidden := answer.unscored - rows["score"].null_count:
@@ -89,7 +91,7 @@ def _calibrated(runs: list["Run"], thresholds: Container[tuple[str, str]]) -> li
     return [run for run in runs if run.key in thresholds]
 
 
-def _show(rows: Iterable[dict[str, Any]]) -> None:
+def _show(rows: Iterable[dict[str, Any]], card: Card | None) -> None:
     say(f"{'rank':>6}  score   peak  {'at':15}  {'status':11}  {'frames':>7}  video")
     for row in rows:
         ranked, peak = f"{'-':>6}  {'-':>5}", f"{'-':>5}  {'-':15}"
@@ -101,4 +103,6 @@ def _show(rows: Iterable[dict[str, Any]]) -> None:
         status = "FLAGGED" if row["flagged"] else row["status"]
         frames = f"{row['frames_scored']}/{row['frames_sampled']}"
         remark = f"  ({'partial: ' * row['partial']}{row['detail']})" if row["detail"] else ""
+        if standing := card and card.standing(row["score"]):
+            remark += f"  ({standing})"
         say(f"{ranked}  {peak}  {status:11}  {frames:>7}  {row['uri']}{remark}")

@@ -1,6 +1,6 @@
 // The panel for the chosen video. `blind` hides all that the model thinks of it.
 
-function detailPanel({ video, detail, mark, blind, heat, canUndo, actions }) {
+function detailPanel({ video, detail, mark, blind, heat, canUndo, realQuantiles, actions }) {
   const faces = detail?.faces ?? [];
   const hasHeat = !blind && faces.some((face) => face.heat);
   const missing = "Faces are read again only for the top videos. For more, raise --top.";
@@ -25,7 +25,7 @@ function detailPanel({ video, detail, mark, blind, heat, canUndo, actions }) {
       action("Previous", "K", () => actions.move(-1)),
       action("Next", "J", () => actions.move(1)),
     ),
-    figures(video, blind),
+    figures(video, blind, realQuantiles),
     video.detail && make("p", { className: "warning" }, `Note: ${visible(video.detail)}.`),
     detail?.problem && make("p", { className: "warning" }, visible(detail.problem)),
     !detail && make("p", { className: "quiet" }, missing),
@@ -53,17 +53,19 @@ function videoLink(video, blind) {
   return make("a", { href, target: "_blank", rel: "noreferrer" }, "Play video");
 }
 
-function figures(video, blind) {
+function figures(video, blind, realQuantiles) {
   const figure = (term, value, remark) =>
     make("div", {}, make("dt", {}, term), make("dd", {}, make("b", {}, value), span("quiet", remark)));
   const measured = video.peak_score !== null;
   const when = `${clock(video.peak_start_s)} to ${clock(video.peak_end_s)}`;
   const frames = `in ${thousands(video.frames_scored)} of ${counted(video.frames_sampled, "frame")}`;
+  const [share] = realQuantiles.findLast(([, score]) => video.score > score) ?? [];
+  const standing = share && `higher than ${+(100 * share).toFixed(1)}% of known real faces`;
   return make(
     "dl",
     { className: "figures" },
     !blind && measured && figure("Peak", video.peak_score.toFixed(3), `track ${video.peak_track}, ${when}`),
-    !blind && figure("Mean", video.score.toFixed(3), "over the video"),
+    !blind && figure("Mean", video.score.toFixed(3), standing ?? "over the video"),
     figure(
       "Faces",
       thousands(video.faces_scored),

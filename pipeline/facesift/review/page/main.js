@@ -101,6 +101,7 @@ function drawDetail(place) {
     ...detailPanel({
       video: videoAt(place),
       detail: data.details[place],
+      realQuantiles: data.realQuantiles,
       mark: markAt(place),
       blind: state.sampling,
       heat: state.heat,
