@@ -3,17 +3,23 @@
 import json
 from collections import Counter
 
+import cv2
 import pytest
 
 from facesift.errors import FacesiftError
 from facesift.labels import read_labels
+from facesift_train.crops.extraction import Extractor
+from facesift_train.crops.layout import SHARDS, Selection
+from facesift_train.crops.shards import read_crop
 from facesift_train.datasets.celebdf import read_celebdf
 from facesift_train.datasets.dfdc import read_dfdc
+from facesift_train.datasets.fairface import read_fairface
 from facesift_train.datasets.ffiw import read_ffiw
 from facesift_train.datasets.ffpp import read_dfd, read_ffpp
 from facesift_train.datasets.folders import read_folders
 from facesift_train.datasets.splits import without_leaks
 from facesift_train.datasets.wdf import read_wdf
+from tests.support.contract import face_crops
 from tests.support.datasets import celebdf_tree, dfdc_tree, ffpp_tree, place
 
 
@@ -262,7 +268,7 @@ def test_a_reports_labels_name_objects_by_key_and_may_repeat_or_be_undecided(tmp
         (b"path,label\na.mp4,real\nb.mp4,yes\n", "Line 3 .* 'yes'"),
         (b"path,label\na.mp4,real\na.mp4,fake\n", "Line 3 .* disagrees"),
         (b"path,label,split\na.mp4,real,dev\n", "train, val or test"),
-        (b"path,label,drawn\na.mp4,real,top\n", "random, rank or nothing"),
+        (b"path,label,drawn\na.mp4,real,top\n", "random, rank, other or nothing"),
         (b"path,label\n\xe9.mp4,real\n", "CSV UTF-8"),
     ],
 )
@@ -270,3 +276,33 @@ def test_ambiguous_labels_are_refused(data, message, tmp_path):
     (tmp_path / "labels.csv").write_bytes(data)
     with pytest.raises(FacesiftError, match=message):
         read_folders(tmp_path, tmp_path / "labels.csv")
+
+
+def write_fairface(root, age="30-39"):
+    """In each split a sharp adult, a blurred one, a child, and an adult with no picture."""
+    face = cv2.resize(face_crops(1)[0][104:360, 64:320, ::-1], (224, 224))
+    for split in ("train", "val"):
+        (root / split).mkdir()
+        for name, picture in {1: face, 2: cv2.blur(face, (7, 7)), 3: face}.items():
+            cv2.imwrite(str(root / f"{split}/{name}.jpg"), picture)
+        ages = enumerate([age, "20-29", "3-9", "more than 70"], 1)
+        rows = [f"{split}/{name}.jpg,{years},Female,White,True\n" for name, years in ages]
+        table = root / f"fairface_label_{split}.csv"
+        table.write_text("".join(["file,age,gender,race,service_test\n", *rows]))
+    return root
+
+
+def test_fairface_gives_sharp_adults_to_train_on_and_every_adult_to_test_on(tmp_path):
+    samples = read_fairface(write_fairface(tmp_path)).samples
+    splits = {sample.key: sample.split for sample in samples}
+    assert splits == {"train/1.jpg": "train", "val/1.jpg": "test", "val/2.jpg": "test"}
+    (tmp_path / SHARDS).mkdir()
+    (row,) = Extractor(tmp_path, Selection())(samples[0])
+    (crop,) = row["crops"]
+    picture = read_crop(tmp_path, row["shard"], crop["offset"], crop["length"])
+    assert picture[80:376, 40:344].any(axis=2).mean() > 0.99  # no black border
+
+
+def test_fairface_with_ages_that_a_spreadsheet_made_dates_is_refused(tmp_path):
+    with pytest.raises(FacesiftError, match="turns ages such as 3-9 into dates"):
+        read_fairface(write_fairface(tmp_path, age="Oct-19"))

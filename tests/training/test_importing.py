@@ -60,16 +60,17 @@ def imported(published, tmp_path_factory):
     return load_bundle(folder), printed
 
 
+def resized_by_pillow(crops):
+    """Without the rounding to bytes, which would hide small errors."""
+    planes = map(PIL.Image.fromarray, np.float32(crops).transpose(0, 3, 1, 2).reshape(-1, 384, 384))
+    resized = [plane.resize((224, 224), PIL.Image.Resampling.BICUBIC) for plane in planes]
+    return np.clip(resized, 0, 255).reshape(-1, 3, 224, 224)
+
+
 def test_gend_gives_the_scores_of_transformers_clip(published, imported, crops):
     (_, vision, head), (bundle, printed) = published, imported
     processor = transformers.CLIPImageProcessor()
-    # The processor's own resizing, without its rounding to bytes, which would hide small errors.
-    planes = [
-        PIL.Image.fromarray(plane)
-        for plane in np.float32(crops).transpose(0, 3, 1, 2).reshape(6, 384, 384)
-    ]
-    resized = np.clip([plane.resize((224, 224), processor.resample) for plane in planes], 0, 255)
-    pixels = processor(list(resized.reshape(2, 3, 224, 224)), do_resize=False, return_tensors="pt")
+    pixels = processor(list(resized_by_pillow(crops)), do_resize=False, return_tensors="pt")
     with torch.no_grad():
         logits = head(torch.nn.functional.normalize(vision(**pixels).pooler_output))
     expected = logits.softmax(1)[:, 1]
@@ -116,13 +117,14 @@ def test_twind_gives_the_scores_of_its_authors_arrangement(crops, tmp_path, monk
     monkeypatch.setattr(hub, "hf_hub_download", lambda _, file, **__: tmp_path / file)
     printed = train("import", "twind", "--output", tmp_path / "twind")
 
-    usual = timm.data.resolve_model_data_config(backbone) | {"input_size": (3, 224, 224)}
-    transform = timm.data.create_transform(**usual)
+    usual = timm.data.resolve_model_data_config(backbone)
+    assert (usual["interpolation"], usual["crop_pct"]) == ("bicubic", 1)
+    pictures = (resized_by_pillow(crops) / 255 - usual["mean"][0]) / usual["std"][0]
     with torch.no_grad():
-        logits = net(torch.stack([transform(PIL.Image.fromarray(crop)) for crop in crops]))
+        logits = net(torch.from_numpy(pictures))
     expected, bundle = logits.softmax(1)[:, 1], load_bundle(tmp_path / "twind")
     assert abs(expected[0] - expected[1]) > 0.01
-    np.testing.assert_allclose(InProcessScorer(bundle).score(crops), expected, atol=5e-4)
+    np.testing.assert_allclose(InProcessScorer(bundle).score(crops), expected, atol=1e-4)
     assert "non-commercial" in printed.splitlines()[0]
     assert "CC BY-NC" in bundle.card.terms
     check_in_process_and_on_triton(bundle.path, triton)

@@ -57,7 +57,7 @@ def test_a_full_size_model_trains_exports_and_matches_torch(
     assert losses[1] < losses[0]
     bundle = exporting.export_bundle(model, CARD, crops, tmp_path)
     with torch.no_grad():
-        scores, heatmaps = model.eval().assess(torch.from_numpy(crops))
+        scores, heatmaps, *_ = model.eval().assess(torch.from_numpy(crops))
     scorer = InProcessScorer(bundle)
     np.testing.assert_allclose(scorer.score(crops), scores[:, 0], atol=1e-4)
     np.testing.assert_allclose(scorer.heatmaps(crops), heatmaps, atol=1e-4)

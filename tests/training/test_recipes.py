@@ -45,7 +45,7 @@ def test_overrides():
         ("steps=0", "steps: .* greater than 0"),
         ("model.fusion=both", "model.fusion: .*'fsa'"),
         ("model.heads=3,3,3", "multiple of its heads"),
-        ("mask_weight=1", "forge augmentation"),
+        ("mask_weight=1", "^mask_weight is a loss on where .* or --set augment=forge"),
     ],
 )
 def test_a_wrong_override_names_its_field(override, message):

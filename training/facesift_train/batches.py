@@ -92,6 +92,7 @@ class Batches(torch.utils.data.Dataset[Batch]):
             pairs = [self._twins.draw(rng) for _ in range(max(reals, fakes))]
             images = [pair.real for pair in pairs[:reals]] + [pair.fake for pair in pairs[:fakes]]
             masks = np.stack([0 * pairs[0].mask] * reals + [pair.mask for pair in pairs[:fakes]])
+            masks = masks.astype(np.float32, copy=False)
         elif self._recipe.paired:
             both = [self._draw_pair(rng) for _ in range(max(reals, fakes))]
             images = [real for real, _ in both[:reals]] + [fake for _, fake in both[:fakes]]

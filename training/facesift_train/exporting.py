@@ -1,14 +1,14 @@
 """From a torch model to a bundle that is proven to give the same answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from facesift import bundle as layout
-from facesift.bundle import Bundle, Card, hash_file, load_bundle
+from facesift.bundle import EMBEDDING, HEATMAP, INPUT, SCORE, Bundle, Card, hash_file, load_bundle
 from facesift.errors import FacesiftError
 from facesift.files import writing_to
 from facesift.scoring.in_process import InProcessScorer
@@ -25,7 +25,9 @@ from facesift_train.evaluating import (
     open_subject,
 )
 from facesift_train.files import read_record
+from facesift_train.measuring.known_reals import real_scores
 from facesift_train.models.detector import Detector
+from facesift_train.models.lora import merge_adapters
 from facesift_train.onnx_graph import write_onnx
 from facesift_train.recipes import as_plain
 from facesift_train.seen_videos import seen_videos
@@ -42,8 +44,16 @@ class _Served(nn.Module):
         return self.model.assess(faces)
 
 
-def export_run(run: Path, folder: Path, name: str, data: Sequence[Path] = ()) -> Bundle:
-    """`data` gives the crops to check and measure on, if not the run's own."""
+def export_run(
+    run: Path,
+    folder: Path,
+    name: str,
+    data: Sequence[Path] = (),
+    *,
+    finish: Callable[[Detector, Card], Card] = lambda _, card: card,
+) -> Bundle:
+    """`data` gives the crops to check and measure on, if not the run's own. `finish` may change
+    the model and its card before they are written."""
     plan, model = runs.read_plan(run), runs.load_model(run)
     stores = [CropStore(each) for each in data or plan.data]
     with writing_to(folder):
@@ -74,6 +84,7 @@ def export_run(run: Path, folder: Path, name: str, data: Sequence[Path] = ()) ->
             **seen_videos(plan),
         },
     )
+    card = replace(finish(model, card), real_scores=real_scores(model, stores))
     return export_bundle(model, card, np.stack([store.model_input(row) for row in rows]), folder)
 
 
@@ -94,16 +105,19 @@ def _fresh_evaluation(run: Path, stores: Sequence[CropStore]) -> Evaluation | No
 
 def export_bundle(model: Detector, card: Card, crops: Crops, folder: Path) -> Bundle:
     """Fills in the card's hash. Writes nothing unless ONNX Runtime matches torch on `crops`."""
+    merge_adapters(model)
     served = _Served(model).eval()
     with drafting(folder) as draft:
         # Two faces, because the exporter takes an axis of length one for a fixed one.
         example = torch.from_numpy(crops[[0, -1]])
-        outputs = [layout.SCORE, layout.HEATMAP] if model.has_heatmap else [layout.SCORE]
-        write_onnx(served, example, draft, layout.INPUT, outputs, free_axes=[0], doc=card.terms)
+        write_onnx(served, example, draft, INPUT, model.outputs, free_axes=[0], doc=card.terms)
         scorer = InProcessScorer(add_card(draft, card))
         with torch.no_grad():
-            scores, *heatmaps = (output.numpy() for output in served(torch.from_numpy(crops)))
-        check_parity(scorer.score(crops), scores[:, 0], "torch")
-        if heatmaps:
-            check_parity(scorer.heatmaps(crops), heatmaps[0], "torch")
+            answers = served(torch.from_numpy(crops))
+        scores, embeddings = scorer.assess(crops)
+        actual = {SCORE: scores[:, None], HEATMAP: scorer.heatmaps(crops), EMBEDDING: embeddings}
+        for output, expected in zip(model.outputs, answers, strict=True):
+            # An embedding has no fixed scale.
+            scale = max(1, float(expected.abs().max()))
+            check_parity(np.asarray(actual[output]) / scale, expected.numpy() / scale, "torch")
     return load_bundle(folder)

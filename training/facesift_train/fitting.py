@@ -5,9 +5,12 @@ from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
 
+import numpy as np
 import torch
 
+from facesift.bundle import load_bundle
 from facesift.errors import FacesiftError
+from facesift.scoring.scorer import Crops
 from facesift_train import runs
 from facesift_train.batches import TrainingCrops
 from facesift_train.crops.layout import WHOLE_STILL
@@ -17,12 +20,15 @@ from facesift_train.files import owning, write_record
 from facesift_train.launching import Hardware, launch
 from facesift_train.losses import Learner
 from facesift_train.models.building import build_model
-from facesift_train.models.configs import CgformerConfig, ModelConfig, MswtConfig
+from facesift_train.models.configs import CgformerConfig, GendConfig, ModelConfig
 from facesift_train.recipes import Recipe, as_plain
+from facesift_train.restoring import config_of, restore
 from facesift_train.runs import Plan
 from facesift_train.synthesis import reconstructions
 from facesift_train.synthesis.faces import real_faces
 from facesift_train.validation import Validation
+
+_CROPS_TO_RESTORE_ON = 32
 
 
 def fit(
@@ -31,7 +37,7 @@ def fit(
     data: Sequence[Path],
     run: Path,
     hardware: Hardware,
-    start_from: Path | None = None,
+    start_from: str | None = None,
 ) -> None:
     """Resumes if `run` was begun with the same request."""
     if recipe.batch_size % hardware.workers:
@@ -42,12 +48,12 @@ def fit(
     stores = [CropStore(folder) for folder in dict.fromkeys(map(Path.resolve, data))]
     plan = make_plan(name, recipe, stores, start_from)
     with owning(run, runs.PLAN):
-        begin(plan, run)
+        begin(plan, stores, run)
         launch(run.resolve(), hardware)
 
 
 def make_plan(
-    name: str, recipe: Recipe, stores: Sequence[CropStore], start_from: Path | None = None
+    name: str, recipe: Recipe, stores: Sequence[CropStore], start_from: str | Path | None = None
 ) -> Plan:
     _check_compatible(stores)
     crop = stores[0].about.crop
@@ -65,16 +71,18 @@ def make_plan(
     trained, validated = _sources(stores, Split.TRAIN), _sources(stores, Split.VAL)
     if "forge" in recipe.augment:
         trained_on.append(reconstructions.CREDIT)
-    if start_from:
-        earlier = runs.read_plan(start_from)
-        if _architecture(earlier.recipe.model) != _architecture(recipe.model):
-            raise FacesiftError(
-                f"{start_from} holds another model, {earlier.recipe.model}; use its recipe, "
-                f"{earlier.name}, and its model overrides."
-            )
+    origin = _locate(start_from) if start_from else None
+    if origin and (origin / runs.PLAN).exists():
+        earlier = runs.read_plan(origin)
+        _check_same_model(earlier.recipe.model, earlier.name, recipe, origin)
         trained_on, terms = trained_on + earlier.trained_on, terms + earlier.terms
         trained.update(earlier.trained_sources)
         validated.update(earlier.validated_sources)
+    elif origin:
+        bundle = load_bundle(origin)
+        card = bundle.card
+        _check_same_model(config_of(bundle), (card.training or {})["recipe"], recipe, origin)
+        trained_on, terms = trained_on + card.trained_on, [*terms, f"{card.name}: {card.terms}"]
     elif recipe.pretrained or recipe.backbone_weights:
         trained_on.append(f"pretrained weights of the backbone, timm's {recipe.model.backbone}")
         terms.append(f"{recipe.model.backbone}: the licence of its weights")
@@ -85,14 +93,14 @@ def make_plan(
         fingerprints=[store.fingerprint() for store in stores],
         trained_sources=sorted(trained),
         validated_sources=sorted(validated),
-        started_from=start_from and start_from.resolve(),
+        started_from=origin,
         crop=crop,
         trained_on=list(dict.fromkeys(trained_on)),
         terms=list(dict.fromkeys(terms)),
     )
 
 
-def begin(plan: Plan, run: Path) -> None:
+def begin(plan: Plan, stores: Sequence[CropStore], run: Path) -> None:
     """The first weights are made once, here, so that all workers start from the same."""
     if (run / runs.START).exists():
         _check_same(runs.read_plan(run), plan, run)
@@ -100,8 +108,10 @@ def begin(plan: Plan, run: Path) -> None:
     write_record(run / runs.PLAN, plan)
     recipe = plan.recipe
     torch.manual_seed(recipe.seed)
-    if plan.started_from:
+    if plan.started_from and (plan.started_from / runs.PLAN).exists():
         model = runs.load_model(plan.started_from)
+    elif plan.started_from:
+        model = restore(load_bundle(plan.started_from), _some_crops(stores))
     else:
         model = build_model(
             recipe.model, pretrained=recipe.pretrained, weights=recipe.backbone_weights
@@ -109,8 +119,28 @@ def begin(plan: Plan, run: Path) -> None:
     runs.save_weights(Learner(model, recipe), run / runs.START)
 
 
+def _locate(start_from: str | Path) -> Path:
+    """A run, or else a bundle."""
+    is_run = Path(start_from, runs.PLAN).exists()
+    return Path(start_from).resolve() if is_run else load_bundle(start_from).path
+
+
+def _some_crops(stores: Sequence[CropStore]) -> Crops:
+    store = max(stores, key=lambda each: len(each.in_split(Split.TRAIN)))
+    rows = np.random.default_rng(0).permutation(store.in_split(Split.TRAIN))[:_CROPS_TO_RESTORE_ON]
+    return np.stack([store.model_input(row) for row in rows])
+
+
+def _check_same_model(earlier: ModelConfig, name: str, recipe: Recipe, origin: Path) -> None:
+    if _architecture(earlier) != _architecture(recipe.model):
+        raise FacesiftError(
+            f"{origin} holds another model, {earlier}; use its recipe, {name}, and its model "
+            "overrides."
+        )
+
+
 def _architecture(model: ModelConfig) -> ModelConfig:
-    return replace(model, even_light=False) if isinstance(model, MswtConfig) else model
+    return model if isinstance(model, GendConfig) else replace(model, even_light=False)
 
 
 def _check_compatible(stores: Sequence[CropStore]) -> None:

@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 import torch
 from tensorboardX import SummaryWriter
+from timm.layers.config import set_fused_attn
 from torch import distributed, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
@@ -47,6 +48,8 @@ class Seat:
 class Training:
     def __init__(self, run: Path, seat: Seat) -> None:
         cv2.setNumThreads(0)  # its thread pool does not survive the loaders' fork
+        # On a CPU, the fused kernel takes several times as long in bfloat16.
+        set_fused_attn(seat.device.type == "cuda")
         plan = runs.read_plan(run)
         self._run, self._seat, self._recipe = run, seat, plan.recipe
         recipe, stores = plan.recipe, [CropStore(folder) for folder in plan.data]
@@ -200,6 +203,8 @@ class Training:
 
     def _save_checkpoint(self) -> None:
         if self._seat.rank == 0:
+            if getattr(self._recipe.model, "lora_rank", 0):
+                runs.save_snapshot(self._chosen_model(), self._run, self._step)
             state = {name: part.state_dict() for name, part in self._parts.items()}
             with replacing(self._run / runs.CHECKPOINT) as file:
                 torch.save(state | {"step": self._step, "best": self._best}, file)

@@ -7,11 +7,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from facesift_train.datasets.samples import FAKE, REAL
-from facesift_train.models.detector import Detector, Prediction
-from facesift_train.models.mswt import Mswt
+from facesift_train.models.detector import Detector, new_mask_head
 from facesift_train.recipes import PatchLoss, Recipe
 
-_MASK_STAGE = 2
 _PATCH_SMOOTHING = 0.1
 # Less than 1, since blur can erase a forgery. At 0, a model learns to clear every blurred face.
 _FAKE_STEADINESS = 0.3
@@ -23,34 +21,32 @@ class Learner(nn.Module):
     def __init__(self, model: Detector, recipe: Recipe) -> None:
         super().__init__()
         self.model, self._recipe = model, recipe
-        if recipe.mask_weight and isinstance(model, Mswt):
-            # Asking where the forgery is teaches more a step than asking whether there is one.
-            self.mask_head = nn.Conv2d(model.channels[_MASK_STAGE], 1, 1)
-            self._view = model.config.view
+        # Asking where the forgery is teaches more a step than asking whether there is one.
+        if recipe.mask_weight and not getattr(model, "mask_head", None):
+            self.mask_head = new_mask_head(model.local_channels)
 
     def forward(self, faces: Tensor, labels: Tensor, masks: Tensor) -> Tensor:
         recipe, count = self._recipe, len(labels)
-        logits, class_maps, features = self.model(faces)
-        prediction = Prediction(logits[:count], class_maps[:count], [f[:count] for f in features])
+        logits, class_maps, features, local = self.model(faces)
         loss = functional.cross_entropy(  # CGFormer's Equation 6
-            prediction.logits, labels, label_smoothing=recipe.label_smoothing
+            logits[:count], labels, label_smoothing=recipe.label_smoothing
         )
         if recipe.patch_loss != "none":  # its Equation 9
-            loss = (loss + patch_loss(recipe.patch_loss, prediction.class_maps, labels)) / 2
+            loss = (loss + patch_loss(recipe.patch_loss, class_maps[:count], labels)) / 2
         if recipe.mask_weight:
-            loss = loss + recipe.mask_weight * self._mask_loss(prediction, masks)
+            loss = loss + recipe.mask_weight * self._mask_loss(local[:count], masks)
         if recipe.steadiness_weight:
             loss = loss + recipe.steadiness_weight * steadiness_loss(logits, labels)
         if recipe.alignment_weight or recipe.uniformity_weight:
-            alignment, uniformity = sphere_losses(prediction.features[-1], labels)
+            alignment, uniformity = sphere_losses(features[-1][:count], labels)
             loss = (
                 loss + recipe.alignment_weight * alignment + recipe.uniformity_weight * uniformity
             )
         return loss
 
-    def _mask_loss(self, prediction: Prediction, masks: Tensor) -> Tensor:
-        logits = self.mask_head(prediction.features[_MASK_STAGE])
-        left, top, side = self._view
+    def _mask_loss(self, local: Tensor, masks: Tensor) -> Tensor:
+        logits = (getattr(self.model, "mask_head", None) or self.mask_head)(local)
+        left, top, side = self.model.view
         masks = (2 * masks[:, None, top : top + side, left : left + side]).clamp(0, 1)
         targets = functional.adaptive_avg_pool2d(masks, logits.shape[2:])
         return functional.binary_cross_entropy_with_logits(logits, targets)

@@ -11,6 +11,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 
 from facesift.errors import FacesiftError
 from facesift_train.models.configs import (
+    FACE_VIEW,
     CgformerConfig,
     GendConfig,
     ModelConfig,
@@ -39,7 +40,7 @@ class Recipe:
     batch_size: Annotated[int, Field(ge=2)]
     augment: tuple[Augmentation, ...] = ()
     paired: bool = False
-    reconstructions: Positive = 1200
+    reconstructions: Positive = 1500
 
     optimiser: Literal["adamw", "sgd"] = "adamw"
     learning_rate: Amount
@@ -67,8 +68,13 @@ class Recipe:
     def __post_init__(self) -> None:
         if not self.steps and not self.epochs:
             raise ValueError("either steps or epochs is needed")
-        if self.mask_weight and ("forge" not in self.augment or self.model.family != "mswt"):
-            raise ValueError("mask_weight needs an MSWT and the forge augmentation")
+        if self.mask_weight and self.model.family == "gend":
+            raise ValueError("a GenD cannot tell where a forgery is; leave out mask_weight")
+        if self.mask_weight and "forge" not in self.augment:
+            raise ValueError(
+                "mask_weight is a loss on where a forgery lies, which only the forge augmentation "
+                "knows; add --set mask_weight=0, or --set augment=forge"
+            )
         if (self.alignment_weight or self.uniformity_weight) and self.model.family != "gend":
             raise ValueError("alignment_weight and uniformity_weight need a GenD")
 
@@ -138,6 +144,29 @@ _STARTER = Recipe(
     checkpoint_every=100,
 )
 RECIPES = {
+    "sifter": Recipe(
+        model=CgformerConfig(
+            backbone="vit_small_patch14_dinov2.lvd142m",
+            depth=11,
+            lora_rank=16,
+            view=FACE_VIEW,
+            input_size=154,
+            even_light=True,
+            mask_head=True,
+        ),
+        steps=5500,
+        batch_size=24,
+        augment=("forge",),
+        learning_rate=3e-4,
+        final_learning_rate=2e-5,
+        warm_up_steps=30,
+        clip_norm=1,
+        average_decay=0.998,
+        patch_loss="soft",
+        mask_weight=1,
+        validate_every=0,
+        checkpoint_every=250,
+    ),
     "mswt": Recipe(
         model=MswtConfig(),
         steps=150_000,
@@ -197,7 +226,8 @@ def choose_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
     except ValidationError as error:
         problem = error.errors()[0]
         names = [str(part) for part in problem["loc"] if part != fields["model"]["family"]]
-        raise FacesiftError(f"--set {'.'.join(names) or 'is wrong'}: {problem['msg']}.") from error
+        where, what = ".".join(names), problem["msg"].removeprefix("Value error, ")
+        raise FacesiftError(f"--set {where}: {what}." if where else f"{what}.") from error
 
 
 def as_plain(recipe: Recipe) -> dict[str, Any]:

@@ -1,16 +1,17 @@
 """A run's folder: what was asked for, the weights that were chosen, and the state to resume."""
 
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import safetensors.torch
 from safetensors import SafetensorError
-from torch import nn
+from torch import Tensor, nn
 
 from facesift.errors import FacesiftError, one_line
-from facesift.files import replacing
+from facesift.files import replacing, writing_to
 from facesift_train.files import read_record
 from facesift_train.models.building import build_model
 from facesift_train.models.detector import Detector
@@ -21,6 +22,7 @@ log = logging.getLogger(__name__)
 FORMAT_VERSION = 3  # a reader of 2 would pass over a CGFormer's `view`, and give other scores
 PLAN, WEIGHTS, CHECKPOINT, LOG = "run.json", "model.safetensors", "checkpoint.pt", "train.log"
 START, RECONSTRUCTIONS = "start.safetensors", "reconstructions"
+SNAPSHOTS = "snapshots"
 TENSORBOARD, EVALUATION, FINISHED = "tensorboard", "evaluation", "finished"
 
 
@@ -61,8 +63,28 @@ def chosen_step(run: Path) -> int:
         return int(weights.metadata()["step"])
 
 
+def save_snapshot(model: Detector, run: Path, step: int) -> None:
+    """Only what learns, which is little where there are adapters."""
+    learnt = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
+    with writing_to(run):
+        (run / SNAPSHOTS).mkdir(exist_ok=True)
+    _save(learnt, run / SNAPSHOTS / f"{step}.safetensors", {})
+
+
+def load_snapshot(run: Path, step: int) -> Detector:
+    model, path = load_model(run), run / SNAPSHOTS / f"{step}.safetensors"
+    if not path.exists():
+        raise FacesiftError(f"{run} has no snapshot of step {step}; see {path.parent}.")
+    model.load_state_dict(safetensors.torch.load_file(path), strict=False)
+    return model
+
+
 def save_weights(module: nn.Module, path: Path, **notes: str) -> None:
-    tensors = {name: tensor.cpu().contiguous() for name, tensor in module.state_dict().items()}
+    _save(module.state_dict(), path, notes)
+
+
+def _save(weights: Mapping[str, Tensor], path: Path, notes: dict[str, str]) -> None:
+    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}
     with replacing(path) as file:
         file.write(safetensors.torch.save(tensors, notes))
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
+from facesift.bundle import CARD_FILE
 from facesift.review.trained_videos import digest_of, for_card
 from facesift_train import runs
 from facesift_train.crops import layout
@@ -25,7 +26,9 @@ def _data_of(plan: runs.Plan) -> Iterator[Path]:
     """With that of the runs that it started from."""
     visited = set()
     yield from plan.data
-    while (run := plan.started_from) and run not in visited and _is_there(run / runs.PLAN):
+    while (run := plan.started_from) and run not in visited:
+        if (run / CARD_FILE).is_file() or not _is_there(run / runs.PLAN):
+            return
         visited.add(run)
         plan = runs.read_plan(run)
         yield from plan.data

@@ -12,7 +12,8 @@ from facesift.errors import FacesiftError
 @saying_if_stopped("The same command goes on from the last checkpoint.")
 def fit(
     recipe: Annotated[
-        str, typer.Argument(help="mswt, cgformer, gend, mswt-tiny, cgformer-tiny or starter.")
+        str,
+        typer.Argument(help="sifter, starter, mswt, cgformer, gend, or a -tiny one."),
     ],
     data: Annotated[
         list[Path], typer.Option(metavar="CROPS", help="Repeat it for several datasets.")
@@ -22,7 +23,8 @@ def fit(
         list[str] | None, typer.Option("--set", metavar="FIELD=VALUE", help="Change the recipe.")
     ] = None,
     start_from: Annotated[
-        Path | None, typer.Option(metavar="RUN", help="Fine-tune an earlier run.")
+        str | None,
+        typer.Option(metavar="RUN_OR_MODEL", help="Fine-tune a run, a bundle or a built-in model."),
     ] = None,
     gpus: Annotated[int | None, typer.Option(min=1, help="Train on this many GPUs.")] = None,
     workers: Annotated[

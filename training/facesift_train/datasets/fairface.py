@@ -32,7 +32,7 @@ class Portrait:
 
 def read_fairface(folder: Path) -> Dataset:
     root = locate(folder, *_TABLES.values(), expected=" and ".join(_TABLES.values()))
-    listed = {split: read_portraits(root, split) for split in _TABLES}
+    listed = {split: read_portraits(root / name) for split, name in _TABLES.items()}
     adults = {split: [p for p in each if p.age in _ADULTS] for split, each in listed.items()}
     present = {s: [p for p in each if (root / p.file).is_file()] for s, each in adults.items()}
     if not present[Split.TRAIN]:
@@ -63,8 +63,7 @@ def read_fairface(folder: Path) -> Dataset:
     )
 
 
-def read_portraits(root: Path, split: Split) -> list[Portrait]:
-    table = root / _TABLES[split]
+def read_portraits(table: Path) -> list[Portrait]:
     with reading(table) as text:
         rows = records(text, _HEADINGS, _HEADINGS.keys())
         if rows is None:

@@ -9,7 +9,7 @@ from typing import Any
 import safetensors.torch
 import timm
 from safetensors import SafetensorError
-from timm.layers import resample_abs_pos_embed
+from timm.layers.pos_embed import resample_abs_pos_embed
 from torch import Tensor
 
 from facesift.bundle import Bundle, Card, hash_file, screening_crop

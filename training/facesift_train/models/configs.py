@@ -33,9 +33,7 @@ class MswtConfig:
     even_light: bool = False  # bring every face to one brightness and tint, so neither is a clue
 
     def __post_init__(self) -> None:
-        left, top, side = self.view
-        if not side or max(left, top) + side > CROP.size:
-            raise ValueError(f"view must lie inside the {CROP.size} px crop")
+        _check_view(self.view)
         if any(
             width % heads or width < 2 for width, heads in zip(self.widths, self.heads, strict=True)
         ):
@@ -48,12 +46,18 @@ class MswtConfig:
 class CgformerConfig:
     family: Literal["cgformer"] = "cgformer"
     backbone: str = "vit_base_patch16_224.augreg_in21k_ft_in1k"
-    input_size: Side = 224
+    depth: Positive | None = None  # only the first so many blocks
+    lora_rank: Annotated[int, Field(ge=0)] = 0  # above 0, only adapters and LayerNorms learn
+    view: tuple[Cells, Cells, Cells] = (0, 0, CROP.size)
+    input_size: Annotated[int, Field(ge=64)] = 224
+    even_light: bool = False
     # For stills: ten unscaled views in testing. Otherwise, the whole crop is resized to one.
     ten_crop: bool = False
     shared_head: bool = True
+    mask_head: bool = False  # the heat map comes from a head that learns where the forgery lies
 
     def __post_init__(self) -> None:
+        _check_view(self.view)
         if self.input_size > CROP.size:
             raise ValueError(f"input_size must be at most {CROP.size}")
 
@@ -63,6 +67,12 @@ class GendConfig:
     family: Literal["gend"] = "gend"
     backbone: str = "vit_large_patch14_clip_quickgelu_224.openai"
     input_size: Annotated[int, Field(ge=32, le=1024)] = 224
+
+
+def _check_view(view: tuple[int, int, int]) -> None:
+    left, top, side = view
+    if not side or max(left, top) + side > CROP.size:
+        raise ValueError(f"view must lie inside the {CROP.size} px crop")
 
 
 ModelConfig = Annotated[MswtConfig | CgformerConfig | GendConfig, Field(discriminator="family")]

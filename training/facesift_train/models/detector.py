@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 import timm
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
+from facesift.bundle import HEATMAP, SCORE
 from facesift.config import CROP
 from facesift.errors import FacesiftError, one_line
+from facesift_train.datasets.samples import FAKE, REAL
 
 HEATMAP_CELL = 8  # pixels of the crop
 
@@ -16,7 +19,12 @@ HEATMAP_CELL = 8  # pixels of the crop
 class Prediction(NamedTuple):
     logits: Tensor  # [N, 2]: real, fake
     class_maps: Tensor  # [N, 2, h, w]: the same for each place in the model's view
-    features: list[Tensor]  # MSWT's stages', or GenD's one unit vector
+    features: list[Tensor]  # MSWT's stages', CGFormer's class token, or GenD's unit vector
+    local: Tensor | None = None  # [N, local_channels, h, w]: what it knows of each place
+
+    @property
+    def log_odds_map(self) -> Tensor:
+        return self.class_maps[:, FAKE:] - self.class_maps[:, REAL:FAKE]
 
 
 class Detector(nn.Module):
@@ -25,7 +33,9 @@ class Detector(nn.Module):
     mean: Tensor
     std: Tensor
     stages: nn.ModuleList
-    has_heatmap = True
+    outputs: tuple[str, ...] = (SCORE, HEATMAP)  # of its bundle
+    view = (0, 0, CROP.size)  # the square of the crop that it sees: left, top and side
+    local_channels = 0
     training_side = CROP.size  # of the random square that it is shown of a whole still
 
     def __init__(self, net: Any) -> None:
@@ -37,8 +47,23 @@ class Detector(nn.Module):
         return (image - self.mean) / self.std
 
     def assess(self, faces: Tensor) -> tuple[Tensor, ...]:
-        """A bundle's outputs: scores [N, 1], and any heat maps [N, H, W] over the whole crop."""
+        """`outputs`: scores [N, 1], heat maps [N, H, W] over the crop, and embeddings [N, D]."""
         raise NotImplementedError
+
+
+def new_mask_head(channels: int) -> nn.Conv2d:
+    """The log-odds that each place is forged."""
+    head = nn.Conv2d(channels, 1, 1)
+    nn.init.zeros_(head.weight)
+    return head
+
+
+def heat_over_crop(log_odds: Tensor, view: tuple[int, int, int]) -> Tensor:
+    """From [N, 1, h, w] over the view. It is zero outside."""
+    left, top, side = (pixels // HEATMAP_CELL for pixels in view)
+    rest = CROP.size // HEATMAP_CELL - side
+    heat = functional.interpolate(log_odds, (side, side), mode="bilinear").sigmoid()[:, 0]
+    return functional.pad(heat, (left, rest - left, top, rest - top))
 
 
 def create_net(name: str, *, pretrained: bool, weights: Path | None = None, **options: Any) -> Any:

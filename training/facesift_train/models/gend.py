@@ -5,6 +5,7 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional
 
+from facesift.bundle import SCORE
 from facesift.errors import FacesiftError
 from facesift_train.datasets.samples import FAKE
 from facesift_train.models.detector import Detector, Prediction
@@ -16,7 +17,7 @@ class Gend(Detector):
     """A pretrained transformer in which only the LayerNorms learn, so that it forgets little."""
 
     resizing: Tensor
-    has_heatmap = False
+    outputs = (SCORE,)
 
     def __init__(self, vit: Any, input_size: int) -> None:
         super().__init__(vit)

@@ -5,15 +5,15 @@ from pathlib import Path
 from torch import Tensor, nn
 from torch.nn import functional
 
-from facesift.config import CROP
 from facesift_train.datasets.samples import FAKE
 from facesift_train.models.backbones import cut_into_stages
 from facesift_train.models.configs import MswtConfig
-from facesift_train.models.detector import HEATMAP_CELL, Detector, Prediction, create_net
+from facesift_train.models.detector import Detector, Prediction, create_net, heat_over_crop
 from facesift_train.models.fusion import FrequencySpatialFusion
+from facesift_train.models.light import evenly_lit
 from facesift_train.models.wavelet import HaarTransform
 
-_EVEN_COLOUR = (150.0, 115.0, 100.0)
+_LOCAL_STAGE = 2
 
 
 class Mswt(Detector):
@@ -36,6 +36,7 @@ class Mswt(Detector):
             FrequencySpatialFusion(config.fusion, *level) for level in levels
         )
         self.classifier = nn.Conv2d(self.channels[-1], 2, 1)
+        self.view, self.local_channels = config.view, self.channels[_LOCAL_STAGE]
 
     def forward(self, faces: Tensor) -> Prediction:
         low_band = x = self._view(faces)
@@ -48,15 +49,12 @@ class Mswt(Detector):
             features.append(x)
         # The same as pooling and then classifying, but it keeps the map.
         class_maps = self.classifier(x)
-        return Prediction(class_maps.mean(dim=(2, 3)), class_maps, features)
+        return Prediction(class_maps.mean(dim=(2, 3)), class_maps, features, features[_LOCAL_STAGE])
 
     def assess(self, faces: Tensor) -> tuple[Tensor, Tensor]:
         """The heat map is the class activation map, and zero outside the view."""
         prediction = self(faces)
-        left, top, side = (pixels // HEATMAP_CELL for pixels in self.config.view)
-        rest = CROP.size // HEATMAP_CELL - side
-        maps = functional.interpolate(prediction.class_maps, (side, side), mode="bilinear")
-        heat = functional.pad(maps.softmax(dim=1)[:, FAKE], (left, rest - left, top, rest - top))
+        heat = heat_over_crop(prediction.log_odds_map, self.config.view)
         return prediction.logits.softmax(dim=1)[:, FAKE:], heat
 
     def _view(self, faces: Tensor) -> Tensor:
@@ -65,12 +63,4 @@ class Mswt(Detector):
         image = faces.float()[:, top : top + side, left : left + side].permute(0, 3, 1, 2)
         if side != self.config.input_size:
             image = functional.interpolate(image, self.config.input_size, mode="bilinear")
-        return self.normalise(_evenly_lit(image) if self.config.even_light else image)
-
-
-def _evenly_lit(image: Tensor) -> Tensor:
-    """Judged by the middle, since the room may be much darker or brighter than the face."""
-    edge = image.shape[-1] // 4
-    colour = image[..., edge:-edge, edge:-edge].mean(dim=(2, 3), keepdim=True)
-    gains = image.new_tensor(_EVEN_COLOUR).view(3, 1, 1) / (colour + 1)
-    return (image * gains).clamp(max=255)
+        return self.normalise(evenly_lit(image) if self.config.even_light else image)

@@ -14,5 +14,5 @@ def full_precision(device: torch.device) -> AbstractContextManager[object]:
 def has_bfloat16(device: torch.device) -> bool:
     """In hardware, where it is several times as fast as float32. Emulated, it is slower."""
     if device.type == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -29,6 +29,13 @@ def film(canvas: Canvas, rng: Rng) -> Canvas:
     return canvas.painted(pixels)
 
 
+def reupload(canvas: Canvas, rng: Rng) -> Canvas:
+    """Smaller and compressed, as footage that has been passed around is."""
+    small = resize(canvas.pixels, 2 * round(canvas.side * rng.uniform(0.25, 0.45)))
+    coded = h264(to_bytes(small), quantiser=rng.uniform(20, 32), rng=rng)
+    return canvas.painted(resize(coded, canvas.side, cv2.INTER_CUBIC))
+
+
 def grade(pixels: Pixels, rng: Rng) -> Pixels:
     """Exposure, white balance, saturation and contrast."""
     saturation = 0 if rng.random() < 0.05 else rng.uniform(0.6, 1.25)
@@ -59,10 +66,10 @@ def worsen(image: Image, rng: Rng) -> Image:
     return np.asarray(cv2.resize(small, (side, side)))
 
 
-def h264(image: Image, *, quantiser: float, rng: Rng) -> Image:
+def h264(image: Image, *, quantiser: float, rng: Rng, before: Image | None = None) -> Image:
     """As a frame of real video: a keyframe, or one predicted across a small movement."""
-    frames = [image]
-    if rng.random() < 0.6:
+    frames = [image] if before is None else [before, image]
+    if before is None and rng.random() < 0.6:
         move = np.column_stack([np.eye(2), rng.normal(0, 1.2, 2)])
         moved = cv2.warpAffine(image, move, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
         frames.insert(0, np.asarray(moved))

@@ -52,9 +52,9 @@ def sharpen(pixels: Pixels, sigma: float, amount: float) -> Pixels:
     return cv2.addWeighted(pixels, 1 + amount, blur(pixels, sigma), -amount, 0)
 
 
-def remap(pixels: Pixels, x: Pixels, y: Pixels) -> Pixels:
+def remap(pixels: Pixels, x: Pixels, y: Pixels, method: int = cv2.INTER_CUBIC) -> Pixels:
     x, y = x.astype(np.float32), y.astype(np.float32)
-    return cv2.remap(pixels, x, y, cv2.INTER_CUBIC, borderMode=cv2.BORDER_REFLECT)
+    return cv2.remap(pixels, x, y, method, borderMode=cv2.BORDER_REFLECT)
 
 
 def smooth_noise(rng: Rng, side: int, cells: int, channels: int = 1) -> Pixels:

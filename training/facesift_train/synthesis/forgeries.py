@@ -5,7 +5,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from facesift_train.synthesis import masks, traces
+from facesift_train.synthesis import masks, motion, traces
+from facesift_train.synthesis.camera import reupload
 from facesift_train.synthesis.canvas import Canvas, Pixels, Rng, mix
 from facesift_train.synthesis.reconstructions import Reconstruction
 
@@ -47,6 +48,17 @@ def _self_blend(material: Material, rng: Rng) -> Forgery:
     return blend_with_itself(material.footage(rng), rng)
 
 
+def _restored_swap(material: Material, rng: Rng) -> Forgery:
+    """Tools that learnt from fine photographs paste a face that is cleaner than the footage."""
+    if rng.random() < 0.4:
+        good, clean = _redrawn(material, rng)
+    else:
+        good = material.footage(rng)
+        clean = good.painted(traces.restore(good.pixels, rng)) if rng.random() < 0.6 else good
+    source = traces.recolour(traces.displace(clean, rng), max(0, rng.uniform(-0.4, 0.9)), rng)
+    return Forgery(reupload(good, rng), source, masks.feather(masks.face_mask(good, rng), rng))
+
+
 def _faint_blend(material: Material, rng: Rng) -> Forgery:
     real = material.footage(rng)
     inside, outside = real.painted(traces.resample(traces.recolour(real.pixels, 1, rng), rng)), real
@@ -63,7 +75,11 @@ def _swap(material: Material, rng: Rng) -> Forgery:
     donor = material.reconstruction(rng, real).drawn if generated else material.footage(rng, real)
     region = masks.face_mask(real, rng)
     source = traces.match_colour(traces.align(donor, real), real.pixels, region, rng)
-    return Forgery(real, _finish(source, rng), masks.feather(region, rng))
+    if rng.random() < 0.5:
+        return Forgery(real, _finish(source, rng), masks.feather(region, rng))
+    return Forgery(
+        real, traces.match_sharpness(source, real.pixels, rng), masks.feather(region, rng)
+    )
 
 
 def _generated_swap(material: Material, rng: Rng) -> Forgery:
@@ -77,14 +93,14 @@ def _generated_swap(material: Material, rng: Rng) -> Forgery:
 def _reenactment(material: Material, rng: Rng) -> Forgery:
     """The same person, rendered again with another expression."""
     real, drawn = _redrawn(material, rng) if rng.random() < 0.4 else _rendered(material, rng)
-    moved = drawn.painted(traces.move_mouth(drawn, rng))
+    moved = drawn.painted(motion.speak(drawn, rng).pixels)
     source = traces.displace(moved, rng) if rng.random() < 0.5 else moved.pixels
     return Forgery(real, source, masks.feather(masks.face_mask(real, rng), rng))
 
 
 def _lip_sync(material: Material, rng: Rng) -> Forgery:
     real, drawn = _redrawn(material, rng) if rng.random() < 0.7 else _rendered(material, rng)
-    source = traces.move_mouth(drawn, rng) if rng.random() < 0.5 else drawn.pixels
+    source = motion.speak(drawn, rng).pixels if rng.random() < 0.5 else drawn.pixels
     source = traces.recolour(_finish(source, rng), max(0, rng.uniform(-0.5, 0.4)), rng)
     return Forgery(real, source, masks.feather(masks.mouth_mask(real, rng), rng))
 
@@ -93,7 +109,7 @@ def _animation(material: Material, rng: Rng) -> Forgery:
     """The whole picture is generated, so there is no seam."""
     made = material.reconstruction(rng)
     real = made.real.resized(made.drawn.side)
-    source = traces.match_sharpness(made.drawn.pixels, real.pixels)
+    source = traces.match_sharpness(_exaggerated(made, rng).pixels, real.pixels, rng)
     whole = rng.random() < 0.6
     mask = np.ones(source.shape[:2], np.float32) if whole else masks.patchy_mask(real, rng)
     return Forgery(real, source, mask)
@@ -101,7 +117,16 @@ def _animation(material: Material, rng: Rng) -> Forgery:
 
 def _redrawn(material: Material, rng: Rng) -> tuple[Canvas, Canvas]:
     made = material.reconstruction(rng)
-    return made.real, made.drawn.resized(made.real.side)
+    real, drawn = made.real, _exaggerated(made, rng).resized(made.real.side)
+    if rng.random() < 0.25:
+        drawn = drawn.painted(traces.match_sharpness(drawn.pixels, real.pixels, rng))
+    return real, drawn
+
+
+def _exaggerated(made: Reconstruction, rng: Rng) -> Canvas:
+    """A generator that must also move the face errs more than one that only copies it."""
+    error = made.drawn.pixels - made.real.resized(made.drawn.side).pixels
+    return made.drawn.painted(made.drawn.pixels + error * max(0, rng.uniform(-0.8, 0.8)))
 
 
 def _rendered(material: Material, rng: Rng) -> tuple[Canvas, Canvas]:
@@ -114,7 +139,7 @@ def _finish(source: Pixels, rng: Rng) -> Pixels:
     roll = rng.random()
     if roll < 0.2:
         return traces.resample(source, rng)
-    return traces.restore(source, rng) if roll < 0.45 else source
+    return traces.restore(source, rng) if roll < 0.38 else source
 
 
 class Kind(NamedTuple):
@@ -124,10 +149,11 @@ class Kind(NamedTuple):
 
 KINDS = {
     "self-blend": Kind(_self_blend, 0.2),
-    "faint blend": Kind(_faint_blend, 0.14),
-    "swap": Kind(_swap, 0.1),
-    "generated swap": Kind(_generated_swap, 0.16),
-    "re-enactment": Kind(_reenactment, 0.1),
-    "lip-sync": Kind(_lip_sync, 0.14),
+    "faint blend": Kind(_faint_blend, 0.15),
+    "swap": Kind(_swap, 0.07),
+    "generated swap": Kind(_generated_swap, 0.11),
+    "restored swap": Kind(_restored_swap, 0.1),
+    "re-enactment": Kind(_reenactment, 0.08),
+    "lip-sync": Kind(_lip_sync, 0.13),
     "animation": Kind(_animation, 0.16),
 }

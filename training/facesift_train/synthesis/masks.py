@@ -23,10 +23,17 @@ _MOUTH = {"jaw": 0.45, "lower half": 0.25, "lips": 0.3}
 
 
 def face_mask(canvas: Canvas, rng: Rng) -> Pixels:
-    return _outline(canvas, _WHOLE_FACE, rng)
+    """Often uneven, so that a forgery is not known by its shape or by the look of the whole."""
+    roll = rng.random()
+    if roll < 0.35:
+        return _disks(canvas, canvas.points.mean(axis=0), 0.45, (0.38, 0.85), rng)
+    mask = _outline(canvas, _WHOLE_FACE, rng)
+    return mask * patchy_mask(canvas, rng) if roll < 0.45 else mask
 
 
 def mouth_mask(canvas: Canvas, rng: Rng) -> Pixels:
+    if rng.random() < 0.3:
+        return _disks(canvas, canvas.points[3:].mean(axis=0), 0.15, (0.35, 0.65), rng)
     return _outline(canvas, _MOUTH, rng)
 
 
@@ -42,11 +49,22 @@ def disk_mask(canvas: Canvas, rng: Rng) -> Pixels:
 def patchy_mask(canvas: Canvas, rng: Rng) -> Pixels:
     """Anywhere, so that texture counts and not only where a seam usually runs."""
     field = smooth_noise(rng, canvas.side, int(rng.integers(4, 12)))
-    return np.clip((field - rng.uniform(-1.2, 0.3)) * 3, 0, 1)
+    return np.clip((field - rng.uniform(-1, 0.2)) * 3, 0, 1)
 
 
 def feather(mask: Pixels, rng: Rng) -> Pixels:
-    return blur(mask, len(mask) * float(np.exp(rng.uniform(np.log(0.008), np.log(0.05)))))
+    return blur(mask, len(mask) * float(np.exp(rng.uniform(np.log(0.005), np.log(0.05)))))
+
+
+def _disks(
+    canvas: Canvas, middle: Pixels, spread: float, radii: tuple[float, float], rng: Rng
+) -> Pixels:
+    """A few that overlap. Their sizes are in distances between the eyes."""
+    mask = np.zeros((canvas.side, canvas.side), np.float32)
+    for _ in range(rng.integers(2, 6)):
+        centre = np.rint(middle + rng.uniform(-spread, spread, 2) * canvas.eyes_px).astype(int)
+        cv2.circle(mask, centre.tolist(), round(rng.uniform(*radii) * canvas.eyes_px), (1,), -1)
+    return mask
 
 
 def _outline(canvas: Canvas, odds: dict[str, float], rng: Rng) -> Pixels:

@@ -9,6 +9,7 @@ import numpy as np
 from facesift.config import CROP
 from facesift.records import Image
 from facesift_train.models.configs import FACE_VIEW
+from facesift_train.synthesis import motion
 from facesift_train.synthesis.camera import film, grade, h264, jpeg
 from facesift_train.synthesis.canvas import Canvas, Pixels, Rng, blur, resize, sharpen, to_bytes
 from facesift_train.synthesis.faces import RealFace
@@ -38,7 +39,8 @@ class TwinMaker:
 
     def footage(self, rng: Rng, like: Canvas | None = None) -> Canvas:
         face = self._faces[_choose(self._poses, like, rng)]
-        return film(face.at(int(rng.choice(_SIDES))), rng)
+        canvas = face.at(int(rng.choice(_SIDES)))
+        return film(motion.speak(canvas, rng) if rng.random() < 0.35 else canvas, rng)
 
     def reconstruction(self, rng: Rng, like: Canvas | None = None) -> Reconstruction:
         return self._stock[_choose(self._stock_poses, like, rng)]
@@ -51,23 +53,28 @@ def publish(forgery: Forgery, rng: Rng) -> Twins:
     side = 2 * int(rng.triangular(44, 90, 140))
     placing = _placing(side, rng)
     real, fake = (
-        _place(_encoded(canvas.pixels, side, np.random.default_rng(seed)), placing)
+        _place(_encoded(canvas, side, np.random.default_rng(seed)), placing)
         for canvas in (forgery.real, forgery.fake)
     )
     return Twins(real, fake, _place(resize(forgery.mask, side), placing))
 
 
-def _encoded(pixels: Pixels, side: int, rng: Rng) -> Image:
-    pixels, roll = grade(pixels, rng), rng.random()
+def _encoded(canvas: Canvas, side: int, rng: Rng) -> Image:
+    pixels, roll = grade(canvas.pixels, rng), rng.random()
     if roll < 0.12:
         pixels = blur(pixels, rng.uniform(0.4, 1.3))
-    elif roll < 0.6:
+    elif roll < 0.7:
         pixels = sharpen(pixels, rng.uniform(0.6, 1.5), rng.uniform(0.2, 1.6))
     pixels = resize(pixels, side, rng.choice([cv2.INTER_LINEAR, cv2.INTER_CUBIC]))
+    flow = motion.movement(canvas, side, rng) if rng.random() < 0.45 else None
+    if flow and rng.random() < 0.3:  # the shutter was open meanwhile
+        pixels = (pixels + sum(motion.earlier(pixels, flow, part) for part in (0.3, 0.6))) / 3
     if rng.random() < 0.12:
         pixels = pixels + rng.standard_normal((side, side, 1), np.float32) * rng.uniform(1, 5)
-    if rng.random() < 0.8:
-        return h264(to_bytes(pixels), quantiser=rng.triangular(17, 24, 35), rng=rng)
+    if flow or rng.random() < 0.55:
+        image = to_bytes(pixels)
+        before = motion.earlier(image, flow, 1) if flow else None
+        return h264(image, quantiser=rng.triangular(17, 23, 34), rng=rng, before=before)
     return jpeg(to_bytes(pixels), int(rng.integers(50, 98)))
 
 
