@@ -2,6 +2,7 @@
 
 import argparse
 import csv
+import hashlib
 import json
 import subprocess
 import sys
@@ -12,11 +13,16 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import facesift
-from facesift.bundle import load_bundle
+from facesift.bundle import DEFAULT_MODEL, load_bundle
 from facesift.config import Settings
 
 RESAMPLES = 2000
-NAMES = {"ffpp": "FF++", "dfdc": "DFDC"}
+NAMES = {
+    "ffpp": "FF++",
+    "dfdc": "DFDC",
+    "lipforcing": "lip-sync",
+    "talkingheadbench": "animated portraits",
+}
 
 
 def auc(clips):
@@ -40,27 +46,44 @@ def figure(value, resampled):
     return {"auc": round(value, 3), "interval_95": [round(low, 3), round(high, 3)]}
 
 
-def measure(clips):
+def halves(clips):
+    """Two sets of whole groups, each with its share of the groups that have a real clip."""
+    labels = {clip["group"]: set() for clip in clips}
+    for clip in clips:
+        labels[clip["group"]].add(clip["label"])
+    order = sorted(labels, key=lambda g: (sorted(labels[g]), hashlib.sha256(g.encode()).digest()))
+    return [[clip for clip in clips if clip["group"] in order[half::2]] for half in (0, 1)]
+
+
+def has_both(clips):
+    return {clip["label"] for clip in clips} == {"real", "fake"}
+
+
+def about_dataset(clips, resampled):
+    reals = [clip for clip in clips if clip["label"] == "real"]
+    fakes = [clip for clip in clips if clip["label"] == "fake"]
+    return figure(auc(clips), resampled) | {
+        "real": len(reals),
+        "fake": len(fakes),
+        "halves": [round(auc(half), 3) if has_both(half) else None for half in halves(clips)],
+        "by_method": {
+            method: round(auc(reals + [clip for clip in fakes if clip["method"] == method]), 3)
+            for method in sorted({clip["method"] for clip in fakes})
+        },
+    }
+
+
+def measure(clips, quantiles=()):
     rng = np.random.default_rng(0)
     # Never pooled: the datasets' shares of fakes differ, so recognising the dataset would score.
     sets = {name: [clip for clip in clips if clip["dataset"] == name] for name in NAMES}
-    for name, members in sets.items():
-        if {clip["label"] for clip in members} != {"real", "fake"}:
-            sys.exit(f"The AUC needs both real and fake clips whose dataset is {name!r}.")
+    sets = {name: members for name, members in sets.items() if has_both(members)}
+    if not sets:
+        sys.exit(f"The AUC needs both real and fake clips whose dataset is in {list(NAMES)}.")
     draws = {name: resampled_aucs(members, rng) for name, members in sets.items()}
-    datasets = {
-        name: figure(auc(members), draws[name])
-        | {label: sum(clip["label"] == label for clip in members) for label in ("real", "fake")}
-        for name, members in sets.items()
-    }
+    datasets = {name: about_dataset(members, draws[name]) for name, members in sets.items()}
     mean = figure(np.mean([auc(each) for each in sets.values()]), np.mean([*draws.values()], 0))
-    methods = sorted({clip["method"] for clip in sets["ffpp"] if clip["label"] == "fake"})
-    by_method = {
-        method: round(
-            auc([c for c in sets["ffpp"] if c["label"] == "real" or c["method"] == method]), 3
-        )
-        for method in methods
-    }
+    reals = np.array([clip["score"] for clip in clips if clip["label"] == "real"])
     low, high = mean["interval_95"]
     parts = ", ".join(f"{NAMES[name]} {each['auc']:.2f}" for name, each in datasets.items())
     return {
@@ -70,7 +93,10 @@ def measure(clips):
         f"intervals from {RESAMPLES} resamples of source videos",
         **mean,
         "datasets": datasets,
-        "ffpp_by_method": by_method,
+        "median_real": round(np.median(reals), 3),
+        "reals_above_quantile": {
+            str(share): round(np.mean(reals > score), 3) for share, score in quantiles
+        },
         "clips_screened": len(clips),
         "clips_unscored": sum(clip["score"] < 0 for clip in clips),
     }
@@ -87,7 +113,7 @@ def main():
     parser.add_argument("labels", type=Path, help="CSV with path, label, dataset, method, group")
     parser.add_argument("videos", type=Path, help="the folder that the paths are under")
     parser.add_argument("--output", required=True, help="the results folder")
-    parser.add_argument("--model", default="starter")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
     parser.add_argument("--write-card", action="store_true", help="record it in model.json")
     given = parser.parse_args()
 
@@ -100,7 +126,9 @@ def main():
         for row in facesift.read_results(given.output).to_pylist()
         if (row["model_hash"], row["settings_id"]) == (bundle.card.sha256, Settings().id)
     }
-    accuracy = measure([row | {"score": scores[uri]} for uri, row in clips.items()])
+    accuracy = measure(
+        [row | {"score": scores[uri]} for uri, row in clips.items()], bundle.card.real_quantiles
+    )
     print(json.dumps(accuracy, indent=2))
     if given.write_card:
         replace(bundle.card, accuracy=accuracy).write(bundle.path)

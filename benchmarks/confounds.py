@@ -10,12 +10,13 @@ import cv2
 import numpy as np
 from scipy import stats
 
-from facesift.bundle import load_bundle
+from facesift.bundle import DEFAULT_MODEL, load_bundle
 from facesift.config import Settings
 from facesift.faces.crop import crop_face
 from facesift.faces.finder import FaceFinder
 from facesift.scoring.in_process import InProcessScorer
 from facesift.video.reader import open_video
+from facesift_train.datasets.fairface import read_portraits
 from facesift_train.synthesis.camera import h264
 from facesift_train.synthesis.canvas import blur, to_bytes
 
@@ -87,20 +88,20 @@ def under_damage(scorer, finder, table, folder):
 
 def across_groups(scorer, finder, table, folder):
     groups = defaultdict(list)
-    adults = [row for row in rows_of(table) if row.get("age") in AGES]
-    if not adults:
-        sys.exit(f"{table} lists no adult; give FairFace's fairface_label_val.csv.")
-    for row in adults[:MOST_PEOPLE]:
-        picture = cv2.imread(str(folder / row["file"]), cv2.IMREAD_COLOR_RGB)
+    adults = [each for each in read_portraits(table) if each.age in AGES]
+    for person in [each for each in adults if (folder / each.file).exists()][:MOST_PEOPLE]:
+        picture = cv2.imread(str(folder / person.file), cv2.IMREAD_COLOR_RGB)
         if picture is None:
-            sys.exit(f"Cannot read {folder / row['file']}; give the folder that holds val/.")
+            sys.exit(f"Cannot read {folder / person.file}; unpack it again.")
         # They are cut close, and the crop would otherwise be black around the face.
         picture = cv2.copyMakeBorder(picture, *[len(picture) // 4] * 4, cv2.BORDER_REFLECT)
         if faces := list(largest_face(finder, picture)):
             score = mean_score(scorer, faces, DAMAGES["H.264 at QP 28"])
-            groups["gender", row["gender"]].append(score)
-            groups["race", row["race"]].append(score)
-            groups["age", AGES[row["age"]]].append(score)
+            groups["gender", person.gender].append(score)
+            groups["race", person.race].append(score)
+            groups["age", AGES[person.age]].append(score)
+    if not groups:
+        sys.exit(f"Found no adult of {table}; give the folder that holds val/.")
     print("people, mean score, 95% interval")
     for name, scores in sorted(groups.items()):
         if len(scores) >= SMALLEST_GROUP:
@@ -114,7 +115,7 @@ def main():
     parser.add_argument("check", choices=checks)
     parser.add_argument("table", type=Path, help="a CSV of path and label, or FairFace's")
     parser.add_argument("folder", type=Path, help="that its paths are under")
-    parser.add_argument("--model", default="starter")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
     given = parser.parse_args()
     cv2.setNumThreads(1)
     scorer = InProcessScorer(load_bundle(given.model))

@@ -42,7 +42,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("labels", type=Path, help="the CSV that accuracy.py takes")
     parser.add_argument("videos", type=Path, help="the folder that its paths are under")
-    parser.add_argument("--model", default="starter")
+    parser.add_argument("--model", default="sifter")
     given = parser.parse_args()
     clips = accuracy.read_labels(given.labels, given.videos)
     tools = FaceFinder(), InProcessScorer(load_bundle(given.model))

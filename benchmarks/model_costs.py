@@ -29,7 +29,7 @@ if __name__ == "__main__":
             model.assess(torch.from_numpy(face).to("meta"))
         parameters = sum(weight.numel() for weight in model.parameters())
         print(f"{name:20} {parameters / 1e6:6.2f} M {counter.get_total_flops() / 1e9:7.2f} GFLOPs")
-    for name in sys.argv[1:] or ["starter"]:
+    for name in sys.argv[1:] or ["sifter", "starter"]:
         scorer, started, faces = InProcessScorer(load_bundle(name)), time.process_time(), 0
         while (spent := time.process_time() - started) < 3:
             faces += len(scorer.score(face))

@@ -20,7 +20,7 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from facesift.bundle import load_bundle
+from facesift.bundle import DEFAULT_MODEL, load_bundle
 from facesift.config import Settings
 from facesift.job.core import open_job
 from facesift.job.options import JobOptions
@@ -46,7 +46,7 @@ def video(number):
 
 
 def write_parts(store, parts):
-    card, settings = load_bundle("starter").card, Settings()
+    card, settings = load_bundle(DEFAULT_MODEL).card, Settings()
     alike = {"model": card.name, "model_hash": card.sha256, "settings_id": settings.id}
     alike |= {
         "settings": settings.as_json(),

@@ -157,7 +157,7 @@ def main():
     parser.add_argument("--videos", type=Path, help="a folder of your own, in place of generated")
     parser.add_argument("--labels", type=Path, help="for AUC: the CSV that accuracy.py takes")
     parser.add_argument("--all", action="store_true", help="every size, length and cast; 7 GB")
-    parser.add_argument("--model", default="starter")
+    parser.add_argument("--model", default="sifter")
     parser.add_argument("--folder", type=Path, default=Path("runs/speed"), help="for its files")
     given = parser.parse_args()
     if (given.videos or given.labels) and not (given.videos and given.videos.is_dir()):

@@ -5,6 +5,7 @@ import math
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -12,10 +13,13 @@ import torch
 from facesift_train.datasets.samples import FAKE
 from facesift_train.exporting import export_run
 from facesift_train.models.lora import merge_adapters
+from facesift_train.runs import load_snapshot
 from facesift_train.synthesis.reconstructions import CREDIT
 
 # Half of what it trains on is forged, so a face that shows nothing either way would score 0.5.
-FORGED_SHARE = 0.2
+FORGED_SHARE = 0.15
+# Later weights know twins better, and early ones re-enactment. Halfway between keeps most of both.
+EARLY_STEP = 500
 CARD = {
     "description": "CGFormer on DINOv2-S, tuned on twins: real faces and their own forgeries",
     "trained_on": [
@@ -24,7 +28,9 @@ CARD = {
         "the pretraining of DINOv2, Oquab et al. (2023), Meta, Apache-2.0",
     ],
     "terms": "Apache-2.0. Keep the credits under trained_on with any copy.",
-    "limits": "It has never seen a real deepfake; measure it on videos like yours.",
+    "limits": "It has never seen a real deepfake. It is at chance on wholly animated portraits and "
+    "on DFDC's dark clips, and weak on FaceShifter, so a low score clears nothing. Blur, small "
+    "faces and heavy compression change the order of real videos.",
 }
 
 
@@ -35,12 +41,16 @@ def train(*words):
 
 
 @torch.no_grad()
-def finish(model, card):
+def finish(early, model, card):
+    merge_adapters(early)
     merge_adapters(model)
+    for weight, earlier in zip(model.parameters(), early.parameters(), strict=True):
+        weight.lerp_(earlier, 0.5)
     model.head.bias[FAKE] += math.log(FORGED_SHARE / (1 - FORGED_SHARE))
     for weight in model.parameters():  # such weights are stored in half the room
         weight.copy_(weight.half())
-    return replace(card, **CARD)
+    how = {"averaged_with_step": EARLY_STEP, "forged_share": FORGED_SHARE}
+    return replace(card, **CARD, training=card.training | how)
 
 
 def main():
@@ -52,7 +62,8 @@ def main():
     crops, run, bundle = (given.output / name for name in ("crops", "run", "sifter"))
     train("prepare", "fairface", given.fairface, "--output", crops)
     train("fit", "sifter", "--data", crops, "--output", run, *for_fit)
-    print("Wrote", export_run(run, bundle, "sifter", finish=finish).path)
+    early = load_snapshot(run, EARLY_STEP)
+    print("Wrote", export_run(run, bundle, "sifter", finish=partial(finish, early)).path)
 
 
 if __name__ == "__main__":

@@ -57,7 +57,7 @@ services:
     build: {context: ../.., dockerfile: deploy/Dockerfile}
     network_mode: none
     entrypoint: [facesift, repository, --output=/data/repository]
-    command: [starter]
+    command: [sifter]
 
   tensorrt:
     <<: *facesift
@@ -67,7 +67,7 @@ services:
     build: {context: ../.., dockerfile: deploy/Dockerfile.tensorrt}
     network_mode: none
     entrypoint: [facesift, tensorrt, --output=/data/repository]
-    command: [starter, "--sample=${VIDEOS:-/srv/videos}"]
+    command: [sifter, "--sample=${VIDEOS:-/srv/videos}"]
     volumes: [*data, *tmp, *videos]
     deploy: *gpu
 
@@ -96,7 +96,7 @@ services:
       - facesift
       - screen
       - --output=${OUTPUT:-results}
-      - --model=${MODEL:-starter}
+      - --model=${MODEL:-sifter}
       - --triton=triton:8001
     command: ["${VIDEOS:-/srv/videos}"]
     volumes: [*data, *tmp, *videos]
@@ -108,7 +108,7 @@ services:
       - watch
       - ${QUEUE_URL:-}
       - --output=${OUTPUT:-results}
-      - --model=${MODEL:-starter}
+      - --model=${MODEL:-sifter}
       - --triton=triton:8001
       - --metrics-port=9400
       - --metrics-host=0.0.0.0

@@ -14,7 +14,7 @@ from facesift.errors import FacesiftError
 FORMAT_VERSION = 1
 WEIGHTS_FILE, CARD_FILE = "model.onnx", "model.json"
 INPUT, SCORE, HEATMAP, EMBEDDING = "faces", "score", "heatmap", "embedding"
-DEFAULT_MODEL = "starter"
+DEFAULT_MODEL = "sifter"
 
 _SHIPPED = Path(__file__).with_name("models")
 
@@ -44,7 +44,7 @@ class Card:
         return sorted((float(share), float(score)) for share, score in quantiles.items())
 
     def standing(self, score: float | None) -> str:
-        """Empty if it is among the lower half of the known real faces, or there are none."""
+        """Empty if the score is not high among the known real faces, or there are none."""
         passed = [share for share, at in self.real_quantiles if score is not None and score > at]
         return f"higher than {100 * passed[-1]:g}% of known real faces" if passed else ""
 

@@ -30,15 +30,17 @@ def test_the_examples_with_the_shipped_model(tmp_path):
     screened = run("screen", EXAMPLES, "--output", "out", cwd=tmp_path, env=environment)
     assert screened.returncode == 0, screened.stderr
     assert not list((tmp_path / "home").iterdir())
-    (starter,) = json.loads(run("models", "--format", "json").stdout)
-    assert (starter["name"], starter["default"]) == ("starter", True)
-    assert starter["accuracy"]["summary"] in screened.stdout
+    sifter, starter = json.loads(run("models", "--format", "json").stdout)
+    assert (sifter["name"], sifter["default"], starter["default"]) == ("sifter", True, False)
+    assert sifter["accuracy"]["summary"] in screened.stdout
+    assert "forged.mp4  (higher than 99% of known real faces)" in screened.stdout
     assert "4 scored, 1 no_face, 1 unreadable (1 partial)" in screened.stdout
     assert "\x1b" not in screened.stdout + screened.stderr
 
     rows = json.loads(run("results", tmp_path / "out", "--format", "json").stdout)
     scores = {Path(row["uri"]).stem: row["score"] for row in rows}
     assert next(iter(scores)) == "forged"
+    assert max(scores["real"], scores["cut-short"]) < 0.5 < scores["forged"]
     assert scores["no-face"] is scores["sound-only"] is None
     as_csv = csv.DictReader(run("results", tmp_path / "out", "--format", "CSV").stdout.splitlines())
     assert [row["result_id"] for row in as_csv] == [row["result_id"] for row in rows]
@@ -57,7 +59,7 @@ def test_the_examples_with_the_shipped_model(tmp_path):
         ("screen . --output out --min-face 2", "--min-face must be from 12"),
         ("screen . --output out --workers 0", "--workers must be from 1"),
         ("screen . --output out --timeout nan", "--timeout must be"),
-        ("screen . --output out --model startr", "built-in name (starter)"),
+        ("screen . --output out --model startr", "built-in name (sifter, starter)"),
         ("screen . --output notes.txt", "notes.txt/videos: Not a directory"),
         ("screen . --output gs://bucket/out", "s3://BUCKET/PREFIX"),
         ("screen --output out", "INPUT"),

@@ -26,9 +26,10 @@ HAS_CUDA_BUILD = "CUDAExecutionProvider" in onnxruntime.get_available_providers(
 HAS_GPU = shutil.which("nvidia-smi") is not None
 
 
-def test_the_starter_keeps_its_scores_in_fp16():
-    starter, crops = load_bundle("starter"), face_crops(2)
-    check_half_precision(starter, crops, InProcessScorer(starter).score(crops))
+@pytest.mark.parametrize("name", ["sifter", "starter"])
+def test_a_shipped_model_keeps_its_scores_in_fp16(name):
+    bundle, crops = load_bundle(name), face_crops(2)
+    check_half_precision(bundle, crops, InProcessScorer(bundle).score(crops))
 
 
 def test_an_fp16_export_is_an_ordinary_bundle_with_its_own_identity(tmp_path, triton):

@@ -23,8 +23,9 @@ from tests.support.triton import LocalTriton
 MANUAL = Path(__file__).parents[2] / "docs/serving.md"
 
 
-def test_the_starter_keeps_the_contract(triton):
-    check_in_process_and_on_triton("starter", triton)
+@pytest.mark.parametrize("name", ["sifter", "starter"])
+def test_a_shipped_model_keeps_the_contract(name, triton):
+    check_in_process_and_on_triton(name, triton)
 
 
 def test_more_faces_than_the_servers_largest_batch_keep_the_contract(triton, brightness):
@@ -32,16 +33,16 @@ def test_more_faces_than_the_servers_largest_batch_keep_the_contract(triton, bri
 
 
 def test_the_manuals_plain_client_works(triton, capsys):
-    triton.serve("starter")
+    triton.serve("sifter")
     example = re.search(r"```python\n(.*?)```", MANUAL.read_text(), re.DOTALL)[1]
     assert len(example.splitlines()) <= 10
     names = {}
     exec(example.replace("127.0.0.1:8001", triton.address), names)
-    (local,) = choose_models(["starter"])
+    (local,) = choose_models(["sifter"])
     expected = local.open().score(names["faces"])
     np.testing.assert_allclose(names["answer"].as_numpy("score")[:, 0], expected, atol=1e-4)
     assert local.card.sha256 in capsys.readouterr().out
-    triton.remove("starter")
+    triton.remove("sifter")
 
 
 def test_a_model_is_chosen_by_name_version_or_bundle(triton, tmp_path):

@@ -30,7 +30,9 @@ SHORT = ("steps=6", "batch_size=4", "validate_every=2", "checkpoint_every=2", "w
 def fit(run, *data, name="mswt-tiny", overrides=(), start_from=None, device="cpu"):
     stores = [CropStore(folder) for folder in data]
     run.mkdir(exist_ok=True)
-    begin(make_plan(name, choose_recipe(name, [*SHORT, *overrides]), stores, start_from), run)
+    begin(
+        make_plan(name, choose_recipe(name, [*SHORT, *overrides]), stores, start_from), stores, run
+    )
     Training(run, Seat(device=torch.device(device))).run()
     return run
 
@@ -106,6 +108,43 @@ def test_an_evaluation_is_headed_by_the_runs_own_name(prepared, tmp_path):
     run = fit(tmp_path / "tuesday", prepared / "videos", overrides=["steps=2"])
     assert train("evaluate", run, "--data", prepared / "videos").startswith("tuesday on the test")
     assert json.loads((run / "evaluation/metrics.json").read_text())["model"] == "tuesday"
+
+
+def test_the_default_is_tuned_lightly_from_its_bundle_and_exports(prepared, tmp_path, crops):
+    overrides = ["reconstructions=1", "steps=2", "validate_every=0"]
+    run = fit(tmp_path, prepared / "reals", name="sifter", overrides=overrides, start_from="sifter")
+    start = safetensors.torch.load_file(run / runs.START)
+    moved = [name for name, now in last_weights(run).items() if not now.equal(start[name])]
+    assert {"model.mask_head.weight", "model.vit.blocks.0.attn.qkv.up"} <= set(moved)
+    assert not [name for name in moved if "frozen" in name or "mlp" in name]
+    torch.testing.assert_close(
+        runs.load_snapshot(run, 2).state_dict(), runs.load_model(run).state_dict()
+    )
+    train("export", run, "--output", tmp_path / "tuned")
+    tuned, shipped = load_bundle(tmp_path / "tuned"), load_bundle("sifter")
+    assert set(tuned.card.trained_on) > set(shipped.card.trained_on)
+    before, after = (InProcessScorer(each).score(crops) for each in (shipped, tuned))
+    assert 0 < np.abs(after - before).max() < 0.3
+
+
+@pytest.mark.parametrize(
+    ("model", "message"), [("starter", "use its recipe, starter"), (None, "cannot be trained on")]
+)
+def test_another_model_is_no_start(model, message, prepared, tmp_path, brightness):
+    with pytest.raises(FacesiftError, match=message):
+        fit(tmp_path, prepared / "videos", start_from=model or brightness)
+
+
+def test_a_run_of_format_2_with_the_fields_of_its_time_opens_and_resumes(prepared, tmp_path):
+    fit(tmp_path, prepared / "videos", name="cgformer-tiny")
+    plan = json.loads((tmp_path / runs.PLAN).read_text()) | {"format_version": 2}
+    plan["recipe"]["autoencoder_steps"] = plan["recipe"].pop("reconstructions") - 300
+    for name in ("depth", "lora_rank", "view", "even_light", "mask_head"):
+        del plan["recipe"]["model"][name]
+    (tmp_path / runs.PLAN).write_text(json.dumps(plan))
+    again = fit(tmp_path, prepared / "videos", name="cgformer-tiny")
+    assert "resumed" in (again / runs.LOG).read_text()
+    assert runs.load_model(tmp_path).view == (0, 0, 384)
 
 
 def test_a_run_of_format_1_opens_and_resumes(prepared, tmp_path):

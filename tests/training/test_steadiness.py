@@ -18,8 +18,9 @@ from facesift_train.synthesis.camera import worsen
 
 
 @pytest.mark.parametrize("light", [(1 / 3, 1 / 3, 1 / 3), (0.9, 0.7, 0.5)])
-def test_dim_or_tinted_light_hardly_moves_the_shipped_model(light, crops):
-    scorer, relit = InProcessScorer(load_bundle("starter")), np.rint(crops * light)
+@pytest.mark.parametrize("name", ["sifter", "starter"])
+def test_dim_or_tinted_light_hardly_moves_a_shipped_model(name, light, crops):
+    scorer, relit = InProcessScorer(load_bundle(name)), np.rint(crops * light)
     assert scorer.score(relit.astype(np.uint8)) == pytest.approx(scorer.score(crops), abs=0.05)
 
 

@@ -7,8 +7,8 @@ imagePullSecrets: []  # names of Secrets
 
 # Required: s3://BUCKET/PREFIX, or a folder on one of `volumes`.
 output: ""
-# Names in Triton's repository. Without Triton: starter, or bundle folders on one of `volumes`.
-models: [starter]
+# Names in Triton's repository. Without Triton: sifter, or bundle folders on one of `volumes`.
+models: [sifter]
 timeoutSeconds: 600
 # More options for the job and the watcher, such as ["--frames=64"]. One that the chart sets too
 # takes its place.

@@ -59,11 +59,8 @@ class _Rewriter:
     def add(self, original: onnx.NodeProto) -> None:
         node = onnx.NodeProto()
         node.CopyFrom(original)
-        if (
-            node.op_type == "Cast"
-            and node.input[0] in self.weights
-            and node.output[0] in self._floats
-        ):
+        is_weight = node.op_type == "Cast" and node.input[0] in self.weights
+        if is_weight and node.output[0] in self._floats:
             # A weight that was only stored in less room.
             values = numpy_helper.to_array(self.weights[node.input[0]]).astype(np.float32)
             self.weights[node.output[0]] = numpy_helper.from_array(values, node.output[0])

@@ -12,7 +12,7 @@ from facesift_train.measuring.aggregation import frame_scores, video_means
 from facesift_train.measuring.scoring import best_device, score_images, torch_scorer
 from facesift_train.models.detector import Detector
 
-_SHARES = (0.5, 0.75, 0.9, 0.95, 0.99, 0.999)
+_SHARES = (0.75, 0.9, 0.95, 0.99, 0.999)
 _FEWEST_ABOVE = 5  # or the quantile would be luck
 _MOST_CROPS = 5000  # of each dataset
 
