@@ -39,7 +39,7 @@ def uris(dest, *words):
 
 def add_new_rows(dest):
     scores = {f"/new/{n}.mp4": (n / 50, (n * 7 % 50) / 50) for n in range(50)}
-    write_scores(dest, scores | {"/new/none.mp4": None}, model="sifter")
+    write_scores(dest, scores | {"/new/none.mp4": None}, model="starter")
     write_scores(dest, {"/new/other.mp4": 0.99}, model="other")
 
 
@@ -77,7 +77,7 @@ def test_the_manuals_queries_give_what_the_commands_do(versions, tmp_path):
 
 
 def test_filters_combine_and_the_table_keeps_each_videos_rank(dest):
-    words = ["--model", "Sifter", "--min-score", 0.5, "--max-score", 0.56, "--top", 3]
+    words = ["--model", "Starter", "--min-score", 0.5, "--max-score", 0.56, "--top", 3]
     assert uris(dest, *words) == ["/new/28.mp4", "/new/27.mp4", "/new/26.mp4"]
     assert re.search(
         r"\n +22  0\.560  0\.920  0\.0-2\.0 s .*/new/28\.mp4\n", facesift("results", dest, *words)
@@ -91,7 +91,7 @@ def test_filters_combine_and_the_table_keeps_each_videos_rank(dest):
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("--model typo", "choose from: sifter"),
+        ("--model typo", "choose from: starter"),
         ("--settings zz", "the settings 'zz'"),
         ("--min-score 80", "from 0 to 1"),
         ("--min-score 0.8 --max-score 0", "swap them"),

@@ -10,7 +10,7 @@ import pytest
 
 from facesift.bundle import load_bundle
 from facesift.errors import FacesiftError
-from facesift.scoring.batching import BATCHES_IN_FLIGHT, BatchingStream
+from facesift.scoring.batching import BATCHES_IN_FLIGHT, Assessment, BatchingStream
 from facesift.scoring.models import choose_models
 from facesift.scoring.scorer import blank_crops
 from facesift.scoring.triton_server import Endpoint
@@ -112,7 +112,7 @@ def test_requests_go_out_early_and_their_number_is_bounded():
     class Request(Future):
         def result(self):
             unanswered.remove(self)
-            return np.zeros(2)
+            return Assessment(np.zeros(2), None)
 
     def send(_crops):
         unanswered.append(Request())
@@ -120,7 +120,7 @@ def test_requests_go_out_early_and_their_number_is_bounded():
 
     stream, counts = BatchingStream(send, batch=2), []
     for _ in range(10):
-        stream.add(blank_crops(2))
+        stream.add(blank_crops(2), [0, 1])
         counts.append(len(unanswered))
     assert counts == [min(n, BATCHES_IN_FLIGHT) for n in range(1, 11)]
     assert len(stream.finish()) == 20

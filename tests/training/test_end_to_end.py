@@ -34,7 +34,13 @@ def assert_it_learnt_the_artefact(folder, prepared):
 
 
 def start_fit(*words):
-    job = psutil.Popen([BIN / "facesift-train", *words], stderr=subprocess.PIPE, text=True)
+    job = psutil.Popen(
+        [BIN / "facesift-train", *words],
+        stderr=subprocess.PIPE,
+        text=True,
+        # A shell makes its background jobs, which these tests may be, ignore Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     checkpoint = words[words.index("--output") + 1] / "checkpoint.pt"
     wait_for(lambda: checkpoint.exists() or job.poll() is not None, limit_s=300)
     assert job.poll() is None, job.communicate()[1]
@@ -82,7 +88,7 @@ def test_ctrl_c_says_how_to_go_on(prepared, tmp_path):
         ("prepare celeb . --output crops", "celebdf"),
         ("prepare celebdf . --output crops", "Expected Celeb-real/"),
         ("prepare wdf . --output crops --every 5", "--every-nth"),
-        ("fit mswt-small --data crops --output run", "choose one of mswt"),
+        ("fit mswt-small --data crops --output run", "choose one of sifter, mswt"),
         ("fit mswt --data crops --output run --gpus 64", "torch sees"),
     ],
 )

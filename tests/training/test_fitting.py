@@ -111,7 +111,7 @@ def test_an_evaluation_is_headed_by_the_runs_own_name(prepared, tmp_path):
 
 
 def test_the_default_is_tuned_lightly_from_its_bundle_and_exports(prepared, tmp_path, crops):
-    overrides = ["reconstructions=1", "steps=2", "validate_every=0"]
+    overrides = ["reconstructions=1", "steps=2", "validate_every=0", "learning_rate=1e-5"]
     run = fit(tmp_path, prepared / "reals", name="sifter", overrides=overrides, start_from="sifter")
     start = safetensors.torch.load_file(run / runs.START)
     moved = [name for name, now in last_weights(run).items() if not now.equal(start[name])]
@@ -124,7 +124,7 @@ def test_the_default_is_tuned_lightly_from_its_bundle_and_exports(prepared, tmp_
     tuned, shipped = load_bundle(tmp_path / "tuned"), load_bundle("sifter")
     assert set(tuned.card.trained_on) > set(shipped.card.trained_on)
     before, after = (InProcessScorer(each).score(crops) for each in (shipped, tuned))
-    assert 0 < np.abs(after - before).max() < 0.3
+    assert 0 < np.abs(after - before).max() < 0.1
 
 
 @pytest.mark.parametrize(
