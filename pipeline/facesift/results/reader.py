@@ -1,7 +1,7 @@
 """Reading results by one rule: a video's latest row for a model and settings is current."""
 
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -48,18 +48,22 @@ def faces_of(store: Store, rows: pa.Table) -> pa.Table:
     """Holds only those rows' faces in memory."""
     rows = rows.filter(pc.greater(rows["faces_scored"], 0))
     wanted = set(rows["result_id"].to_pylist())
-    found = [schema.FACES.empty_table()]
-    for part in read_table(store, schema.FACES_FOLDER, schema.FACES) if wanted else ():
-        if here := wanted.intersection(part["result_id"].unique().to_pylist()):
-            found.append(only_results(part, here))
-            wanted -= here  # during a compaction, another file may hold a copy of them
-            if not wanted:
-                break
+    found = [schema.FACES.empty_table(), *take_results(store, schema.FACES_FOLDER, wanted)]
     if lost := only_results(rows, wanted)["cause"].null_count:  # a cause says that it is known
         raise DamagedFileError(
             store.location(schema.FACES_FOLDER), f"the faces of {lost:,} videos are missing"
         )
     return pa.concat_tables(found)
+
+
+def take_results(store: Store, table: str, wanted: set[str]) -> Iterator[pa.Table]:
+    """The rows of these results, each once. What is found is taken out of `wanted`."""
+    for part in read_table(store, table, schema.TABLES[table]) if wanted else ():
+        if here := wanted.intersection(part["result_id"].unique().to_pylist()):
+            yield only_results(part, here)
+            wanted -= here  # during a compaction, another file may hold a copy of them
+            if not wanted:
+                break
 
 
 def only_results(rows: pa.Table, result_ids: Collection[str]) -> pa.Table:

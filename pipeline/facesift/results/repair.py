@@ -13,7 +13,7 @@ from facesift.errors import DamagedFileError
 from facesift.records import Cause
 from facesift.results import schema
 from facesift.results.parts import part_names, read_parts, read_table, write_part
-from facesift.results.reader import current_rows, only_results
+from facesift.results.reader import current_rows, take_results
 from facesift.storage.store import Store
 
 _DETAIL = "the record of its faces was lost to a damaged file; screen it again"
@@ -74,11 +74,8 @@ def _withdraw(store: Store, rows: pa.Table) -> None:
 
     now = datetime.now(UTC)
     for table in (schema.FACES_FOLDER, schema.EMBEDDINGS_FOLDER):
-        left = set(successors)  # a compaction may have left copies
-        for part in read_table(store, table, schema.TABLES[table]):
-            if here := left.intersection(part["result_id"].unique().to_pylist()):
-                write_part(store, table, now, renamed(only_results(part, here)))
-                left -= here
+        for part in take_results(store, table, set(successors)):
+            write_part(store, table, now, renamed(part))
     # Only just later, so that a row which a running job commits meanwhile stays the current one.
     changed = [
         row

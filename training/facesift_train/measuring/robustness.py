@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from facesift.records import Image
-from facesift_train.synthesis.camera import h264
+from facesift_train.synthesis.camera import h264, jpeg
 from facesift_train.synthesis.canvas import Rng, to_bytes
 
 Damage = Callable[[Image, Rng], Image]
@@ -20,8 +20,7 @@ def _rescale(side: int, image: Image, _rng: Rng) -> Image:
 
 
 def _jpeg(quality: int, image: Image, _rng: Rng) -> Image:
-    _, data = cv2.imencode(".jpg", image[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])
-    return np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR_RGB))
+    return jpeg(image, quality)
 
 
 def _h264(quantiser: int, image: Image, rng: Rng) -> Image:

@@ -18,6 +18,7 @@ from facesift_train.models.detector import (
     Detector,
     Prediction,
     create_net,
+    freeze_all_but_norms,
     heat_over_crop,
     new_mask_head,
 )
@@ -106,10 +107,7 @@ class Cgformer(Detector):
 
 
 def _adapt(vit: Any, rank: int) -> None:
-    vit.requires_grad_(False)
-    for part in vit.modules():
-        if isinstance(part, nn.LayerNorm):
-            part.requires_grad_(True)
+    freeze_all_but_norms(vit)
     for block in vit.blocks:
         # One adapter serves queries, keys and values.
         block.attn.qkv = Adapted(block.attn.qkv, 2 * rank)

@@ -51,6 +51,13 @@ class Detector(nn.Module):
         raise NotImplementedError
 
 
+def freeze_all_but_norms(net: nn.Module) -> None:
+    net.requires_grad_(False)
+    for part in net.modules():
+        if isinstance(part, nn.LayerNorm):
+            part.requires_grad_(True)
+
+
 def new_mask_head(channels: int) -> nn.Conv2d:
     """The log-odds that each place is forged."""
     head = nn.Conv2d(channels, 1, 1)

@@ -8,7 +8,7 @@ from torch.nn import functional
 from facesift.bundle import SCORE
 from facesift.errors import FacesiftError
 from facesift_train.datasets.samples import FAKE
-from facesift_train.models.detector import Detector, Prediction
+from facesift_train.models.detector import Detector, Prediction, freeze_all_but_norms
 from facesift_train.models.precision import full_precision
 from facesift_train.models.resizing import resizing_matrix
 
@@ -21,12 +21,11 @@ class Gend(Detector):
 
     def __init__(self, vit: Any, input_size: int) -> None:
         super().__init__(vit)
-        norms = [part for part in vit.modules() if isinstance(part, nn.LayerNorm)]
-        if not norms or not hasattr(vit, "blocks"):
+        has_norms = any(isinstance(part, nn.LayerNorm) for part in vit.modules())
+        if not has_norms or not hasattr(vit, "blocks"):
             raise FacesiftError("GenD needs a ViT with LayerNorms; correct model.backbone.")
-        self.vit = vit.requires_grad_(False)
-        for norm in norms:
-            norm.requires_grad_(True)
+        self.vit = vit
+        freeze_all_but_norms(vit)
         self.head = nn.Linear(vit.num_features, 2)
         self.register_buffer("resizing", resizing_matrix(input_size, "bicubic"), persistent=False)
 

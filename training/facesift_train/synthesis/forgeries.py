@@ -76,10 +76,10 @@ def _swap(material: Material, rng: Rng) -> Forgery:
     region = masks.face_mask(real, rng)
     source = traces.match_colour(traces.align(donor, real), real.pixels, region, rng)
     if rng.random() < 0.5:
-        return Forgery(real, _finish(source, rng), masks.feather(region, rng))
-    return Forgery(
-        real, traces.match_sharpness(source, real.pixels, rng), masks.feather(region, rng)
-    )
+        source = _finish(source, rng)
+    else:
+        source = traces.match_sharpness(source, real.pixels, rng)
+    return Forgery(real, source, masks.feather(region, rng))
 
 
 def _generated_swap(material: Material, rng: Rng) -> Forgery:
@@ -93,7 +93,7 @@ def _generated_swap(material: Material, rng: Rng) -> Forgery:
 def _reenactment(material: Material, rng: Rng) -> Forgery:
     """The same person, rendered again with another expression."""
     real, drawn = _redrawn(material, rng) if rng.random() < 0.4 else _rendered(material, rng)
-    moved = drawn.painted(motion.speak(drawn, rng).pixels)
+    moved = motion.speak(drawn, rng)
     source = traces.displace(moved, rng) if rng.random() < 0.5 else moved.pixels
     return Forgery(real, source, masks.feather(masks.face_mask(real, rng), rng))
 
