@@ -13,8 +13,8 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 import facesift
-from facesift.bundle import DEFAULT_MODEL, load_bundle
-from facesift.config import Settings
+from facesift.core.settings import Settings
+from facesift.inference.bundle import DEFAULT_MODEL, load_bundle
 
 RESAMPLES = 2000
 NAMES = {

@@ -10,12 +10,12 @@ import cv2
 import numpy as np
 from scipy import stats
 
-from facesift.bundle import DEFAULT_MODEL, load_bundle
-from facesift.config import Settings
+from facesift.core.settings import Settings
 from facesift.faces.crop import crop_face
 from facesift.faces.finder import FaceFinder
-from facesift.scoring.in_process import InProcessScorer
-from facesift.video.reader import open_video
+from facesift.inference.bundle import DEFAULT_MODEL, load_bundle
+from facesift.inference.in_process import InProcessScorer
+from facesift.media.reader import open_video
 from facesift_train.datasets.fairface import read_portraits
 from facesift_train.synthesis.camera import h264
 from facesift_train.synthesis.canvas import blur, to_bytes

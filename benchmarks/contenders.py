@@ -15,13 +15,13 @@ import av
 import cv2
 import numpy as np
 
-from facesift.bundle import load_bundle
-from facesift.config import Sampling, Settings
+from facesift.analysis.aggregation import video_score
+from facesift.core.settings import Sampling, Settings
 from facesift.faces.crop import crop_face
-from facesift.scoring.aggregation import video_score
-from facesift.scoring.in_process import InProcessScorer
-from facesift.screening.spotter import Spotter
-from facesift.video.reader import open_video
+from facesift.faces.extraction import FaceExtractor
+from facesift.inference.bundle import load_bundle
+from facesift.inference.in_process import InProcessScorer
+from facesift.media.reader import open_video
 
 SURE = 0.9  # a baseline face counts from this confidence, as facesift's own do
 
@@ -53,15 +53,15 @@ def scored(scorer, crops):
 
 def facesift(job, clock):
     settings = Settings(frames=job["frames"], sampling=Sampling(job["sampling"]))
-    spotter, scorer = Spotter(settings), InProcessScorer(load_bundle(job["model"]))
+    extractor, scorer = FaceExtractor(settings), InProcessScorer(load_bundle(job["model"]))
     boxes, scores = [], []
     with clock.timing("decode"), open_video(job["path"]) as video:
         frames = video.frames
         video.frames = lambda *given: clock.each("decode", frames(*given))
-        for sighting in clock.each("faces", spotter.sightings(video)):
-            boxes.append(sighting.boxes.tolist())
+        for seen in clock.each("faces", extractor.extract(video)):
+            boxes.append(seen.boxes.tolist())
             with clock.timing("model"):
-                scores.append(scored(scorer, sighting.crops))
+                scores.append(scored(scorer, seen.crops))
     return boxes, scores
 
 

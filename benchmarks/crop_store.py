@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import pyarrow as pa
 
-from facesift.bundle import screening_crop
+from facesift.inference.bundle import screening_crop
 from facesift_train.crops import layout
 from facesift_train.crops.shards import ShardWriter
 from facesift_train.crops.store import CropStore

@@ -8,9 +8,9 @@ import sys
 import numpy as np
 import onnx
 
-from facesift.bundle import load_bundle
-from facesift.scoring.in_process import InProcessScorer
-from facesift.serving.conversion import halve, sample_faces
+from facesift.hosting.conversion import halve, sample_faces
+from facesift.inference.bundle import load_bundle
+from facesift.inference.in_process import InProcessScorer
 from tests.support.half_precision import scores_with_true_rounding
 
 if __name__ == "__main__":

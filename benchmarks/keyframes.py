@@ -10,13 +10,13 @@ import av
 import numpy as np
 
 from benchmarks import accuracy
-from facesift.bundle import load_bundle
-from facesift.config import Settings
+from facesift.analysis.aggregation import video_score
+from facesift.core.settings import Settings
 from facesift.faces.crop import crop_face
 from facesift.faces.finder import FaceFinder
-from facesift.scoring.aggregation import video_score
-from facesift.scoring.in_process import InProcessScorer
-from facesift.video.reader import open_video
+from facesift.inference.bundle import load_bundle
+from facesift.inference.in_process import InProcessScorer
+from facesift.media.reader import open_video
 
 DELAYS_S = {"keyframes": 0, "0.5 s later": 0.5}
 

@@ -9,8 +9,8 @@ import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils.flop_counter import FlopCounterMode
 
-from facesift.bundle import load_bundle
-from facesift.scoring.in_process import InProcessScorer
+from facesift.inference.bundle import load_bundle
+from facesift.inference.in_process import InProcessScorer
 from facesift_train.models.building import build_model
 from facesift_train.recipes import RECIPES
 

@@ -1,4 +1,4 @@
-"""What the driver and Ray cost. These are times on the clock, so the machine must be idle.
+"""What the driver and its workers cost. These are times on the clock, so the machine must be idle.
 
 Run from the repository's root: python -m benchmarks.orchestration
 """
@@ -11,9 +11,8 @@ from pathlib import Path
 from unittest.mock import patch
 
 import facesift
-from facesift.job import core
-from facesift.pool.local import local_ray
-from facesift.records import Result, ScoredFace, Status
+from benchmarks.trivial_handler import trivial_handler
+from facesift.jobs import workers as job_workers
 from tests.support.commands import run
 
 EXAMPLE = Path(__file__).parents[1] / "examples/real.mp4"
@@ -49,25 +48,17 @@ def videos_a_second(inputs, output, workers):
     return (steady[-1] - steady[0]) / (moments[steady[-1]] - moments[steady[0]])
 
 
-def trivial_screener(*_):
-    """It reads nothing, but its answer is of the usual size."""
-    faces = [ScoredFace(float(second), 0, [1.0, 2.0, 3.0, 4.0], 0.5) for second in range(32)]
-    result = Result(status=Status.SCORED, score=0.5, faces=faces)
-    return lambda task: dict.fromkeys(task.models, result)
-
-
 def main(folder):
     shown = statistics.median(command_seconds("--help") for _ in range(5))
     print(f"facesift --help: {shown:.2f} s")
     cold = [command_seconds("screen", EXAMPLE, "-o", folder / f"cold-{n}") for n in range(3)]
     print(f"one video from a cold start, to the exit: {statistics.median(cold):.1f} s")
     real, trivial = copies(folder / "real", REAL_VIDEOS), copies(folder / "many", TRIVIAL_VIDEOS)
-    with local_ray(2):
-        one, two = (videos_a_second(real, folder / f"by-{n}", n) for n in (1, 2))
-        print(f"two workers against one: {two / one:.2f} times")
-        with patch.object(core, "Screener", trivial_screener):
-            rate = videos_a_second(trivial, folder / "trivial", 2)
-        print(f"the driver, with a trivial task: {rate:.0f} videos a second")
+    one, two = (videos_a_second(real, folder / f"by-{n}", n) for n in (1, 2))
+    print(f"two workers against one: {two / one:.2f} times")
+    with patch.object(job_workers, "TaskHandler", trivial_handler):
+        rate = videos_a_second(trivial, folder / "trivial", 2)
+    print(f"the driver, with a trivial task: {rate:.0f} videos a second")
 
 
 if __name__ == "__main__":

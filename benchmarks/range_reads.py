@@ -7,11 +7,11 @@ import tempfile
 from pathlib import Path
 
 from benchmarks.footage import Footage
-from facesift.patience import Patience
-from facesift.records import Video
+from facesift.core.records import Video
+from facesift.core.retry import Retry
+from facesift.media.reader import read_video
 from facesift.storage.inputs import open_input
 from facesift.storage.s3 import S3
-from facesift.video.reader import read_video
 from tests.support.aws import Minio, Proxy, isolate_from_aws
 from tests.support.clips import repeat
 
@@ -21,7 +21,7 @@ FRAMES, COPIES = 32, 720  # of ten seconds
 def main(folder, minio, proxy):
     isolate_from_aws(proxy.url)
     short = Footage("720p", "10 s", "one face").make(folder)
-    bucket, s3 = minio.new_bucket(), S3(Patience())
+    bucket, s3 = minio.new_bucket(), S3(Retry())
     for name in ("film.mp4", "film.mkv", "film.ts"):
         film, uri = repeat(short, folder / name, COPIES), f"s3://{bucket}/{name}"
         size = film.stat().st_size

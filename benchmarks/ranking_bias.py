@@ -6,8 +6,8 @@ Run from the repository's root: python -m benchmarks.ranking_bias
 import numpy as np
 from scipy.special import expit
 
-from facesift.scoring.aggregation import video_score
-from facesift.scoring.moments import moments
+from facesift.analysis.aggregation import video_score
+from facesift.analysis.peaks import peaks
 
 FRAMES_A_SHOT = 8
 RANKINGS = ("highest face", "`score`", "`peak_score`")
@@ -31,7 +31,7 @@ def simulate(rng, frames, people, forged, level=-2.0, spread=1.0):
 
 def rankings(scores):
     tracks = np.tile(np.arange(scores.shape[1]), len(scores))
-    return scores.max(), video_score(scores.tolist()), moments(tracks, scores.ravel())[0].score
+    return scores.max(), video_score(scores.tolist()), peaks(tracks, scores.ravel())[0].score
 
 
 def shares_at_the_top(videos, **model):

@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 import psutil
 
-from facesift.bundle import load_bundle
-from facesift.records import Result, Status, Video
+from facesift.core.records import Result, Status, Video
+from facesift.inference.bundle import load_bundle
 from facesift.storage.local import version_of
 from tests.support.browser import chromium, show
 from tests.support.outputs import commit, facesift, screen_into

@@ -20,17 +20,17 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from facesift.bundle import DEFAULT_MODEL, load_bundle
-from facesift.config import Settings
-from facesift.job.core import open_job
-from facesift.job.options import JobOptions
-from facesift.patience import Patience
-from facesift.records import Video
+from facesift.core.records import Video
+from facesift.core.retry import Retry
+from facesift.core.settings import Settings
+from facesift.inference.bundle import DEFAULT_MODEL, load_bundle
+from facesift.jobs.job import open_job
+from facesift.jobs.options import JobOptions
 from facesift.results import schema
 from facesift.results.parts import write_part
 from facesift.sources.backlog import Backlog
 from facesift.sources.listing import Listing
-from facesift.storage.ahead import ahead
+from facesift.storage.prefetch import prefetched
 from facesift.storage.s3 import S3
 from facesift.storage.store import open_store
 from tests.support.aws import Minio, isolate_from_aws
@@ -64,7 +64,7 @@ def write_parts(store, parts):
         table = pa.Table.from_pylist([r | {"committed_at": stamp} for r in rows], schema.VIDEOS)
         write_part(store, schema.VIDEOS_FOLDER, stamp, table)
 
-    for _ in ahead(write, parts):
+    for _ in prefetched(write, parts):
         pass
 
 
@@ -94,7 +94,7 @@ def main():
             print(
                 f"{rows:,} rows in {written:,} files: %.0f s (%.0f s of CPU), %.0f MB" % figures[-1]
             )
-        listing, started = Listing([f"s3://{bucket}/"], [], S3(Patience())), time.perf_counter()
+        listing, started = Listing([f"s3://{bucket}/"], [], S3(Retry())), time.perf_counter()
         count = len(list(listing)) + listing.passed_over.total()
         print(f"listing: {count / (time.perf_counter() - started):,.0f} objects a second")
     print(f"ten times the rows took {figures[1][0] / figures[0][0]:.1f} times as long")

@@ -17,10 +17,10 @@ import numpy as np
 
 from benchmarks import accuracy
 from benchmarks.footage import CASTS, LENGTHS, SIZES, Footage
-from facesift.config import DEFAULT_FRAMES, Sampling, Settings
-from facesift.errors import VideoError
+from facesift.core.errors import VideoError
+from facesift.core.settings import DEFAULT_FRAMES, Sampling, Settings
 from facesift.faces.boxes import over_union
-from facesift.video.reader import open_video
+from facesift.media.reader import open_video
 
 EVERY_FOOTAGE = [Footage(*each) for each in product(SIZES, LENGTHS, CASTS)]
 USUAL_FOOTAGE = [

@@ -1,7 +1,17 @@
 import os
+import secrets
 
 os.environ.update(
-    ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1", OMP_NUM_THREADS="1", SVT_LOG="1"
+    ORT_DISABLE_TELEMETRY="1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    OMP_NUM_THREADS="1",
+    SVT_LOG="1",
+    # Ray stays on loopback, behind a token, and reports to nobody.
+    RAY_AUTH_MODE="token",
+    RAY_AUTH_TOKEN=secrets.token_hex(16),
+    RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
+    RAY_USAGE_STATS_ENABLED="0",
+    RAY_TRAIN_ENABLE_PREEMPTION_WATCHER="0",
 )
 
 import pytest
@@ -11,6 +21,8 @@ from tests.support.aws import isolate_from_aws
 from tests.support.bundles import write_bundle
 from tests.support.clips import write_clip
 from tests.support.triton import LocalTriton
+
+pytest_plugins = ["tests.support.services"]
 
 isolate_from_aws()
 for name in [name for name in os.environ if name.startswith(("FACESIFT_", "RAY_ADDRESS"))]:

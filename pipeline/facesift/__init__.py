@@ -3,28 +3,15 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from facesift.errors import FacesiftError
-
 if TYPE_CHECKING:
-    from facesift.job.batch import screen
-    from facesift.job.watch import watch
-    from facesift.results.reader import read_faces
-    from facesift.review.queries import read_results
-    from facesift.summary import Summary
+    from facesift.api import FacesiftError, Summary, read_faces, read_results, screen, watch
+
 
 __all__ = ["FacesiftError", "Summary", "read_faces", "read_results", "screen", "watch"]
 
-# Imported on first use, so that `facesift --help` does not wait for Ray and Arrow.
-_HOMES = {
-    "screen": "facesift.job.batch",
-    "watch": "facesift.job.watch",
-    "read_faces": "facesift.results.reader",
-    "read_results": "facesift.review.queries",
-    "Summary": "facesift.summary",
-}
-
 
 def __getattr__(name: str) -> object:
-    if name not in _HOMES:
+    """So that `facesift --help` and each worker do not wait for Arrow."""
+    if name not in __all__:
         raise AttributeError(f"module 'facesift' has no attribute {name!r}")
-    return getattr(import_module(_HOMES[name]), name)
+    return getattr(import_module("facesift.api"), name)

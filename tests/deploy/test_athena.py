@@ -7,7 +7,7 @@ import duckdb
 import pyarrow as pa
 
 import facesift
-from facesift.records import Result, ScoredFace, Status, Video
+from facesift.core.records import Result, ScoredFace, Status, Video
 from facesift.results import schema
 from tests.deploy.support import DEPLOY
 from tests.support.outputs import card_of, commit

@@ -5,7 +5,7 @@ from dataclasses import replace
 import onnx
 import onnx.parser
 
-from facesift.bundle import Card, hash_file, screening_crop
+from facesift.inference.bundle import Card, hash_file, screening_crop
 
 
 def write_bundle(

@@ -188,5 +188,5 @@ def repeat(source, path, times, *, muxer=None):
 
 def use_index(monkeypatch, wanted):
     """Have even a short clip read through its index, or have even a long one scanned."""
-    monkeypatch.setattr("facesift.video.index._SHORTEST_S", 0 if wanted else math.inf)
-    monkeypatch.setattr("facesift.video.index._LARGEST_SHARE", math.inf)
+    monkeypatch.setattr("facesift.media.index._SHORTEST_S", 0 if wanted else math.inf)
+    monkeypatch.setattr("facesift.media.index._LARGEST_SHARE", math.inf)

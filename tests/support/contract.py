@@ -9,9 +9,9 @@ import numpy as np
 
 from facesift.faces.crop import crop_face
 from facesift.faces.finder import FaceFinder
-from facesift.scoring.models import choose_models
-from facesift.serving import model_config
-from facesift.serving.repository import onnx_servable
+from facesift.hosting import model_config
+from facesift.hosting.repository import onnx_servable
+from facesift.inference.choice import choose_models
 from tests.support.portraits import portrait
 
 MODEL_REPO = Path(__file__).parents[2] / "model_repo"

@@ -3,13 +3,12 @@
 import json
 import random
 from collections import Counter
-from contextlib import nullcontext
 from dataclasses import dataclass
 from functools import partial
 
-from facesift.errors import FacesiftError, GoneError
-from facesift.pool.actors import Failure
-from facesift.records import Cause, HealthCheck, Result, ScoredFace, Status
+from facesift.core.errors import FacesiftError, GoneError
+from facesift.core.records import Cause, HealthCheck, Result, ScoredFace, Status
+from facesift.executors.protocol import Failure
 from facesift.sources.backlog import Backlog
 from facesift.sources.queue import Message
 
@@ -116,15 +115,14 @@ class World:
         return {m: Result.failure(causes[m], sort) if causes[m] else scored for m in task.models}
 
     def stand_in(self, monkeypatch):
-        monkeypatch.setattr("facesift.job.core.Pool", lambda _, size, *a, **k: _Pool(self, size))
-        monkeypatch.setattr("facesift.job.core.local_ray", lambda *_, **__: nullcontext())
-        monkeypatch.setattr("facesift.job.core.open_store", lambda *_: Output(self))
-        monkeypatch.setattr("facesift.job.watch.MessageQueue", lambda *_: _Queue(self))
-        monkeypatch.setattr("facesift.job.batch.Backlog", partial(_Backlog, self))
-        monkeypatch.setattr("facesift.job.watch._IDLE_COMMIT_S", 0)
+        monkeypatch.setattr("facesift.jobs.workers.Pool", lambda _, size, __: _Pool(self, size))
+        monkeypatch.setattr("facesift.jobs.job.open_store", lambda *_: Output(self))
+        monkeypatch.setattr("facesift.jobs.watch.MessageQueue", lambda *_: _Queue(self))
+        monkeypatch.setattr("facesift.jobs.batch.Backlog", partial(_Backlog, self))
+        monkeypatch.setattr("facesift.jobs.watch._IDLE_COMMIT_S", 0)
         monkeypatch.setattr("facesift.storage.s3.S3.version", lambda _, uri: self.version(uri))
         monkeypatch.setattr(
-            "facesift.job.ledger.Ledger.is_due",
+            "facesift.jobs.ledger.Ledger.is_due",
             lambda _, after_s=5: after_s == 0 or self.rng.random() < 0.15,
         )
 
@@ -166,7 +164,7 @@ class _Pool:
         finished, self._running = self._running[:count], self._running[count:]
         return [(task, self._world.work(task)) for task in finished]
 
-    def keep_one_ready(self):
+    def keep_ready(self, _count):
         pass
 
     def close(self):

@@ -8,8 +8,8 @@ import torch
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
-from facesift.cli.serving.options import DEFAULT_TOLERANCE
-from facesift.serving.conversion import halve
+from facesift.cli.hosting_options import DEFAULT_TOLERANCE
+from facesift.hosting.conversion import halve
 
 # Those of ours that TensorRT's table of ONNX operators lists for both FP32 and FP16.
 TENSORRT_OPERATORS = {

@@ -3,14 +3,14 @@
 import io
 from contextlib import redirect_stdout
 
-from facesift.bundle import Card
 from facesift.cli import app
-from facesift.config import Settings
-from facesift.records import Result, ScoredFace, Status, Task, Video
+from facesift.core.records import Result, ScoredFace, Status, Task, Video
+from facesift.core.settings import Settings
+from facesift.inference.bundle import Card
+from facesift.inference.choice import choose_models
+from facesift.jobs.handler import TaskHandler
 from facesift.results.cards import save_card
 from facesift.results.writer import ResultWriter, prepare_output
-from facesift.scoring.models import choose_models
-from facesift.screening.screener import Screener
 from facesift.storage.local import version_of
 from facesift.storage.store import open_store
 
@@ -70,7 +70,7 @@ def _result(score):
 
 def screen_into(dest, paths, model, **settings):
     (chosen,) = choose_models([model])
-    screener, weights = Screener([chosen], Settings(**settings)), chosen.card.sha256
+    screener, weights = TaskHandler([chosen], Settings(**settings)), chosen.card.sha256
     videos = [Video(str(path), version_of(path)) for path in paths]
     results = [(video, screener(Task(video, (weights,)))[weights]) for video in videos]
     commit(dest, chosen.card, results, **settings)

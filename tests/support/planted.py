@@ -4,7 +4,7 @@ import cv2
 import onnx
 import onnx.parser
 
-from facesift.bundle import Card, hash_file, screening_crop
+from facesift.inference.bundle import Card, hash_file, screening_crop
 
 
 def plant(image, x, y, radius):

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import psutil
 
-from facesift.bundle import load_bundle
-from facesift.scoring.triton_server import triton
-from facesift.serving.repository import onnx_servable, publish
+from facesift.hosting.repository import onnx_servable, publish
+from facesift.inference.bundle import load_bundle
+from facesift.inference.triton_server import triton
 from tests.support.commands import BIN, free_ports, is_listening, wait_for
 
 

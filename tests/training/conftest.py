@@ -2,7 +2,6 @@ import cv2
 import numpy as np
 import pytest
 
-from facesift.pool.local import local_ray
 from tests.support.contract import face_crops
 from tests.support.datasets import planted_picture, planted_videos, train
 
@@ -27,9 +26,8 @@ def prepared(tmp_path_factory):
             (root / "pictures" / kind).mkdir(parents=True, exist_ok=True)
             picture = planted_picture(rng, kind == "fake")[: 150 + number]
             cv2.imwrite(str(root / f"pictures/{kind}/{number}.png"), picture)
-    with local_ray(1):
-        common = ["--workers", "1", "--output"]
-        train("prepare", "folders", root / "planted", *common, root / "videos")
-        train("prepare", "folders", root / "only-real", *common, root / "reals")
-        train("prepare", "folders", root / "pictures", "--no-faces", *common, root / "stills")
+    common = ["--workers", "1", "--output"]
+    train("prepare", "folders", root / "planted", *common, root / "videos")
+    train("prepare", "folders", root / "only-real", *common, root / "reals")
+    train("prepare", "folders", root / "pictures", "--no-faces", *common, root / "stills")
     return root

@@ -6,8 +6,8 @@ from collections import Counter
 import cv2
 import pytest
 
-from facesift.errors import FacesiftError
-from facesift.labels import read_labels
+from facesift.core.errors import FacesiftError
+from facesift.evaluation.labels import read_labels
 from facesift_train.crops.extraction import Extractor
 from facesift_train.crops.layout import SHARDS, Selection
 from facesift_train.crops.shards import read_crop

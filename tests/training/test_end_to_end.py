@@ -1,4 +1,4 @@
-"""The tiny recipes on Ray Train, from prepared crops to `facesift screen`."""
+"""The tiny recipes, from prepared crops to `facesift screen`."""
 
 import ipaddress
 import json
@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import facesift
-from facesift.bundle import load_bundle
+from facesift.inference.bundle import load_bundle
 from tests.support.commands import BIN, assert_one_line_error, run, wait_for
 from tests.support.datasets import planted_videos, train
 
@@ -71,6 +71,13 @@ def test_cgformer_tiny_resumes_after_a_kill(prepared, tmp_path):
     assert resumed.returncode == 0, resumed.stderr
     assert ": resumed" in resumed.stderr
     assert_it_learnt_the_artefact(tmp_path, prepared)
+
+
+def test_it_trains_on_a_ray_cluster(prepared, cluster, tmp_path):
+    words = ["fit", "mswt-tiny", "--data", prepared / "videos", "--output", tmp_path]
+    finished = run(*words, "--set", "steps=2", "--ray", cluster.address, program="facesift-train")
+    assert finished.returncode == 0, finished.stderr
+    assert "step 2 of 2" in finished.stderr
 
 
 def test_ctrl_c_says_how_to_go_on(prepared, tmp_path):

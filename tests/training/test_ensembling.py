@@ -2,9 +2,9 @@ import numpy as np
 import onnx
 import pytest
 
-from facesift.bundle import check_fit_to_screen, load_bundle
-from facesift.errors import FacesiftError
-from facesift.scoring.in_process import InProcessScorer
+from facesift.core.errors import FacesiftError
+from facesift.inference.bundle import check_fit_to_screen, load_bundle
+from facesift.inference.in_process import InProcessScorer
 from facesift_train import bundling
 from tests.support.bundles import write_bundle
 from tests.support.contract import check_in_process_and_on_triton

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from sklearn import metrics as oracle
 
 import facesift_train.measuring.metrics as metrics
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
 from facesift_train import evaluating, reporting
 from facesift_train.crops.store import CropStore
 from facesift_train.measuring.aggregation import frame_scores, video_means

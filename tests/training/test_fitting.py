@@ -11,15 +11,15 @@ import safetensors
 import torch
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
-from facesift.bundle import check_fit_to_screen, load_bundle
-from facesift.errors import FacesiftError
-from facesift.scoring.in_process import InProcessScorer
+from facesift.core.errors import FacesiftError
+from facesift.inference.bundle import check_fit_to_screen, load_bundle
+from facesift.inference.in_process import InProcessScorer
 from facesift_train import runs
 from facesift_train.batches import Batches, TrainingCrops
 from facesift_train.crops.store import CropStore
 from facesift_train.datasets.samples import Split
 from facesift_train.fitting import begin, make_plan
-from facesift_train.loop import Seat, Training
+from facesift_train.loop import Training, Worker
 from facesift_train.recipes import choose_recipe
 from facesift_train.validation import Validation
 from tests.support.datasets import train
@@ -33,7 +33,7 @@ def fit(run, *data, name="mswt-tiny", overrides=(), start_from=None, device="cpu
     begin(
         make_plan(name, choose_recipe(name, [*SHORT, *overrides]), stores, start_from), stores, run
     )
-    Training(run, Seat(device=torch.device(device))).run()
+    Training(run, Worker(device=torch.device(device))).run()
     return run
 
 

@@ -8,7 +8,7 @@ import pytest
 import safetensors.torch
 import torch
 
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
 from facesift_train import runs
 from facesift_train.batches import Batches, TrainingCrops
 from facesift_train.crops.store import CropStore

@@ -14,9 +14,9 @@ import timm
 import torch
 import transformers
 
-from facesift.bundle import check_fit_to_screen, hash_file, load_bundle
-from facesift.errors import FacesiftError
-from facesift.scoring.in_process import InProcessScorer
+from facesift.core.errors import FacesiftError
+from facesift.inference.bundle import check_fit_to_screen, hash_file, load_bundle
+from facesift.inference.in_process import InProcessScorer
 from facesift_train import bundling
 from facesift_train.importing import gend, hub
 from tests.support.contract import check_in_process_and_on_triton

@@ -10,9 +10,9 @@ import timm
 import torch
 from torchvision.transforms.functional import ten_crop
 
-from facesift.bundle import Card, screening_crop
-from facesift.errors import FacesiftError
-from facesift.scoring.in_process import InProcessScorer
+from facesift.core.errors import FacesiftError
+from facesift.inference.bundle import Card, screening_crop
+from facesift.inference.in_process import InProcessScorer
 from facesift_train import exporting
 from facesift_train.losses import Learner, patch_loss
 from facesift_train.models.building import build_model

@@ -5,11 +5,10 @@ import shutil
 import numpy as np
 import pytest
 
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
 from facesift.faces.crop import crop_face
 from facesift.faces.finder import FaceFinder
-from facesift.pool.local import local_ray
-from facesift.video.reader import open_video
+from facesift.media.reader import open_video
 from facesift_train import preparing
 from facesift_train.crops.store import CropStore
 from facesift_train.datasets.samples import FAKE, REAL, Split
@@ -17,12 +16,6 @@ from tests.support import datasets
 from tests.support.clips import pictures, write_clip
 from tests.support.datasets import place
 from tests.support.portraits import scene
-
-
-@pytest.fixture(scope="module", autouse=True)
-def _ray():
-    with local_ray(1):
-        yield
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 import torch
 
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
 from facesift_train.recipes import RECIPES, as_plain, choose_recipe
 
 

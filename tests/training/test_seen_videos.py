@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from facesift.bundle import load_bundle
-from facesift.records import Result, Status, Video
+from facesift.core.records import Result, Status, Video
+from facesift.inference.bundle import load_bundle
 from tests.support.datasets import train
 from tests.support.outputs import commit, facesift, write_labels
 from tests.training.test_fitting import fit

@@ -5,8 +5,8 @@ import pytest
 import torch
 from scipy.special import expit
 
-from facesift.bundle import DEFAULT_MODEL, load_bundle, shipped_bundles
-from facesift.scoring.in_process import InProcessScorer
+from facesift.inference.bundle import DEFAULT_MODEL, load_bundle, shipped_bundles
+from facesift.inference.in_process import InProcessScorer
 from facesift_train.datasets.samples import FAKE, REAL
 from facesift_train.restoring import restore
 from tests.support.contract import check_published_config, face_crops

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 import torch
 
-from facesift.bundle import load_bundle
-from facesift.scoring.in_process import InProcessScorer
+from facesift.inference.bundle import load_bundle
+from facesift.inference.in_process import InProcessScorer
 from facesift_train.batches import Batches, TrainingCrops
 from facesift_train.crops.store import CropStore
 from facesift_train.losses import Learner, steadiness_loss

@@ -6,9 +6,9 @@ import pytest
 import torch
 from sklearn.metrics import roc_auc_score
 
-from facesift.bundle import DEFAULT_MODEL, load_bundle
 from facesift.faces.crop import TEMPLATE
-from facesift.scoring.in_process import InProcessScorer
+from facesift.inference.bundle import DEFAULT_MODEL, load_bundle
+from facesift.inference.in_process import InProcessScorer
 from facesift_train.synthesis.faces import RealFace
 from facesift_train.synthesis.forgeries import KINDS
 from facesift_train.synthesis.reconstructions import Stock

@@ -4,8 +4,8 @@ from collections.abc import Collection
 
 import numpy as np
 
+from facesift.core.records import Floats, Image
 from facesift.faces.crop import TEMPLATE
-from facesift.records import Floats, Image
 from facesift_train.recipes import Augmentation
 from facesift_train.synthesis.camera import film, grade, h264
 from facesift_train.synthesis.canvas import Canvas, Rng, to_bytes

@@ -6,9 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from facesift.bundle import screening_crop
-from facesift.errors import FacesiftError
-from facesift.records import Image, Indices
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Image, Indices
+from facesift.inference.bundle import screening_crop
 from facesift_train.augmenting import augment, blended_with_itself, random_square
 from facesift_train.crops.store import CropStore
 from facesift_train.datasets.samples import FAKE, REAL

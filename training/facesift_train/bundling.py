@@ -11,7 +11,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from facesift.bundle import (
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Crops, Floats
+from facesift.core.settings import CROP
+from facesift.inference.bundle import (
     CARD_FILE,
     WEIGHTS_FILE,
     Bundle,
@@ -20,11 +23,7 @@ from facesift.bundle import (
     load_bundle,
     parse_card,
 )
-from facesift.config import CROP
-from facesift.errors import FacesiftError
-from facesift.files import replacing, writing_to
-from facesift.records import Floats
-from facesift.scoring.scorer import Crops
+from facesift.storage.files import replacing, writing_to
 
 log = logging.getLogger(__name__)
 

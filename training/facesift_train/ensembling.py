@@ -7,10 +7,18 @@ from pathlib import Path
 import numpy as np
 import onnx
 
-from facesift.bundle import HEATMAP, INPUT, SCORE, Bundle, Card, check_fit_to_screen, load_bundle
-from facesift.errors import FacesiftError
-from facesift.review.trained_videos import digests_in, for_card
-from facesift.scoring.in_process import InProcessScorer
+from facesift.core.errors import FacesiftError
+from facesift.evaluation.trained_videos import digests_in, for_card
+from facesift.inference.bundle import (
+    HEATMAP,
+    INPUT,
+    SCORE,
+    Bundle,
+    Card,
+    check_fit_to_screen,
+    load_bundle,
+)
+from facesift.inference.in_process import InProcessScorer
 from facesift_train.bundling import add_card, check_parity, check_size, drafting, probe_crops
 from facesift_train.stitching import Stitcher
 

@@ -9,10 +9,10 @@ from typing import Any
 
 import numpy as np
 
-from facesift.bundle import hash_file, load_bundle
-from facesift.errors import FacesiftError
-from facesift.records import Floats, Image, Indices
-from facesift.scoring.in_process import InProcessScorer
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Floats, Image, Indices
+from facesift.inference.bundle import hash_file, load_bundle
+from facesift.inference.in_process import InProcessScorer
 from facesift_train import runs
 from facesift_train.crops.layout import WHOLE_STILL
 from facesift_train.crops.store import CropStore

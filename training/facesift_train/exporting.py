@@ -8,11 +8,20 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from facesift.bundle import EMBEDDING, HEATMAP, INPUT, SCORE, Bundle, Card, hash_file, load_bundle
-from facesift.errors import FacesiftError
-from facesift.files import writing_to
-from facesift.scoring.in_process import InProcessScorer
-from facesift.scoring.scorer import Crops
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Crops
+from facesift.inference.bundle import (
+    EMBEDDING,
+    HEATMAP,
+    INPUT,
+    SCORE,
+    Bundle,
+    Card,
+    hash_file,
+    load_bundle,
+)
+from facesift.inference.in_process import InProcessScorer
+from facesift.storage.files import writing_to
 from facesift_train import reporting, runs
 from facesift_train.bundling import add_card, check_parity, drafting
 from facesift_train.crops.store import CropStore

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pydantic import TypeAdapter
 
-from facesift.errors import FacesiftError, one_line
-from facesift.files import replacing, writing_to
+from facesift.core.errors import FacesiftError, one_line
+from facesift.storage.files import replacing, writing_to
 
 RecordT = TypeVar("RecordT")
 _LOCK = ".lock"

@@ -1,4 +1,4 @@
-"""`fit`: check the request, lay out the run, and hand it to Ray Train."""
+"""`fit`: check the request, lay out the run, and start its workers."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from facesift.bundle import load_bundle
-from facesift.errors import FacesiftError
-from facesift.scoring.scorer import Crops
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Crops
+from facesift.inference.bundle import load_bundle
 from facesift_train import runs
 from facesift_train.batches import TrainingCrops
 from facesift_train.crops.layout import WHOLE_STILL

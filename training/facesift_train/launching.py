@@ -1,42 +1,39 @@
-"""Running the training loop on Ray Train: the one place in training that knows of Ray."""
+"""Starting the training loop's workers: as processes here, or on a Ray cluster."""
 
 import logging
+import math
 import os
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable
 from concurrent.futures import Future, wait
-from contextlib import contextmanager
+from contextlib import ExitStack, closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
-from unittest.mock import patch
 
-import ray
-import ray.train
 import torch
-from ray.train.backend import Backend
-from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from torch import distributed
 
-from facesift.errors import FacesiftError, one_line
-from facesift.interrupts import deferred_interrupts
-from facesift.machine import usable_cpus
-from facesift.pool.local import local_ray
+from facesift.core.errors import FacesiftError
+from facesift.core.interrupts import deferred_interrupts
+from facesift.executors.machine import usable_cpus
+from facesift.executors.pool import Pool
+from facesift.executors.processes import local_processes
+from facesift.executors.protocol import Failure
+from facesift.executors.ray_cluster import joined_cluster
 from facesift_train import runs
-from facesift_train.loop import Seat, Training
+from facesift_train.loop import LOADERS_PER_GPU, Training, Worker, training_failed
 
 log = logging.getLogger(__name__)
 
-_LOADERS_PER_GPU = 6
-_RESTARTS_ON_A_CLUSTER = 3
+_TICK_S = 0.5
 _LOCAL_ENVIRONMENT = {
     # glibc would otherwise hand every activation back to the kernel and fault it in again.
     "MALLOC_TRIM_THRESHOLD_": str(2**32),
     "MALLOC_MMAP_THRESHOLD_": str(2**31),
     # Threads that spin while they wait run several times slower on a machine that is also busy.
     "OMP_WAIT_POLICY": "PASSIVE",
-    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     "GLOO_SOCKET_IFNAME": "lo",
     "NCCL_SOCKET_IFNAME": "lo",
 }
@@ -56,112 +53,72 @@ class Hardware:
             )
 
 
-class _NoStoreBackend(Backend):
-    share_cuda_visible_devices = True
-
-
-class _OneMachine(TorchConfig):
-    """Torch's usual rendezvous listens on every interface, so here workers meet through a file."""
-
-    @property
-    def backend_cls(self) -> type[Backend]:
-        return _NoStoreBackend
-
-
 def launch(run: Path, hardware: Hardware) -> None:
     """Returns when training is finished. The workers' log is shown as it grows."""
     (run / runs.LOG).touch()
+    start = _on_cluster if hardware.address else _here
     with (
         deferred_interrupts() as interrupts,
-        _cluster(hardware),
-        tempfile.TemporaryDirectory(prefix=".ray-", dir=run, ignore_cleanup_errors=True) as scratch,
         (run / runs.LOG).open() as lines,
+        ExitStack() as stack,
     ):
         lines.seek(0, os.SEEK_END)
-        outcome = _in_background(_trainer(run, hardware, scratch))
-        finished = False
-        while not finished and not interrupts:
-            finished = bool(wait([outcome], timeout=0.5).done)
-            for line in lines.readlines():
-                log.info("%s", line.rstrip())
-        if finished and (error := outcome.exception()):
-            raise _explained(error) from error
-
-
-@contextmanager
-def _cluster(hardware: Hardware) -> Iterator[None]:
-    if hardware.address:
+        wait_for_the_end, finished = start(run, hardware, stack), False
         try:
-            context = ray.init(hardware.address, log_to_driver=False)
-        except (ConnectionError, ValueError) as error:
-            raise FacesiftError(f"No Ray cluster at {hardware.address}; check --ray.") from error
-        with context:
-            there = ray.cluster_resources().get("GPU" if hardware.gpu else "CPU", 0)
-            if there < hardware.workers:
-                log.info("the cluster has room for %d workers; waiting for it to grow", there)
-            yield
-    else:
-        cpus, gpus = max(usable_cpus(), hardware.workers), hardware.workers * hardware.gpu
-        with patch.dict(os.environ, _LOCAL_ENVIRONMENT), local_ray(cpus, gpus):
-            yield
+            while not finished and not interrupts:
+                try:
+                    finished = wait_for_the_end()
+                finally:
+                    for line in lines.readlines():
+                        log.info("%s", line.rstrip())
+        except FacesiftError as error:
+            # A loader process puts its traceback in front of the message.
+            raise FacesiftError(str(error).split("FacesiftError: ")[-1].strip()) from error
 
 
-def _trainer(run: Path, hardware: Hardware, scratch: str) -> TorchTrainer:
-    if hardware.address:
-        cpus = _LOADERS_PER_GPU if hardware.gpu else 1
-    else:
-        cpus = max(1, usable_cpus() // hardware.workers)
-    meeting = None if hardware.address else os.path.join(scratch, "rendezvous")
-    return TorchTrainer(
-        _work,
-        train_loop_config={"run": run, "cpus": cpus, "meeting": meeting},
-        torch_config=TorchConfig() if hardware.address else _OneMachine(),
-        scaling_config=ray.train.ScalingConfig(
-            num_workers=hardware.workers,
-            use_gpu=hardware.gpu,
-            resources_per_worker={"CPU": 1, "GPU": int(hardware.gpu)},
-        ),
-        run_config=ray.train.RunConfig(
-            name="state",
-            storage_path=scratch,
-            failure_config=ray.train.FailureConfig(
-                max_failures=_RESTARTS_ON_A_CLUSTER if hardware.address else 0
-            ),
-        ),
-    )
+def _here(run: Path, hardware: Hardware, stack: ExitStack) -> Callable[[], bool]:
+    # Torch's usual rendezvous listens on every interface, so here workers meet through a file.
+    meeting = stack.enter_context(tempfile.TemporaryDirectory(prefix=".meeting-", dir=run))
+    make_handler = partial(partial, _work, run, hardware, f"file://{meeting}/rendezvous")
+    executor = local_processes(make_handler, variables=_LOCAL_ENVIRONMENT, task_memory=None)
+    pool = stack.enter_context(closing(Pool[int, None](executor, hardware.workers, math.inf)))
+    for rank in range(hardware.workers):
+        pool.submit(rank)
+
+    def wait_a_little() -> bool:
+        for _, outcome in pool.poll(_TICK_S):
+            if isinstance(outcome, Failure):
+                raise training_failed(outcome.detail)
+        return not pool.unfinished
+
+    return wait_a_little
 
 
-def _work(config: dict[str, Any]) -> None:
-    context, device = ray.train.get_context(), get_device()
-    rank, workers = context.get_world_rank(), context.get_world_size()
-    on_gpu = device.type == "cuda"
-    if config["meeting"] and workers > 1:
-        backend, place = "nccl" if on_gpu else "gloo", f"file://{config['meeting']}"
-        distributed.init_process_group(backend, place, rank=rank, world_size=workers)
-    torch.set_num_threads(1 if on_gpu else config["cpus"])
-    loaders = min(_LOADERS_PER_GPU, config["cpus"]) if on_gpu else 0
-    Training(config["run"], Seat(device=device, rank=rank, workers=workers, loaders=loaders)).run()
+def _work(run: Path, hardware: Hardware, meeting: str, rank: int) -> None:
+    workers, cpus = hardware.workers, max(1, usable_cpus() // hardware.workers)
+    device = torch.device("cuda", rank) if hardware.gpu else torch.device("cpu")
+    if hardware.gpu:
+        torch.cuda.set_device(device)
+    if workers > 1:
+        backend = "nccl" if hardware.gpu else "gloo"
+        distributed.init_process_group(backend, meeting, rank=rank, world_size=workers)
+    torch.set_num_threads(1 if hardware.gpu else cpus)
+    loaders = min(LOADERS_PER_GPU, cpus) * hardware.gpu
+    Training(run, Worker(device=device, rank=rank, workers=workers, loaders=loaders)).run()
 
 
-def _in_background(trainer: TorchTrainer) -> Future[object]:
-    """On a daemon thread, so that Ctrl-C need not wait for it."""
-    outcome: Future[object] = Future()
+def _on_cluster(run: Path, hardware: Hardware, stack: ExitStack) -> Callable[[], bool]:
+    stack.enter_context(joined_cluster(hardware.address or "auto"))
+    from facesift_train.ray_train import train_on_cluster
 
-    def run() -> None:
+    outcome: Future[bool] = Future()
+
+    def train() -> None:
         try:
-            outcome.set_result(trainer.fit())
+            train_on_cluster(run, hardware.workers, gpu=hardware.gpu)
+            outcome.set_result(True)
         except BaseException as error:
             outcome.set_exception(error)
 
-    threading.Thread(target=run, daemon=True).start()
-    return outcome
-
-
-def _explained(error: BaseException) -> FacesiftError:
-    causes = list(getattr(error, "worker_failures", {}).values()) or [error]
-    for cause in causes:
-        if isinstance(cause, FacesiftError):
-            # A loader process puts its traceback in front of the message.
-            return FacesiftError(str(cause).split("FacesiftError: ")[-1].strip())
-    summary = one_line(causes[0])[-300:]
-    return FacesiftError(f"Training failed ({summary}); the same command resumes it.")
+    threading.Thread(target=train, daemon=True).start()  # so that Ctrl-C need not wait for it
+    return lambda: bool(wait([outcome], _TICK_S).done) and outcome.result()

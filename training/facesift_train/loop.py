@@ -1,4 +1,4 @@
-"""The training loop that each Ray Train worker runs."""
+"""The training loop that each worker runs."""
 
 import math
 import pickle
@@ -18,8 +18,8 @@ from torch import distributed, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
 
-from facesift.errors import FacesiftError
-from facesift.files import replacing
+from facesift.core.errors import FacesiftError
+from facesift.storage.files import replacing
 from facesift_train import runs
 from facesift_train.batches import Batch, Batches, TrainingCrops
 from facesift_train.crops.store import CropStore
@@ -32,11 +32,12 @@ from facesift_train.synthesis.reconstructions import Stock
 from facesift_train.synthesis.twins import TwinMaker
 from facesift_train.validation import Validation
 
+LOADERS_PER_GPU = 6
 _STEPS_PER_LOG, _RECONSTRUCTIONS_PER_LOG = 25, 100
 
 
 @dataclass(frozen=True, kw_only=True)
-class Seat:
+class Worker:
     """One worker's place in the job."""
 
     device: torch.device
@@ -46,16 +47,16 @@ class Seat:
 
 
 class Training:
-    def __init__(self, run: Path, seat: Seat) -> None:
+    def __init__(self, run: Path, worker: Worker) -> None:
         cv2.setNumThreads(0)  # its thread pool does not survive the loaders' fork
         # On a CPU, the fused kernel takes several times as long in bfloat16.
-        set_fused_attn(seat.device.type == "cuda")
+        set_fused_attn(worker.device.type == "cuda")
         plan = runs.read_plan(run)
-        self._run, self._seat, self._recipe = run, seat, plan.recipe
+        self._run, self._worker, self._recipe = run, worker, plan.recipe
         recipe, stores = plan.recipe, [CropStore(folder) for folder in plan.data]
         self._learner = Learner(build_model(recipe.model), recipe)
         runs.load_weights(self._learner, run / runs.START)
-        self._learner.to(seat.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._learner.to(worker.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._model = self._learner.model
         self._model.stages[: recipe.frozen_stages].requires_grad_(False)
 
@@ -65,15 +66,15 @@ class Training:
         twins = self._twin_maker(stores) if "forge" in recipe.augment else None
         side = self._model.training_side
         self._batches = Batches(
-            crops, recipe, side=side, twins=twins, rank=seat.rank, workers=seat.workers
+            crops, recipe, side=side, twins=twins, rank=worker.rank, workers=worker.workers
         )
         self._validation = Validation(stores, recipe) if recipe.validate_every else None
 
-        on_gpu = seat.device.type == "cuda"
-        half = torch.float16 if on_gpu and not has_bfloat16(seat.device) else torch.bfloat16
-        is_mixed = on_gpu or has_bfloat16(seat.device)
-        self._autocast = torch.autocast(seat.device.type, half, enabled=is_mixed)
-        self._scaler = torch.GradScaler(seat.device.type, enabled=half is torch.float16)
+        on_gpu = worker.device.type == "cuda"
+        half = torch.float16 if on_gpu and not has_bfloat16(worker.device) else torch.bfloat16
+        is_mixed = on_gpu or has_bfloat16(worker.device)
+        self._autocast = torch.autocast(worker.device.type, half, enabled=is_mixed)
+        self._scaler = torch.GradScaler(worker.device.type, enabled=half is torch.float16)
         self._optimiser = self._make_optimiser()
         self._parts: dict[str, Any] = {"learner": self._learner, "optimiser": self._optimiser}
         self._average = None
@@ -85,14 +86,14 @@ class Training:
         self._resume()
 
     def run(self) -> None:
-        recipe, seat = self._recipe, self._seat
+        recipe, worker = self._recipe, self._worker
         learner: nn.Module = self._learner
-        if seat.workers > 1:
+        if worker.workers > 1:
             learner = nn.parallel.DistributedDataParallel(learner, find_unused_parameters=True)
         board = SummaryWriter(
             str(self._run / runs.TENSORBOARD),
             purge_step=self._step + 1,
-            write_to_disk=seat.rank == 0,
+            write_to_disk=worker.rank == 0,
         )
         losses, since = [], time.monotonic()
         with closing(board):
@@ -120,13 +121,13 @@ class Training:
         return self._recipe.learning_rate_at(self._step, self._steps_per_epoch)
 
     def _twin_maker(self, stores: Sequence[CropStore]) -> TwinMaker:
-        faces, seat = real_faces(stores), self._seat
+        faces, worker = real_faces(stores), self._worker
         stock = Stock(self._run / runs.RECONSTRUCTIONS, self._recipe.reconstructions)
-        share = slice(seat.rank, None, seat.workers)
-        for made, number in enumerate(stock.fill(faces, self._recipe.seed, seat.device, share)):
+        share = slice(worker.rank, None, worker.workers)
+        for made, number in enumerate(stock.fill(faces, self._recipe.seed, worker.device, share)):
             if made % _RECONSTRUCTIONS_PER_LOG == 0:
                 self._write_log(f"reconstruction {number + 1} of {len(stock)}")
-        if seat.workers > 1:
+        if worker.workers > 1:
             distributed.barrier()
         return TwinMaker(faces, stock)
 
@@ -135,17 +136,17 @@ class Training:
             self._batches,
             batch_size=None,
             sampler=range(self._step + 1, self._last_step + 1),
-            num_workers=self._seat.loaders,
-            pin_memory=self._seat.device.type == "cuda",
+            num_workers=self._worker.loaders,
+            pin_memory=self._worker.device.type == "cuda",
         )
 
     def _learn(self, learner: nn.Module, batch: Batch) -> float:
         recipe = self._recipe
-        torch.manual_seed(hash((recipe.seed, self._step, self._seat.rank)))
+        torch.manual_seed(hash((recipe.seed, self._step, self._worker.rank)))
         learner.train()
         self._model.stages[: recipe.frozen_stages].eval()
         with self._autocast:
-            loss = learner(*(tensor.to(self._seat.device, non_blocking=True) for tensor in batch))
+            loss = learner(*(tensor.to(self._worker.device, non_blocking=True) for tensor in batch))
         self._optimiser.zero_grad()
         self._scaler.scale(loss).backward()
         if recipe.clip_norm:
@@ -176,14 +177,14 @@ class Training:
         return torch.optim.AdamW(weights, weight_decay=recipe.weight_decay, fused=True)
 
     def _validate(self, validation: Validation, board: SummaryWriter) -> None:
-        seat, model = self._seat, self._chosen_model()
-        if seat.workers > 1:
+        worker, model = self._worker, self._chosen_model()
+        if worker.workers > 1:
             for buffer in model.buffers():  # so that all score with the statistics that are saved
                 distributed.broadcast(buffer, 0)
-        places = np.array_split(np.arange(len(validation)), seat.workers)[seat.rank]
-        shares = [score_images(torch_scorer(model, seat.device), validation.__getitem__, places)]
-        if seat.workers > 1:
-            own, shares = shares[0], shares * seat.workers
+        places = np.array_split(np.arange(len(validation)), worker.workers)[worker.rank]
+        shares = [score_images(torch_scorer(model, worker.device), validation.__getitem__, places)]
+        if worker.workers > 1:
+            own, shares = shares[0], shares * worker.workers
             distributed.all_gather_object(shares, own)
         auc, loss = validation.judge(np.concatenate(shares))
         board.add_scalar("validation/video_auc", auc, self._step)
@@ -198,11 +199,11 @@ class Training:
         return self._average.module if self._average else self._model
 
     def _keep_weights(self) -> None:
-        if self._seat.rank == 0:
+        if self._worker.rank == 0:
             runs.save_weights(self._chosen_model(), self._run / runs.WEIGHTS, step=str(self._step))
 
     def _save_checkpoint(self) -> None:
-        if self._seat.rank == 0:
+        if self._worker.rank == 0:
             if getattr(self._recipe.model, "lora_rank", 0):
                 runs.save_snapshot(self._chosen_model(), self._run, self._step)
             state = {name: part.state_dict() for name, part in self._parts.items()}
@@ -214,7 +215,7 @@ class Training:
         if not path.exists():
             return
         try:
-            state = torch.load(path, self._seat.device, weights_only=True)
+            state = torch.load(path, self._worker.device, weights_only=True)
         except (pickle.UnpicklingError, RuntimeError, EOFError, OSError) as error:
             raise FacesiftError(
                 f"{path} is damaged or holds more than weights; remove it to start again."
@@ -228,6 +229,10 @@ class Training:
         self._write_log(f"step {self._step} of {self._last_step}: {message}")
 
     def _write_log(self, line: str) -> None:
-        if self._seat.rank == 0:
+        if self._worker.rank == 0:
             with (self._run / runs.LOG).open("a") as file:
                 print(line, file=file)
+
+
+def training_failed(cause: str) -> FacesiftError:
+    return FacesiftError(f"Training failed ({cause[-300:]}); the same command resumes it.")

@@ -5,7 +5,7 @@ from pathlib import PurePath
 
 import numpy as np
 
-from facesift.records import Indices
+from facesift.core.records import Indices
 from facesift_train.crops.store import CropStore
 from facesift_train.datasets.samples import REAL
 

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import deque
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
@@ -13,13 +12,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from facesift.bundle import screening_crop
-from facesift.errors import FacesiftError
-from facesift.files import writing_to
-from facesift.interrupts import deferred_interrupts
-from facesift.pool.actors import Failure, Pool
-from facesift.pool.local import local_ray
-from facesift.records import Status
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Status
+from facesift.executors.pool import Pool
+from facesift.executors.processes import local_processes
+from facesift.executors.protocol import Failure
+from facesift.inference.bundle import screening_crop
+from facesift.storage.files import writing_to
 from facesift.storage.local import version_of
 from facesift_train.crops import layout
 from facesift_train.crops.extraction import Extractor, Row, failed_row
@@ -128,26 +127,26 @@ def _extract(
     folder: Path,
     effort: Effort,
 ) -> None:
-    waiting, rows, committed = deque(samples), list[Row](), time.monotonic()
-    pool: Pool[Sample, list[Row]] = Pool(
-        partial(Extractor, folder, selection), effort.workers, effort.timeout_s, attempts=2
-    )
-    with deferred_interrupts() as interrupts, local_ray(effort.workers), closing(pool):
-        while (waiting or pool.unfinished) and not interrupts:
-            while waiting and pool.room:
-                pool.submit(waiting.popleft())
-            for sample, outcome in pool.poll(0.2):
+    executor = local_processes(partial(Extractor, folder, selection))
+    rows, retried, finished, committed = list[Row](), set[str](), 0, time.monotonic()
+    with closing(Pool[Sample, list[Row]](executor, effort.workers, effort.timeout_s)) as pool:
+        try:
+            for sample, outcome in pool.run(samples):
+                if isinstance(outcome, Failure) and sample.key not in retried:
+                    retried.add(sample.key)
+                    pool.submit(sample)
+                    continue
                 if isinstance(outcome, Failure):
                     outcome = [failed_row(sample, outcome.cause.status, outcome.detail)]
-                rows += [
-                    row | {"key": sample.key, "version": versions[sample.key]} for row in outcome
-                ]
-            if time.monotonic() - committed >= _COMMIT_EVERY_S:
-                _add_part(folder, pa.Table.from_pylist(rows, layout.INDEX_SCHEMA))
-                rows, committed = [], time.monotonic()
-                finished = len(samples) - len(waiting) - pool.unfinished
-                log.info("read %d of %d files", finished, len(samples))
-        _add_part(folder, pa.Table.from_pylist(rows, layout.INDEX_SCHEMA))
+                about = {"key": sample.key, "version": versions[sample.key]}
+                rows += [row | about for row in outcome]
+                finished += 1
+                if time.monotonic() - committed >= _COMMIT_EVERY_S:
+                    _add_part(folder, pa.Table.from_pylist(rows, layout.INDEX_SCHEMA))
+                    rows, committed = [], time.monotonic()
+                    log.info("read %d of %d files", finished, len(samples))
+        finally:
+            _add_part(folder, pa.Table.from_pylist(rows, layout.INDEX_SCHEMA))
 
 
 def _add_part(folder: Path, table: pa.Table) -> None:

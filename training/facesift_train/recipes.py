@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, TypeAdapter, ValidationError
 
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
 from facesift_train.models.configs import (
     FACE_VIEW,
     CgformerConfig,

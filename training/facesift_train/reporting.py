@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from facesift.files import replacing, writing_to
+from facesift.storage.files import replacing, writing_to
 from facesift_train.evaluating import Estimates, Evaluation, Measured
 from facesift_train.files import write_record
 from facesift_train.measuring.metrics import Estimate

@@ -9,10 +9,10 @@ from onnx import numpy_helper
 from pydantic import TypeAdapter, ValidationError
 from torch import Tensor, nn
 
-from facesift.bundle import Bundle
-from facesift.errors import FacesiftError
-from facesift.scoring.in_process import InProcessScorer
-from facesift.scoring.scorer import Crops
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Crops
+from facesift.inference.bundle import Bundle
+from facesift.inference.in_process import InProcessScorer
 from facesift_train.models.building import build_model
 from facesift_train.models.configs import ModelConfig
 from facesift_train.models.detector import Detector

@@ -10,8 +10,8 @@ import safetensors.torch
 from safetensors import SafetensorError
 from torch import Tensor, nn
 
-from facesift.errors import FacesiftError, one_line
-from facesift.files import replacing, writing_to
+from facesift.core.errors import FacesiftError, one_line
+from facesift.storage.files import replacing, writing_to
 from facesift_train.files import read_record
 from facesift_train.models.building import build_model
 from facesift_train.models.detector import Detector

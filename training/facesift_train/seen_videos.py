@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from facesift.bundle import CARD_FILE
-from facesift.review.trained_videos import digest_of, for_card
+from facesift.evaluation.trained_videos import digest_of, for_card
+from facesift.inference.bundle import CARD_FILE
 from facesift_train import runs
 from facesift_train.crops import layout
 from facesift_train.datasets.samples import Kind

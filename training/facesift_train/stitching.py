@@ -8,9 +8,9 @@ import onnx.inliner
 from numpy.typing import ArrayLike
 from onnx import TensorProto, compose, helper, numpy_helper, version_converter
 
-from facesift.bundle import HEATMAP, INPUT, SCORE
-from facesift.config import CROP
-from facesift.errors import FacesiftError, one_line
+from facesift.core.errors import FacesiftError, one_line
+from facesift.core.settings import CROP
+from facesift.inference.bundle import HEATMAP, INPUT, SCORE
 
 # What released Triton images load.
 OPSET, IR_VERSION = 18, 10

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from facesift.errors import FacesiftError
-from facesift.records import Floats, Image, Indices
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Floats, Image, Indices
 from facesift_train.augmenting import blended_with_itself
 from facesift_train.crops.store import CropStore
 from facesift_train.datasets.samples import FAKE, REAL, Split

@@ -5,18 +5,38 @@ from typing import Annotated
 
 import typer
 
-from facesift.cli import compact, models, repair, review, screen, serving, watch
+from facesift.cli import (
+    calibrate,
+    compact,
+    compare,
+    fp16,
+    models,
+    repair,
+    report,
+    repository,
+    results,
+    screen,
+    tensorrt,
+    triton,
+    watch,
+)
 from facesift.cli.terminal import new_app, run
 
 app = new_app()
 for command in (
     screen.screen,
     watch.watch,
-    *review.COMMANDS,
+    results.results,
+    report.report,
+    calibrate.calibrate,
+    compare.compare,
     compact.compact,
     repair.repair,
     models.models,
-    *serving.COMMANDS,
+    repository.repository,
+    triton.triton,
+    fp16.fp16,
+    tensorrt.tensorrt,
 ):
     app.command()(command)
 

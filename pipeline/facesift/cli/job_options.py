@@ -7,10 +7,10 @@ from typing import Annotated, Any
 
 import typer
 
-from facesift.bundle import DEFAULT_MODEL
 from facesift.cli.logs import LogFormat
-from facesift.config import SAMPLING_HELP, Sampling
-from facesift.job.options import Device, JobOptions
+from facesift.core.settings import SAMPLING_HELP, Sampling
+from facesift.inference.bundle import DEFAULT_MODEL
+from facesift.jobs.options import Device, JobOptions
 
 Output = Annotated[
     str,

@@ -2,7 +2,10 @@
 
 import json
 import logging
+import os
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
 from datetime import UTC, datetime
 from enum import StrEnum
 
@@ -42,3 +45,10 @@ class _Json(logging.Formatter):
                 **getattr(record, "fields", {}),
             }
         )
+
+
+@contextmanager
+def without_rays_output() -> Iterator[None]:
+    """It prints pages about each dead worker to standard output. The row has the cause."""
+    with open(os.devnull, "w") as nowhere, redirect_stdout(nowhere):
+        yield

@@ -7,8 +7,8 @@ from typing import Annotated
 
 import typer
 
-from facesift.bundle import DEFAULT_MODEL, shipped_bundles
 from facesift.cli.terminal import say
+from facesift.inference.bundle import DEFAULT_MODEL, shipped_bundles
 
 
 class Format(StrEnum):

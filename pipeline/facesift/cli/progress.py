@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
 from facesift.cli.terminal import LOG
-from facesift.summary import Summary
+from facesift.jobs.summary import Summary
 
 _LOG_EVERY_S = 5
 

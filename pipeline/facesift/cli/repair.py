@@ -10,10 +10,10 @@ from facesift.cli.terminal import say
 def repair(dest: Annotated[str, typer.Argument(help="What was --output.")]) -> None:
     """Check every file, and set the damaged ones aside. The next screening fills the gaps."""
     from facesift.results import schema
+    from facesift.results.calibrations import calibration_names, read_calibration
     from facesift.results.cards import card_names, read_card
     from facesift.results.reader import open_results
     from facesift.results.repair import repair, set_aside
-    from facesift.review.calibrations import calibration_names, read_calibration
 
     store = open_results(dest)
     done = repair(store)

@@ -7,13 +7,13 @@ from typing import Annotated, Any
 import typer
 
 from facesift.cli.job_options import Logs, Output, with_job_options
-from facesift.cli.logs import LogFormat, start_logs
+from facesift.cli.logs import LogFormat, start_logs, without_rays_output
 from facesift.cli.progress import log_counts, progress_display
 from facesift.cli.terminal import LOG, say, saying_if_stopped
-from facesift.errors import FacesiftError
-from facesift.records import Status
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Status
+from facesift.jobs.summary import ModelSummary, Summary
 from facesift.sources.names import describe_passed_over
-from facesift.summary import ModelSummary, Summary
 
 _UNLISTED_SHOWN = 10
 
@@ -40,11 +40,12 @@ def screen(
         raise typer.BadParameter("give files, folders or s3:// prefixes.", param_hint="INPUT")
     is_json = log_format is LogFormat.JSON
     start_logs(log_format, each_video=is_json)
-    from facesift.job.batch import screen
+    from facesift.jobs.batch import screen
 
     with (
         saying_if_stopped("Finished videos are saved; the same command goes on."),
         progress_display(as_bar=sys.stderr.isatty() and not is_json) as on_progress,
+        without_rays_output(),
     ):
         summary = screen(
             inputs or [],

@@ -13,7 +13,8 @@ from typing import Any, NoReturn
 import typer
 from typer.core import TyperGroup, TyperOption
 
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
+from facesift.executors.machine import check_process_limits
 
 # Until a command chooses a format, Python prints its errors as they are.
 LOG = logging.getLogger("facesift")
@@ -54,6 +55,7 @@ def run(app: typer.Typer, name: str) -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     try:
+        check_process_limits()
         sys.exit(app(sys.argv[1:] or ["--help"], prog_name=name, standalone_mode=False))
     except FacesiftError as error:
         _fail(name, str(error), 1)

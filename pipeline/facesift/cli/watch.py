@@ -5,7 +5,7 @@ from typing import Annotated, Any
 import typer
 
 from facesift.cli.job_options import Logs, Output, with_job_options
-from facesift.cli.logs import LogFormat, start_logs
+from facesift.cli.logs import LogFormat, start_logs, without_rays_output
 from facesift.cli.progress import log_counts
 
 
@@ -18,6 +18,7 @@ def watch(
 ) -> None:
     """Screen every upload as it lands in S3, until SIGTERM or Ctrl-C."""
     start_logs(log_format, each_video=True)
-    from facesift.job.watch import watch
+    from facesift.jobs.watch import watch
 
-    log_counts("stopped", watch(queue_url, output, **options))
+    with without_rays_output():
+        log_counts("stopped", watch(queue_url, output, **options))

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from facesift.records import Floats, Indices
+from facesift.core.records import Floats, Indices
 
 
 def sizes(boxes: Floats) -> Floats:

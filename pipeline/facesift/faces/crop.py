@@ -3,8 +3,8 @@
 import cv2
 import numpy as np
 
-from facesift.config import CROP
-from facesift.records import Floats, Image
+from facesift.core.records import Floats, Image
+from facesift.core.settings import CROP
 
 TEMPLATE: Floats = (
     (np.array(CROP.template, np.float32) + CROP.margin) / (1 + 2 * CROP.margin) * CROP.size

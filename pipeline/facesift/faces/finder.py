@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from facesift.core.records import Face, Image
 from facesift.faces import boxes as geometry
 from facesift.faces.mtcnn import ONET_THRESHOLD, Detections, Mtcnn
-from facesift.faces.zoom import Zoom
-from facesift.records import Face, Image
+from facesift.faces.pyramid import ImagePyramid
 
 # P-Net's smallest window, in smallest faces. It sees a face that does not quite fill its window,
 # and its cost falls with the square of this.
@@ -20,8 +20,10 @@ class FaceFinder:
 
     def find(self, image: Image, min_face: float) -> list[Face]:
         """Every face whose box has a side of at least `min_face` pixels, largest first."""
-        zoom = Zoom(image)
-        found = self._refine(zoom, self._mtcnn.detect(zoom, min_face * _FIRST_WINDOW)).distinct()
+        pyramid = ImagePyramid(image)
+        found = self._refine(
+            pyramid, self._mtcnn.detect(pyramid, min_face * _FIRST_WINDOW)
+        ).distinct()
         faces = [
             Face(box, points, float(confidence))
             for box, points, confidence in zip(
@@ -31,7 +33,7 @@ class FaceFinder:
         ]
         return sorted(faces, key=lambda face: -geometry.sizes(face.box).prod())
 
-    def _refine(self, image: Zoom, coarse: Detections) -> Detections:
+    def _refine(self, image: ImagePyramid, coarse: Detections) -> Detections:
         fine = self._mtcnn.examine(image, coarse.boxes)
         # A second look that finds nothing must not move or lose a face that the first was sure of.
         seen = fine.confidences > ONET_THRESHOLD

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from facesift.core.records import Floats, Image
 from facesift.faces import boxes as geometry
-from facesift.records import Floats, Image
 
 # Unlikeness is the share of a crop's colours that another lacks. On real footage, one person in
 # one shot is nearly always under 0.35, and two people are nearly always over 0.55.

@@ -4,8 +4,8 @@ import json
 import re
 from dataclasses import asdict
 
-from facesift.bundle import Card, parse_card
-from facesift.errors import DamagedFileError, one_line
+from facesift.core.errors import DamagedFileError, one_line
+from facesift.inference.bundle import Card, parse_card
 from facesift.results.checksums import checksum
 from facesift.results.schema import CARDS_FOLDER
 from facesift.storage.store import Store

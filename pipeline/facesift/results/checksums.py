@@ -3,7 +3,7 @@
 import hashlib
 import re
 
-from facesift.errors import DamagedFileError
+from facesift.core.errors import DamagedFileError
 
 _DIGITS = 16
 _IN_A_NAME = re.compile(rf"\.([0-9a-f]{{{_DIGITS}}})\.\w+$")

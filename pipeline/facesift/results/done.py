@@ -9,8 +9,8 @@ from functools import lru_cache
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from facesift.errors import FacesiftError
-from facesift.records import Cause, Status, Task, Video
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Cause, Status, Task, Video
 from facesift.results import schema
 from facesift.results.parts import name_prefix, read_table
 from facesift.storage.store import Store

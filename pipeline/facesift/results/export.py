@@ -8,7 +8,7 @@ from typing import Any, TextIO
 
 import pyarrow as pa
 
-from facesift.spreadsheets import guard
+from facesift.core.spreadsheets import guard
 
 
 def iterate(table: pa.Table) -> Iterator[dict[str, Any]]:

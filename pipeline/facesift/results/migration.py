@@ -2,7 +2,7 @@
 
 import pyarrow as pa
 
-from facesift.records import Cause, Status
+from facesift.core.records import Cause, Status
 
 SOURCES_OF_CAUSE = ["status", "detail"]
 

@@ -7,10 +7,10 @@ from datetime import UTC, datetime
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from facesift.errors import DamagedFileError, FacesiftError, one_line
+from facesift.core.errors import DamagedFileError, FacesiftError, one_line
 from facesift.results import migration, schema
 from facesift.results.checksums import check_against_name, named_with_checksum
-from facesift.storage.ahead import ahead
+from facesift.storage.prefetch import prefetched
 from facesift.storage.store import Store
 
 _NAME_TIME = "%Y%m%dT%H%M%S"
@@ -59,7 +59,7 @@ def read_parts(
         except FileNotFoundError:
             return name, None
 
-    for name, data in ahead(fetch, names):
+    for name, data in prefetched(fetch, names):
         path = store.location(f"{table}/{name}")
         yield name, None if data is None else _decode(data, path, columns)
 

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterator, Sequence
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from facesift.errors import DamagedFileError, FacesiftError
+from facesift.core.errors import DamagedFileError, FacesiftError
 from facesift.results import schema
 from facesift.results.parts import read_table
 from facesift.storage.store import Store, open_store

@@ -9,8 +9,8 @@ from functools import partial
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from facesift.errors import DamagedFileError
-from facesift.records import Cause
+from facesift.core.errors import DamagedFileError
+from facesift.core.records import Cause
 from facesift.results import schema
 from facesift.results.parts import part_names, read_parts, read_table, write_part
 from facesift.results.reader import current_rows, take_results

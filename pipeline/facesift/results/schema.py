@@ -1,6 +1,12 @@
 """The three tables. docs/results.md explains each column."""
 
+from collections.abc import Iterator
+from dataclasses import MISSING, fields
+from typing import Any, get_args
+
 import pyarrow as pa
+
+from facesift.core.records import Result
 
 FORMAT_VERSION = 3
 FORMAT_KEY = b"facesift.format_version"
@@ -13,50 +19,24 @@ FOLDERS = (
 
 _METADATA = {FORMAT_KEY: str(FORMAT_VERSION)}
 
-VIDEOS = pa.schema(
-    {
-        "result_id": pa.string(),
-        "uri": pa.string(),
-        "version": pa.string(),
-        "model": pa.string(),
-        "model_hash": pa.string(),
-        "settings_id": pa.string(),
-        "committed_at": pa.timestamp("us", "UTC"),
-        "status": pa.string(),
-        "detail": pa.string(),
-        "score": pa.float64(),
-        "partial": pa.bool_(),
-        "frames_sampled": pa.int32(),
-        "frames_scored": pa.int32(),
-        "faces_scored": pa.int32(),
-        "faces_dropped": pa.int32(),
-        "duration_s": pa.float64(),
-        "width": pa.int32(),
-        "height": pa.int32(),
-        "settings": pa.string(),
-        "timeout_s": pa.float64(),
-        "facesift_version": pa.string(),
-        "decode_s": pa.float64(),
-        "detect_s": pa.float64(),
-        "score_s": pa.float64(),
-        # Since version 2.
-        "peak_score": pa.float64(),
-        "peak_track": pa.int32(),
-        "peak_start_s": pa.float64(),
-        "peak_end_s": pa.float64(),
-        "peak_faces": pa.int32(),
-        "tracks": pa.int32(),
-        "face_px": pa.float64(),
-        "covered_s": pa.float64(),
-        "longest_gap_s": pa.float64(),
-        # Since version 3.
-        "cause": pa.string(),
-        "embedding_size": pa.int32(),
-        "sha256": pa.string(),
-        "provenance": pa.string(),
-    },
-    _METADATA,
-)
+_ARROW_TYPES = {bool: pa.bool_(), int: pa.int32(), float: pa.float64(), str: pa.string()}
+_KEYS = dict.fromkeys(
+    ("result_id", "uri", "version", "model", "model_hash", "settings_id"), pa.string()
+) | {"committed_at": pa.timestamp("us", "UTC")}
+_OF_THE_JOB = {"settings": pa.string(), "timeout_s": pa.float64(), "facesift_version": pa.string()}
+
+
+def _videos_columns() -> Iterator[tuple[str, pa.DataType]]:
+    yield from _KEYS.items()
+    for each in fields(Result):
+        if each.name == "decode_s":  # where they have always been, for those who read CSV by place
+            yield from _OF_THE_JOB.items()
+        if each.default_factory is MISSING:
+            kind: Any = (*get_args(each.type), each.type)[0]
+            yield each.name, next(t for plain, t in _ARROW_TYPES.items() if issubclass(kind, plain))
+
+
+VIDEOS = pa.schema(list(_videos_columns()), _METADATA)
 
 BOX_COLUMNS = ("x1", "y1", "x2", "y2")
 FACES = pa.schema(

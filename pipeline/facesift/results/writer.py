@@ -11,10 +11,10 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from facesift.bundle import Card
-from facesift.config import Settings
-from facesift.errors import FacesiftError
-from facesift.records import Result, ScoredFace, Video
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Result, ScoredFace, Video
+from facesift.core.settings import Settings
+from facesift.inference.bundle import Card
 from facesift.results import schema
 from facesift.results.parts import write_part
 from facesift.storage.store import Store
@@ -79,10 +79,8 @@ class ResultWriter:
             keys | {"track": track, "embedding": mean.astype(np.float16).astype(np.float32)}
             for track, mean in result.embeddings.items()
         ]
-        size = next(map(len, result.embeddings.values()), None)
         about = {"version": video.version, "model_hash": card.sha256}
-        counted = {"faces_scored": len(result.faces), "embedding_size": size}
-        self._videos.append(keys | about | self._job_columns | vars(result) | counted)
+        self._videos.append(keys | about | self._job_columns | vars(result))
 
     def commit(self, after: datetime | None = None) -> tuple[pa.Table, str | None]:
         """The videos rows and their file. They are later than `after`, whatever the clock says."""

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Iterable
 from queue import Empty, SimpleQueue
 
-from facesift.records import Video
+from facesift.core.records import Video
 
 _LOOK_AHEAD = 100_000
 # Waking for each free place would cost more than deciding that a video is done.

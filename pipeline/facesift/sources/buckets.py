@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from itertools import chain
 
-from facesift.errors import FacesiftError
-from facesift.records import Video
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Video
 from facesift.sources.names import extension_of, may_be_video
 from facesift.storage.aws import RefusedError
 from facesift.storage.inputs import current_version

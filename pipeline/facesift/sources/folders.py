@@ -5,8 +5,8 @@ import stat
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 
-from facesift.errors import FacesiftError
-from facesift.records import Video
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Video
 from facesift.sources.names import extension_of, may_be_video
 from facesift.storage.local import version_of
 from facesift.storage.uris import path_to_uri, without_secrets

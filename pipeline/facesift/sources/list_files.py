@@ -10,9 +10,9 @@ from typing import NamedTuple
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from facesift.errors import FacesiftError, one_line
+from facesift.core.errors import FacesiftError, one_line
+from facesift.core.spreadsheets import SEPARATORS, find_columns, records, rows, unguard
 from facesift.sources.names import VIDEO_EXTENSIONS, extension_of
-from facesift.spreadsheets import SEPARATORS, find_columns, records, rows, unguard
 from facesift.storage.store import open_store
 from facesift.storage.uris import is_s3, s3_uri, split_s3_uri, uri_to_path, without_secrets
 
@@ -186,11 +186,11 @@ def _located(entry: str, folder: str | None, name: str) -> str:
             f"{name} has {without_secrets(entry)}; give local paths or s3://BUCKET/KEY."
         )
     entry = os.path.expanduser(entry)
-    beside, here = os.path.join(folder or "", entry), os.path.abspath(entry)
+    beside, here = os.path.join(folder or "", entry), entry
     if beside == here or not os.path.exists(here):
         return beside
     if os.path.exists(beside) and not os.path.samefile(beside, here):
         raise FacesiftError(
             f"{entry} in {name} is both beside the list and in this folder; give absolute paths."
         )
-    return here
+    return os.path.abspath(here)

@@ -6,12 +6,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 
-from facesift.errors import FacesiftError
-from facesift.records import Video
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Video
 from facesift.sources.buckets import BucketListing
 from facesift.sources.folders import FolderListing
-from facesift.storage.ahead import ahead
 from facesift.storage.inputs import current_version
+from facesift.storage.prefetch import prefetched
 from facesift.storage.s3 import S3
 from facesift.storage.uris import is_s3, split_s3_uri
 
@@ -48,7 +48,7 @@ class Listing:
         if len(self._buckets) == 1 and not self._objects:
             yield from self._buckets[0]  # it cannot repeat itself, so nothing need be remembered
             return
-        versions = ahead(partial(current_version, s3=self._s3), self._objects)
+        versions = prefetched(partial(current_version, s3=self._s3), self._objects)
         yield from _once(*self._buckets, map(Video, self._objects, versions))
 
 

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
 
-from facesift.errors import FacesiftError
-from facesift.patience import Patience
+from facesift.core.errors import FacesiftError
+from facesift.core.retry import Retry
 from facesift.storage.aws import AwsService, RefusedError
 from facesift.storage.uris import without_secrets
 
@@ -29,9 +29,9 @@ class Message:
 class MessageQueue:
     """One thread receives and one renews, so that neither waits for the job, nor it for them."""
 
-    def __init__(self, url: str, patience_s: float) -> None:
+    def __init__(self, url: str, retry_s: float) -> None:
         self._url = without_secrets(url)
-        self._sqs = AwsService("SQS", Patience(patience_s), **_client_options(self._url))
+        self._sqs = AwsService("SQS", Retry(retry_s), **_client_options(self._url))
         self._visibility_s = max(self._attribute("VisibilityTimeout"), _SHORTEST_VISIBILITY_S)
         self.depth = 0  # about how many messages wait in the queue
         self._received: list[Message] = []
@@ -81,7 +81,7 @@ class MessageQueue:
         self._closed.set()
         for thread in self._threads:
             thread.join(_LONG_POLL_S + 1)
-        self._sqs.patience.limit_s = 1  # if SQS is down, they come back by themselves
+        self._sqs.retry.limit_s = 1  # if SQS is down, they come back by themselves
         with suppress(FacesiftError):
             self._set_visibility(0)
 

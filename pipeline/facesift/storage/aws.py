@@ -6,8 +6,8 @@ from datetime import datetime
 from typing import Any, TypeVar
 from urllib.parse import urlsplit
 
-from facesift.errors import FacesiftError, one_line
-from facesift.patience import PassingError, Patience
+from facesift.core.errors import FacesiftError, one_line
+from facesift.core.retry import PassingError, Retry
 
 T = TypeVar("T")
 
@@ -31,17 +31,17 @@ class RefusedError(Exception):
 class AwsService:
     """Threads may share it. boto3 is imported on first use, since local jobs never need it."""
 
-    def __init__(self, name: str, patience: Patience, **client_options: str | None) -> None:
-        self._name, self.patience, self._options = name, patience, client_options
+    def __init__(self, name: str, retry: Retry, **client_options: str | None) -> None:
+        self._name, self.retry, self._options = name, retry, client_options
         self._client: Any = None
         self._lock = threading.Lock()
 
     def call(self, request: Callable[[Any], T], where: str) -> T:
         """`request` is given a boto3 client. It must read any body too, for that to be retried."""
         try:
-            return self.patience.persist(lambda: self._attempt(request), self._name, where)
+            return self.retry.persist(lambda: self._attempt(request), self._name, where)
         except RefusedError:
-            self.patience.has_answered = True
+            self.retry.has_answered = True
             raise
 
     def _attempt(self, request: Callable[[Any], T]) -> T:
@@ -64,7 +64,7 @@ class AwsService:
             # A credential helper's own output could hold a secret.
             is_helper = isinstance(error, boto.CredentialRetrievalError)
             cause = "the credential provider failed" if is_helper else one_line(error)
-            if not self.patience.has_answered:
+            if not self.retry.has_answered:
                 raise FacesiftError(
                     f"Cannot use {self._name} ({cause}); check the AWS credentials and settings."
                 ) from error
@@ -102,7 +102,7 @@ class AwsService:
         parsers.set_parser_defaults(timestamp_parser=_parse_time)
         config = Config(
             retries={"total_max_attempts": 1},
-            connect_timeout=min(5, self.patience.limit_s),
+            connect_timeout=min(5, self.retry.limit_s),
             read_timeout=30,  # longer than a long poll of SQS
             max_pool_connections=_CONNECTIONS,
         )

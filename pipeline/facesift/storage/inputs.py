@@ -5,18 +5,18 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import BinaryIO, cast
 
-from facesift.errors import ChangedError, UnavailableError
-from facesift.files import open_regular
-from facesift.patience import DELAYS, Patience
-from facesift.records import Video
+from facesift.core.errors import ChangedError, UnavailableError
+from facesift.core.records import Video
+from facesift.core.retry import DELAYS, Retry
+from facesift.storage.files import open_regular
 from facesift.storage.local import version_of
 from facesift.storage.s3 import S3
 from facesift.storage.s3_file import S3File
 from facesift.storage.uris import is_s3, uri_to_path
 
 # For commands that somebody is waiting for.
-INTERACTIVE_PATIENCE_S = 20
-_S3 = S3(Patience(INTERACTIVE_PATIENCE_S))
+INTERACTIVE_RETRY_S = 20
+_S3 = S3(Retry(INTERACTIVE_RETRY_S))
 
 
 def current_version(uri: str, s3: S3 = _S3) -> str:

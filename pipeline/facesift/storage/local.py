@@ -4,13 +4,14 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from facesift.errors import FacesiftError
-from facesift.files import replacing, writing_to
+from facesift.core.errors import FacesiftError
+from facesift.storage.files import replacing, writing_to
 
 
 class LocalStore:
     def __init__(self, folder: str) -> None:
-        self._folder = Path(folder).absolute()
+        with writing_to(Path(folder)):  # the working directory may have been deleted
+            self._folder = Path(folder).absolute()
 
     def location(self, name: str = "") -> str:
         return str(self._folder / name)

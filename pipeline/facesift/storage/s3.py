@@ -4,8 +4,8 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from facesift.errors import ArchivedError, FacesiftError, GoneError, UnavailableError
-from facesift.patience import Patience
+from facesift.core.errors import ArchivedError, FacesiftError, GoneError, UnavailableError
+from facesift.core.retry import Retry
 from facesift.storage.aws import AwsService, RefusedError
 from facesift.storage.uris import s3_uri, split_s3_uri
 
@@ -13,8 +13,8 @@ _DELETES_PER_REQUEST = 1000
 
 
 class S3:
-    def __init__(self, patience: Patience, *, requester_pays: bool = False) -> None:
-        self._service = AwsService("S3", patience)
+    def __init__(self, retry: Retry, *, requester_pays: bool = False) -> None:
+        self._service = AwsService("S3", retry)
         self._payer = {"RequestPayer": "requester"} if requester_pays else {}
 
     def call(self, operation: str, uri: str, **request: Any) -> dict[str, Any]:
@@ -73,10 +73,10 @@ def unavailable_object(error: RefusedError) -> UnavailableError:
 
 
 class S3Store:
-    def __init__(self, uri: str, patience_s: float) -> None:
+    def __init__(self, uri: str, retry_s: float) -> None:
         bucket, key = split_s3_uri(uri)
         self._root = s3_uri(bucket, f"{key.rstrip('/')}/" if key.strip("/") else "")
-        self._s3 = S3(Patience(patience_s))
+        self._s3 = S3(Retry(retry_s))
 
     def location(self, name: str = "") -> str:
         return (self._root + name).removesuffix("/")

@@ -4,9 +4,9 @@ import io
 import os
 from collections import OrderedDict
 
-from facesift.errors import ChangedError
-from facesift.patience import DELAYS
-from facesift.records import Video
+from facesift.core.errors import ChangedError
+from facesift.core.records import Video
+from facesift.core.retry import DELAYS
 from facesift.storage.aws import RefusedError
 from facesift.storage.s3 import S3, object_version, unavailable_object
 

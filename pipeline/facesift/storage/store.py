@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from typing import Protocol
 
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
 from facesift.storage.local import LocalStore
 from facesift.storage.s3 import S3Store
 from facesift.storage.uris import is_s3, without_secrets
@@ -29,10 +29,10 @@ class Store(Protocol):
         """One that has already gone is no error."""
 
 
-def open_store(dest: str | os.PathLike[str], patience_s: float = 20) -> Store:
+def open_store(dest: str | os.PathLike[str], retry_s: float = 20) -> Store:
     name = os.fspath(dest)
     if is_s3(name):
-        return S3Store(name, patience_s)
+        return S3Store(name, retry_s)
     if "://" in name or not name:
         raise FacesiftError(
             f"Results go in a folder or under s3://BUCKET/PREFIX, not {without_secrets(name)!r}."

@@ -4,7 +4,7 @@ import os
 import re
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
 
 _SCHEME, _S3 = "file://", "s3://"
 

@@ -5,7 +5,7 @@ import os
 from importlib.util import find_spec
 
 from facesift.cli.terminal import new_app, run
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
 from facesift_train.cli import ensemble, evaluate, export, fit, importing, prepare
 
 app = new_app()

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from facesift.bundle import Bundle, screening_crop
 from facesift.cli.terminal import say
+from facesift.inference.bundle import Bundle, screening_crop
 
 Output = Annotated[Path, typer.Option("--output", "-o", metavar="BUNDLE")]
 Name = Annotated[str | None, typer.Option(show_default="the folder's")]

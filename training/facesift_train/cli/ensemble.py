@@ -4,8 +4,8 @@ from typing import Annotated
 
 import typer
 
-from facesift.bundle import load_bundle
 from facesift.cli.terminal import say
+from facesift.inference.bundle import load_bundle
 from facesift_train.cli.bundles import Name, Output, name_of, show
 
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from facesift.cli.terminal import say, saying_if_stopped
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
 
 
 @saying_if_stopped("The same command goes on from the last checkpoint.")

@@ -8,9 +8,9 @@ from typing import Annotated, Any, TypeVar
 
 import typer
 
-from facesift.bundle import Bundle, Card, screening_crop
 from facesift.cli.terminal import new_app, say
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
+from facesift.inference.bundle import Bundle, Card, screening_crop
 from facesift_train.cli.bundles import Name, Output, name_of, show
 
 app = new_app()

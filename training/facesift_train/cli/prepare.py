@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from facesift.cli.terminal import say, saying_if_stopped
-from facesift.config import DEFAULT_FRAMES, Settings, check_timeout
-from facesift.errors import FacesiftError
-from facesift.records import Status
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Status
+from facesift.core.settings import DEFAULT_FRAMES, Settings, check_timeout
 from facesift_train.datasets import celebdf, dfdc, fairface, ffiw, ffpp, folders, wdf
 from facesift_train.datasets.samples import FAKE, REAL, Dataset, Kind, Split
 from facesift_train.datasets.splits import without_leaks
@@ -90,7 +90,7 @@ def prepare(
     timeout: Annotated[float, typer.Option(help="Seconds allowed for one video.")] = 3600,
 ) -> None:
     """Crop a dataset's faces, as screening would. A rerun does only what is left."""
-    from facesift.machine import choose_workers
+    from facesift.executors.machine import choose_workers
     from facesift_train import preparing
     from facesift_train.crops.layout import Selection
     from facesift_train.crops.store import CropStore

@@ -10,15 +10,15 @@ from typing import Any
 import cv2
 import numpy as np
 
-from facesift.config import MAX_FACES_PER_FRAME, Settings
-from facesift.errors import UnreadableError, VideoError
+from facesift.core.errors import UnreadableError, VideoError
+from facesift.core.records import Face, Frame, Image, Indices, Status
+from facesift.core.settings import MAX_FACES_PER_FRAME, Settings
 from facesift.faces.crop import TEMPLATE, crop_face, similarity
 from facesift.faces.finder import FaceFinder
-from facesift.files import open_regular
-from facesift.records import Face, Frame, Image, Indices, Status
-from facesift.video.container import as_source
-from facesift.video.reader import VideoReader, open_video
-from facesift.video.timeline import spread
+from facesift.media.container import as_source
+from facesift.media.reader import VideoReader, open_video
+from facesift.media.timeline import spread
+from facesift.storage.files import open_regular
 from facesift_train.crops import layout
 from facesift_train.crops.layout import Selection
 from facesift_train.crops.shards import ShardWriter, decode_still

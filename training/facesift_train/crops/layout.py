@@ -7,7 +7,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
 from facesift_train.files import read_record
 
 ABOUT, SAMPLES, INDEX, SHARDS = "dataset.json", "samples.parquet", "index", "shards"

@@ -7,9 +7,9 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from facesift.errors import FacesiftError
-from facesift.files import writing_to
-from facesift.records import Image
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Image
+from facesift.storage.files import writing_to
 from facesift_train.crops.layout import SHARDS
 
 _SHARD_BYTES = 2**30

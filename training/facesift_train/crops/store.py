@@ -10,9 +10,9 @@ import numpy as np
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from facesift.config import CROP
-from facesift.errors import FacesiftError
-from facesift.records import Image, Indices
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Image, Indices
+from facesift.core.settings import CROP
 from facesift_train.crops import layout
 from facesift_train.crops.shards import read_crop
 from facesift_train.datasets.samples import Split

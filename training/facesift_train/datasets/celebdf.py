@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
 from facesift_train.datasets.samples import (
     FAKE,
     NON_COMMERCIAL,

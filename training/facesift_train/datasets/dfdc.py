@@ -4,8 +4,8 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
-from facesift.errors import FacesiftError
-from facesift.labels import read_labels
+from facesift.core.errors import FacesiftError
+from facesift.evaluation.labels import read_labels
 from facesift_train.datasets.samples import (
     FAKE,
     NON_COMMERCIAL,

@@ -4,8 +4,8 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from facesift.errors import FacesiftError
-from facesift.spreadsheets import reading, records
+from facesift.core.errors import FacesiftError
+from facesift.core.spreadsheets import reading, records
 from facesift_train.datasets.samples import REAL, Dataset, Kind, Sample, Split, locate
 
 # Its validation split is never learnt from, or used to choose a checkpoint.

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
 from facesift_train.datasets.samples import (
     FAKE,
     NON_COMMERCIAL,

@@ -3,8 +3,8 @@
 from dataclasses import replace
 from pathlib import Path
 
-from facesift.errors import FacesiftError
-from facesift.labels import Labelled, read_labels
+from facesift.core.errors import FacesiftError
+from facesift.evaluation.labels import Labelled, read_labels
 from facesift.sources.names import VIDEO_EXTENSIONS
 from facesift.storage.local import version_of
 from facesift.storage.uris import is_s3, split_s3_uri, uri_to_path

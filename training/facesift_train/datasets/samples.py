@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from enum import StrEnum
 from pathlib import Path
 
-from facesift.errors import FacesiftError
-from facesift.labels import FAKE as FAKE
-from facesift.labels import REAL as REAL
+from facesift.core.errors import FacesiftError
+from facesift.evaluation.labels import FAKE as FAKE
+from facesift.evaluation.labels import REAL as REAL
 from facesift.sources.names import VIDEO_EXTENSIONS
 
 STILL_EXTENSIONS = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"})

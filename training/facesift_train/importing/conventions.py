@@ -6,10 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from facesift.config import CROP
-from facesift.errors import FacesiftError
-from facesift.records import Floats
-from facesift.scoring.scorer import Crops
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Crops, Floats
+from facesift.core.settings import CROP
 from facesift_train.models.resizing import Filter, resizing_matrix
 from facesift_train.stitching import Stitcher
 

@@ -11,8 +11,8 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from facesift.bundle import Bundle, Card, hash_file, screening_crop
-from facesift.errors import FacesiftError, one_line
+from facesift.core.errors import FacesiftError, one_line
+from facesift.inference.bundle import Bundle, Card, hash_file, screening_crop
 from facesift_train.bundling import probe_crops
 from facesift_train.exporting import export_bundle
 from facesift_train.models.gend import Gend

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from huggingface_hub import hf_hub_download
 
-from facesift.errors import FacesiftError, one_line
+from facesift.core.errors import FacesiftError, one_line
 
 
 def download(repository: str, file: str, revision: str = "main") -> Path:

@@ -9,10 +9,10 @@ import numpy as np
 import onnx
 from onnx import TensorProto, external_data_helper, helper
 
-from facesift.bundle import INPUT, SCORE, Bundle, Card, load_bundle
-from facesift.errors import FacesiftError, one_line
-from facesift.records import Floats
-from facesift.scoring.in_process import InProcessScorer
+from facesift.core.errors import FacesiftError, one_line
+from facesift.core.records import Floats
+from facesift.inference.bundle import INPUT, SCORE, Bundle, Card, load_bundle
+from facesift.inference.in_process import InProcessScorer
 from facesift_train.bundling import add_card, check_parity, check_size, drafting, probe_crops
 from facesift_train.importing.conventions import Preprocessing, Reading
 from facesift_train.stitching import Stitcher, inputs_of
@@ -118,7 +118,7 @@ def _one_by_one(model: onnx.ModelProto, name: str, pictures: Floats) -> Floats:
 
 def _runner(model: onnx.ModelProto, name: str) -> Callable[[np.ndarray], Floats]:
     """Unlike the pipeline's, it prints nothing on failure, which here is an answer."""
-    import onnxruntime  # after facesift.inference has turned its telemetry off
+    import onnxruntime  # after facesift.inference.runtime has turned its telemetry off
 
     options = onnxruntime.SessionOptions()
     options.log_severity_level = _FATAL_ONLY

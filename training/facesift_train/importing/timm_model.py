@@ -7,9 +7,9 @@ from typing import Any
 import timm
 import torch
 
-from facesift.bundle import Bundle, Card
-from facesift.errors import FacesiftError, one_line
-from facesift.records import Floats
+from facesift.core.errors import FacesiftError, one_line
+from facesift.core.records import Floats
+from facesift.inference.bundle import Bundle, Card
 from facesift_train.bundling import probe_crops
 from facesift_train.importing.conventions import Preprocessing, Reading
 from facesift_train.importing.onnx_file import import_classifier, read_classifier

@@ -12,8 +12,8 @@ from safetensors import SafetensorError
 from timm.layers.pos_embed import resample_abs_pos_embed
 from torch import Tensor
 
-from facesift.bundle import Bundle, Card, hash_file, screening_crop
-from facesift.errors import FacesiftError, one_line
+from facesift.core.errors import FacesiftError, one_line
+from facesift.inference.bundle import Bundle, Card, hash_file, screening_crop
 from facesift_train.importing.conventions import Preprocessing, Reading
 from facesift_train.importing.timm_model import import_timm
 

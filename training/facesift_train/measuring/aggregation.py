@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from facesift.records import Floats, Indices
+from facesift.core.records import Floats, Indices
 from facesift_train.crops.store import CropStore
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from facesift.records import Floats
+from facesift.core.records import Floats
 from facesift_train.crops.store import CropStore
 from facesift_train.datasets.samples import REAL, Split
 from facesift_train.measuring.aggregation import frame_scores, video_means

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from facesift.records import Floats
+from facesift.core.records import Floats
 
 FALSE_ALARMS = 0.01
 RESAMPLES = 1000

@@ -6,7 +6,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from facesift.records import Image
+from facesift.core.records import Image
 from facesift_train.synthesis.camera import h264, jpeg
 from facesift_train.synthesis.canvas import Rng, to_bytes
 

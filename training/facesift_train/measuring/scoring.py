@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import torch
 
-from facesift.machine import usable_cpus
-from facesift.records import Floats, Image, Indices
-from facesift.scoring.scorer import Crops, checked_scores
+from facesift.core.records import Crops, Floats, Image, Indices
+from facesift.executors.machine import usable_cpus
+from facesift.inference.scorer import checked_scores
 from facesift_train.models.detector import Detector
 
 Score = Callable[[Crops], Floats]

@@ -4,7 +4,7 @@ from typing import Any
 
 from torch import nn
 
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
 
 
 def cut_into_stages(net: Any) -> tuple[nn.ModuleList, list[int]]:

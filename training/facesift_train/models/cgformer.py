@@ -8,9 +8,9 @@ from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
 
-from facesift.bundle import EMBEDDING, HEATMAP, SCORE
-from facesift.config import CROP
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
+from facesift.core.settings import CROP
+from facesift.inference.bundle import EMBEDDING, HEATMAP, SCORE
 from facesift_train.datasets.samples import FAKE
 from facesift_train.models.configs import CgformerConfig
 from facesift_train.models.detector import (

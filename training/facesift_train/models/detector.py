@@ -8,9 +8,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from facesift.bundle import HEATMAP, SCORE
-from facesift.config import CROP
-from facesift.errors import FacesiftError, one_line
+from facesift.core.errors import FacesiftError, one_line
+from facesift.core.settings import CROP
+from facesift.inference.bundle import HEATMAP, SCORE
 from facesift_train.datasets.samples import FAKE, REAL
 
 HEATMAP_CELL = 8  # pixels of the crop

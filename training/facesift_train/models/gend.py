@@ -5,8 +5,8 @@ from typing import Any
 from torch import Tensor, nn
 from torch.nn import functional
 
-from facesift.bundle import SCORE
-from facesift.errors import FacesiftError
+from facesift.core.errors import FacesiftError
+from facesift.inference.bundle import SCORE
 from facesift_train.datasets.samples import FAKE
 from facesift_train.models.detector import Detector, Prediction, freeze_all_but_norms
 from facesift_train.models.precision import full_precision

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from facesift.config import CROP
+from facesift.core.settings import CROP
 
 Filter = Literal["bilinear", "bicubic"]
 

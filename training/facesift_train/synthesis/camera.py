@@ -6,7 +6,7 @@ import av
 import cv2
 import numpy as np
 
-from facesift.records import Image
+from facesift.core.records import Image
 from facesift_train.synthesis.canvas import Canvas, Pixels, Rng, blur, resize, sharpen, to_bytes
 
 

@@ -6,8 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from facesift.errors import FacesiftError
-from facesift.records import Floats, Image
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Floats, Image
 from facesift_train.crops.store import CropStore
 from facesift_train.datasets.samples import REAL
 from facesift_train.models.configs import FACE_VIEW

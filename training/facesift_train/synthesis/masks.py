@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from facesift.config import CROP
+from facesift.core.settings import CROP
 from facesift.faces.crop import TEMPLATE, similarity
 from facesift_train.synthesis.canvas import Canvas, Pixels, Rng, blur, grid, smooth_noise
 

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 import torch
 
-from facesift.errors import FacesiftError, one_line
-from facesift.files import replacing, writing_to
-from facesift.records import Image
+from facesift.core.errors import FacesiftError, one_line
+from facesift.core.records import Image
+from facesift.storage.files import replacing, writing_to
 from facesift_train.models.precision import has_bfloat16
 from facesift_train.synthesis.camera import film
 from facesift_train.synthesis.canvas import Canvas, Rng, resize, to_bytes

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from facesift.config import CROP
-from facesift.records import Image
+from facesift.core.records import Image
+from facesift.core.settings import CROP
 from facesift_train.models.configs import FACE_VIEW
 from facesift_train.synthesis import motion
 from facesift_train.synthesis.camera import film, grade, h264, jpeg

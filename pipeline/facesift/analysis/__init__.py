@@ -1,0 +1,1 @@
+"""One input in, results out. Nothing here knows of an executor, a queue or a table."""

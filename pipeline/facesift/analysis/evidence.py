@@ -1,0 +1,91 @@
+"""What was seen in one video, and the result that a model's scores make of it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from facesift.analysis.aggregation import video_score
+from facesift.analysis.coverage import Coverage
+from facesift.analysis.peaks import peaks
+from facesift.core.records import Floats, Result, ScoredFace, Status
+from facesift.core.settings import MAX_FACES_PER_FRAME, Settings
+from facesift.faces import boxes as geometry
+from facesift.faces.extraction import FrameFaces
+from facesift.faces.tracks import Tracker
+
+
+class Evidence:
+    """Keeps no picture."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._tracker = Tracker()
+        self._times: list[float] = []
+        self._faces: list[tuple[int, int, list[float]]] = []  # frame, track and box
+        self._dropped = 0
+        self._size = (0, 0)
+
+    def add(self, seen: FrameFaces) -> list[int]:
+        """Returns each face's track."""
+        if not self._times:
+            self._size = seen.size
+        self._dropped += seen.dropped
+        # Where the resolution changes part way, boxes stay in the first frame's pixels.
+        to_first = np.tile(np.divide(self._size, seen.size, dtype=np.float32), 2)
+        boxes = np.clip(seen.boxes * to_first, 0, np.tile(np.array(self._size, np.float32), 2))
+        tracks = self._tracker.link(boxes, seen.crops)
+        for track, box in zip(tracks, boxes, strict=True):
+            self._faces.append((len(self._times), track, box.tolist()))
+        self._times.append(seen.time_s)
+        return tracks
+
+    def result(self, scores: Floats, duration_s: float, damage: str | None) -> Result:
+        """`scores` has one for each face, in the order that they were added."""
+        remarks = [damage] if damage else []
+        if self._dropped:
+            remarks.append(
+                f"only the {MAX_FACES_PER_FRAME} largest faces of a frame were scored; "
+                f"{self._dropped} were left out"
+            )
+        if not self._faces:
+            smallest = self._settings.min_face_in(*self._size)
+            remarks.append(f"no face of {smallest:.0f} px or more in {len(self._times)} frames")
+        coverage = Coverage(self._times, duration_s)
+        faceless = Result(
+            status=Status.NO_FACE,
+            detail="; ".join(remarks) or None,
+            partial=damage is not None,
+            frames_sampled=len(self._times),
+            faces_dropped=self._dropped,
+            covered_s=0,
+            longest_gap_s=coverage.longest_gap_s,
+            duration_s=duration_s,
+            width=self._size[0],
+            height=self._size[1],
+        )
+        return self._with_faces(faceless, scores, coverage) if self._faces else faceless
+
+    def _with_faces(self, faceless: Result, scores: Floats, coverage: Coverage) -> Result:
+        frames, tracks, boxes = map(np.array, zip(*self._faces, strict=True))
+        by_frame = np.split(scores, np.flatnonzero(np.diff(frames)) + 1)
+        ranked = peaks(tracks, scores)
+        peak = ranked[0]
+        start_s, end_s = coverage.span(frames[peak.faces])
+        return replace(
+            faceless,
+            status=Status.SCORED,
+            score=video_score(frame.tolist() for frame in by_frame),
+            frames_scored=len(by_frame),
+            peak_score=peak.score,
+            peak_track=peak.track,
+            peak_start_s=start_s,
+            peak_end_s=end_s,
+            peak_faces=len(peak.faces),
+            tracks=len(ranked),
+            face_px=float(np.median(geometry.sizes(boxes).max(axis=1))),
+            covered_s=coverage.seconds(frames),
+            faces=[
+                ScoredFace(self._times[frame], track, box, score)
+                for (frame, track, box), score in zip(self._faces, scores.tolist(), strict=True)
+            ],
+        )

@@ -1,0 +1,122 @@
+"""`facesift calibrate`"""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from facesift.cli.result_options import (
+    By,
+    Dest,
+    ModelChoice,
+    SettingsChoice,
+    describe_left_out,
+    show_calibration,
+)
+from facesift.cli.terminal import say
+from facesift.core.errors import FacesiftError
+from facesift.results.measures import Measure
+
+if TYPE_CHECKING:
+    from facesift.results.calibrations import Calibration
+    from facesift.results.runs import Run
+    from facesift.storage.store import Store
+
+_DEFAULT_FPR = 0.01
+
+
+def calibrate(
+    dest: Dest,
+    labels: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="CSV with a path and a label column.")
+    ] = None,
+    fpr: Annotated[
+        float, typer.Option(metavar="SHARE", help="The most false alarms to allow: 0.01 is 1%.")
+    ] = _DEFAULT_FPR,
+    by: By = Measure.SCORE,
+    source: Annotated[
+        str | None,
+        typer.Option("--from", metavar="OTHER_DEST", help="Take its thresholds, with no labels."),
+    ] = None,
+    model: ModelChoice = None,
+    settings: SettingsChoice = None,
+) -> None:
+    """Set the threshold above which videos are flagged, from your own labelled videos."""
+    from facesift.evaluation.calibrate import check_fpr
+
+    if (labels is None) == (source is None):
+        raise FacesiftError("Give either --labels FILE, or --from a calibrated results folder.")
+    if source is not None and (fpr, by) != (_DEFAULT_FPR, Measure.SCORE):
+        raise FacesiftError("--from takes a threshold as it is; leave out --fpr and --by.")
+    check_fpr(fpr)
+    if labels is not None:
+        _from_labels(dest, labels, model, settings, by, fpr)
+    else:
+        _from_output(dest, source or ".", model, settings)
+    say(
+        f"A flag is a reason to look, not a verdict: facesift results {shlex.quote(dest)} --flagged"
+    )
+
+
+def _from_output(dest: str, source: str, model: str | None, settings: str | None) -> None:
+    from facesift.evaluation.calibrate import borrow, runs_to_come
+    from facesift.results.reader import open_results
+    from facesift.results.runs import read_runs, select_runs
+    from facesift.results.writer import prepare_output
+    from facesift.storage.store import open_store
+
+    store, lender = open_store(dest), open_store(source)
+    present = read_runs(open_results(dest), []) if store.names("") else []
+    runs = select_runs(present or runs_to_come(lender), model, settings)
+    if not present:
+        prepare_output(store)
+    for run, calibration in borrow(lender, runs):
+        say(f"Model {run.title}")
+        say(f"Calibrated on {calibration.calibrated_on}; it holds only for videos like those.")
+        _keep(store, run, calibration)
+
+
+def _from_labels(
+    dest: str, labels: Path, model: str | None, settings: str | None, by: Measure, fpr: float
+) -> None:
+    from facesift.evaluation.calibrate import calibrate
+    from facesift.evaluation.matching import MATCHED_COLUMNS, match_labels
+    from facesift.evaluation.trained_videos import digests_in
+    from facesift.results.cards import read_card
+    from facesift.results.reader import open_results
+    from facesift.results.runs import every_uri, read_runs, select_runs
+
+    store = open_results(dest)
+    all_runs = read_runs(store, MATCHED_COLUMNS)
+    runs, known = select_runs(all_runs, model, settings), every_uri(all_runs)
+    failures = []
+    for run in runs:
+        matched = match_labels(
+            labels, run.rows, known, digests_in(read_card(store, run.model_hash))
+        )
+        say(f"Model {run.title}")
+        for line in describe_left_out(matched):
+            say(line)
+        try:
+            calibration = calibrate(run, matched, by, fpr, labels=labels, store=store)
+        except FacesiftError as error:
+            failures.append(error)
+            if len(runs) > 1:
+                say(f"Not calibrated. {error}")
+                say()
+        else:
+            _keep(store, run, calibration)
+    if len(failures) == len(runs):
+        raise failures[0]
+
+
+def _keep(store: "Store", run: "Run", calibration: "Calibration") -> None:
+    from facesift.results.calibrations import flags, save_calibration
+
+    save_calibration(store, calibration)
+    show_calibration(calibration)
+    flagged = flags(run, calibration).drop_null().to_numpy()
+    here = f"{flagged.sum():,} of {len(flagged):,} scored videos are flagged"
+    say(f"Here:         {here if len(run.rows) else f'{store.location()} has no videos yet'}")
+    say()

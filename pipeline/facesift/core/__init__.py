@@ -1,0 +1,1 @@
+"""What every other package needs: records, causes, settings, limits and errors."""

@@ -1,0 +1,166 @@
+"""The plain values that the stages hand to each other."""
+
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Image = NDArray[np.uint8]  # RGB, [height, width, 3]
+    Crops = NDArray[np.uint8]  # RGB, [N, 384, 384, 3]
+    Floats = NDArray[np.floating[Any]]
+    Indices = NDArray[np.intp]
+else:  # importing NumPy would be a third of the time of `facesift --help`
+    Image = Crops = Floats = Indices = Any
+
+
+class Status(StrEnum):
+    SCORED = "scored"
+    NO_FACE = "no_face"
+    UNREADABLE = "unreadable"
+    TOO_LARGE = "too_large"
+    TIMEOUT = "timeout"
+    CRASHED = "crashed"
+    UNAVAILABLE = "unavailable"
+
+    @property
+    def is_screened(self) -> bool:
+        return self in (Status.SCORED, Status.NO_FACE)
+
+
+class Fault(StrEnum):
+    """Whose failure it is."""
+
+    VIDEO = "video"
+    MODEL = "model"  # one model's, on one video
+    ACCESS = "access"
+    MACHINE = "machine"
+    PASSING = "passing"
+
+
+class Cause(StrEnum):
+    """Why a row has no score. Decisions go by this, and never by the words of `detail`."""
+
+    status: Status
+    fault: Fault
+
+    UNDECODABLE = "undecodable", Status.UNREADABLE, Fault.VIDEO
+    OVER_LIMIT = "over_limit", Status.TOO_LARGE, Fault.VIDEO
+    OUT_OF_MEMORY = "out_of_memory", Status.TOO_LARGE, Fault.VIDEO
+    TIMEOUT = "timeout", Status.TIMEOUT, Fault.VIDEO
+    WORKER_CRASH = "worker_crash", Status.CRASHED, Fault.VIDEO
+    MODEL_TOO_SLOW = "model_too_slow", Status.TIMEOUT, Fault.MODEL
+    MODEL_FAILED = "model_failed", Status.CRASHED, Fault.MODEL
+    FORBIDDEN = "forbidden", Status.UNAVAILABLE, Fault.ACCESS
+    ARCHIVED = "archived", Status.UNAVAILABLE, Fault.ACCESS
+    GONE = "gone", Status.UNAVAILABLE, Fault.ACCESS
+    CHANGED = "changed", Status.UNAVAILABLE, Fault.ACCESS
+    WORKERS_FAILING = "workers_failing", Status.UNAVAILABLE, Fault.MACHINE
+    FACES_LOST = "faces_lost", Status.SCORED, Fault.MACHINE  # the one that leaves a score
+    READ_FAILED = "read_failed", Status.UNAVAILABLE, Fault.PASSING
+    NODE_LOST = "node_lost", Status.UNAVAILABLE, Fault.PASSING
+
+    def __new__(cls, name: str, status: Status, fault: Fault) -> "Cause":
+        cause = str.__new__(cls, name)
+        cause._value_, cause.status, cause.fault = name, status, fault
+        return cause
+
+    @property
+    def is_final(self) -> bool:
+        """Whether the same bytes would fail in the same way again."""
+        return self.fault in (Fault.VIDEO, Fault.MODEL)
+
+
+@dataclass(frozen=True)
+class Video:
+    """One version of one input. The version is empty if the listing could not see the file."""
+
+    uri: str
+    version: str
+
+
+@dataclass(frozen=True)
+class Task:
+    video: Video
+    models: tuple[str, ...]  # the hashes of those that have yet to score it
+
+
+@dataclass(frozen=True)
+class HealthCheck:
+    """Work that only a sick machine fails."""
+
+    known_good: Task | None  # it has been scored before
+
+
+@dataclass(frozen=True)
+class Frame:
+    """A picture as a player shows it, and when, in seconds from the first picture."""
+
+    time_s: float
+    image: Image
+    index: int  # among the video's pictures; -1 if it was found without counting them
+
+
+@dataclass(frozen=True)
+class Face:
+    box: Floats  # left, top, right, bottom
+    points: Floats  # [5, 2]
+    confidence: float
+
+
+class ScoredFace(NamedTuple):
+    """A tuple, because the driver unpacks tens of thousands a second."""
+
+    time_s: float
+    track: int
+    box: list[float]
+    score: float
+
+
+@dataclass(kw_only=True)
+class Result:
+    """What one model made of one video. Each plain field is a column of `videos`, in this order."""
+
+    status: Status
+    detail: str | None = None
+    score: float | None = None
+    partial: bool = False
+    frames_sampled: int = 0
+    frames_scored: int = 0
+    faces_scored: int = field(init=False)
+    faces_dropped: int = 0
+    duration_s: float | None = None
+    width: int | None = None
+    height: int | None = None
+    decode_s: float | None = None
+    detect_s: float | None = None
+    score_s: float | None = None
+    # Since format 2.
+    peak_score: float | None = None
+    peak_track: int | None = None
+    peak_start_s: float | None = None
+    peak_end_s: float | None = None
+    peak_faces: int | None = None
+    tracks: int = 0
+    face_px: float | None = None
+    covered_s: float | None = None
+    longest_gap_s: float | None = None
+    # Since format 3.
+    cause: Cause | None = None
+    embedding_size: int | None = field(init=False)
+    sha256: str | None = None
+    provenance: str | None = None
+
+    # These two have tables of their own.
+    faces: list[ScoredFace] = field(default_factory=list)
+    embeddings: dict[int, Floats] = field(default_factory=dict)  # each track's mean
+
+    def __post_init__(self) -> None:
+        self.faces_scored = len(self.faces)
+        self.embedding_size = next(map(len, self.embeddings.values()), None)
+
+    @classmethod
+    def failure(cls, cause: Cause, detail: str | None) -> "Result":
+        return cls(status=cause.status, cause=cause, detail=detail)

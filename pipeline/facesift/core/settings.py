@@ -1,0 +1,94 @@
+"""The settings and limits that decide a video's score."""
+
+import hashlib
+import json
+import math
+from dataclasses import asdict, dataclass
+from enum import StrEnum
+
+from facesift.core.errors import FacesiftError
+
+MAX_SIDE_PX = 8192
+MAX_DURATION_S = 24 * 3600
+MAX_FACES_PER_FRAME = 32
+MAX_FRAMES = 100_000  # of one video: a day at one a second
+SHORTEST_EVERY_S = 0.01
+SMALLEST_MIN_FACE = 12  # P-Net's window
+
+DEFAULT_FRAMES = 32
+DEFAULT_TIMEOUT_S = 600.0
+
+# Raise this when decoding, detection or aggregation changes scores, so that reruns screen again.
+_METHOD = 2
+
+
+class Sampling(StrEnum):
+    EVEN = "even"
+    KEYFRAMES = "keyframes"
+
+
+DEFAULT_SAMPLING = Sampling.EVEN
+SAMPLING_HELP = (
+    "even: the frame on screen at each wanted time. keyframes: the keyframe before it, "
+    "which is much faster on long videos."
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CropRecipe:
+    kind: str
+    size: int
+    template: tuple[tuple[float, float], ...]
+    margin: float
+
+
+CROP = CropRecipe(
+    kind="mtcnn-five-point",
+    size=384,
+    template=((0.34, 0.46), (0.66, 0.46), (0.50, 0.64), (0.37, 0.82), (0.63, 0.82)),
+    margin=0.15,
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    frames: int = DEFAULT_FRAMES
+    every: float | None = None  # seconds between frames; if given, it replaces `frames`
+    sampling: Sampling = DEFAULT_SAMPLING
+    min_face: int | None = None
+
+    def __post_init__(self) -> None:
+        if not 1 <= self.frames <= MAX_FRAMES:
+            raise FacesiftError(f"--frames must be from 1 to {MAX_FRAMES}, not {self.frames}.")
+        if self.every is not None and not SHORTEST_EVERY_S <= self.every <= MAX_DURATION_S:
+            raise FacesiftError(
+                f"--every must be from {SHORTEST_EVERY_S} to {MAX_DURATION_S} seconds, "
+                f"not {self.every}."
+            )
+        if self.min_face is not None and not SMALLEST_MIN_FACE <= self.min_face <= MAX_SIDE_PX:
+            raise FacesiftError(
+                f"--min-face must be from {SMALLEST_MIN_FACE} to {MAX_SIDE_PX} pixels, "
+                f"not {self.min_face}."
+            )
+
+    def min_face_in(self, width: int, height: int) -> float:
+        return self.min_face or max(32, min(width, height) / 18)
+
+    def as_json(self) -> str:
+        """What decides the scores, and no more: equal settings must have one id."""
+        chosen = asdict(self) | {"method": _METHOD}
+        if self.every is None:
+            del chosen["every"]
+        else:
+            chosen["every"] = float(self.every)
+            del chosen["frames"]
+        return json.dumps(chosen, sort_keys=True)
+
+    @property
+    def id(self) -> str:
+        return hashlib.sha256(self.as_json().encode()).hexdigest()[:16]
+
+
+def check_timeout(seconds: float) -> None:
+    if not 0 < seconds < math.inf:
+        raise FacesiftError(f"--timeout must be a number of seconds above 0, not {seconds}.")

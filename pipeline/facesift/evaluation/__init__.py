@@ -1,0 +1,1 @@
+"""From scores and labels to decisions: thresholds and comparisons."""

@@ -1,0 +1,162 @@
+"""Finding the video that each of a user's labels means, and saying which labels cannot count."""
+
+import os
+import unicodedata
+from collections import defaultdict
+from collections.abc import Container, Hashable, Iterable
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import cache
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from facesift.core.records import Indices
+from facesift.evaluation.labels import FAKE, Drawn, Labelled, read_labels
+from facesift.evaluation.trained_videos import digest_of
+from facesift.storage.uris import path_to_uri, uri_to_path
+
+# What `match_labels` needs of a row.
+MATCHED_COLUMNS = ["uri", "version", "score", "peak_score", "duration_s", "face_px"]
+
+
+class Reason(StrEnum):
+    UNMATCHED = "match no video"
+    AMBIGUOUS = "match several videos; give more of the path"
+    CONFLICTING = "call one video both real and fake"
+    CHANGED = "are of another version of the file"
+    ELSEWHERE = "are of videos screened only with another model or other settings"
+    UNSCORED = "are of unscored videos"
+    TRAINED_ON = "are of videos that the model was trained on"
+    COPY = "are of copies of a video that counts already"
+    BY_RANK = "were drawn by rank, which is a biased sample"
+    OUT_OF_SAMPLE = "are of an earlier sample, or come after a video that was skipped"
+    BLANK = "are blank"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Matched:
+    """The labelled videos, once each."""
+
+    places: Indices  # among the rows
+    is_fake: NDArray[np.bool_]
+    groups: Indices  # videos that share one are not independent
+    left_out: dict[Reason, list[Labelled]]
+
+
+def match_labels(
+    path: Path, rows: pa.Table, known: set[str], trained_on: Container[str] = ()
+) -> Matched:
+    """`trained_on` has the digests of a card.
+
+    A name is looked up among all the `known` URIs, or an ambiguous one could pass for clear.
+    """
+    labels = read_labels(path)
+    rows = rows.select(MATCHED_COLUMNS)
+    uris = rows["uri"].to_pylist()
+    uris += known.difference(uris)
+    # Cached, because every label may have one name, such as video.mp4, that every video has.
+    find = cache(_Finder(uris, [label.path for label in labels], path.parent).find)
+    left_out: dict[Reason, list[Labelled]] = {reason: [] for reason in Reason}
+    by_video: defaultdict[int, list[Labelled]] = defaultdict(list)
+    for label in labels:
+        if label.label is None:
+            left_out[Reason.BLANK].append(label)
+        elif len(places := find(label.path)) != 1:
+            left_out[Reason.AMBIGUOUS if places else Reason.UNMATCHED].append(label)
+        elif places[0] >= len(rows):
+            left_out[Reason.ELSEWHERE].append(label)
+        elif label.version not in ("", rows["version"][places[0]].as_py()):
+            left_out[Reason.CHANGED].append(label)
+        else:
+            by_video[places[0]].append(label)
+    places = sorted(by_video)
+    videos = dict(zip(places, rows.take(np.array(places, np.intp)).to_pylist(), strict=True))
+    by_content: defaultdict[Hashable, list[int]] = defaultdict(list)
+    for place, video in videos.items():
+        by_content[_content_of(video)].append(place)
+    kept = []
+    groups: dict[str | int, int] = {}
+    for copies in by_content.values():
+        place, given = copies[0], [label for copy in copies for label in by_video[copy]]
+        if reason := _why_not(given, [videos[copy] for copy in copies], trained_on):
+            left_out[reason] += given
+        else:
+            left_out[Reason.COPY] += given[len(by_video[place]) :]
+            group = max(label.group.casefold() for label in given) or place
+            kept.append((place, given[0].label == FAKE, groups.setdefault(group, len(groups))))
+    table = np.array(kept, np.intp).reshape(-1, 3)
+    return Matched(
+        places=table[:, 0],
+        is_fake=table[:, 1].astype(bool),
+        groups=table[:, 2],
+        left_out={
+            why: sorted(each, key=attrgetter("line")) for why, each in left_out.items() if each
+        },
+    )
+
+
+def _content_of(video: dict[str, Any]) -> Hashable:
+    """What copies of one file share. A score's last digits can vary with the batch it was in."""
+    if video["score"] is None:
+        return str(video["uri"])
+    size = video["version"].partition("-")[0]
+    scores = f"{video['score']:.5g} {video['peak_score'] or 0:.5g}"
+    return size, video["duration_s"], video["face_px"], scores
+
+
+def _why_not(
+    given: list[Labelled], copies: list[dict[str, Any]], trained_on: Container[str]
+) -> Reason | None:
+    drawn = {label.drawn for label in given}
+    if len({label.label for label in given}) > 1:
+        return Reason.CONFLICTING
+    if copies[0]["score"] is None:
+        return Reason.UNSCORED
+    if drawn <= {Drawn.RANK, Drawn.OTHER}:
+        return Reason.OUT_OF_SAMPLE if Drawn.OTHER in drawn else Reason.BY_RANK
+    if any(digest_of(copy["uri"], copy["version"]) in trained_on for copy in copies):
+        return Reason.TRAINED_ON
+    return None
+
+
+class _Finder:
+    """A URI matches outright; a relative name matches the end of a path, strictly if it can."""
+
+    def __init__(self, uris: list[str], names: Iterable[str], beside: Path) -> None:
+        self._places = {uri: place for place, uri in enumerate(uris)}
+        self._beside = beside
+        # Only the endings that some label has, so that a million paths cost little.
+        wanted = {_loose(name) for name in names if name not in self._places}
+        self._by_ending: defaultdict[str, list[tuple[int, str]]] = defaultdict(list)
+        last_parts = {name.rpartition("/")[2] for name in wanted}
+        for place, uri in enumerate(uris if wanted else ()):
+            whole = _loose(uri)
+            for form in {whole, os.path.splitext(whole)[0]}:
+                if form.rpartition("/")[2] in last_parts:
+                    parts = form.split("/")
+                    for ending in wanted & {"/".join(parts[at:]) for at in range(len(parts))}:
+                        self._by_ending[ending].append((place, uri))
+
+    def find(self, name: str) -> list[int]:
+        if name in self._places:
+            return [self._places[name]]
+        loose = self._by_ending.get(_loose(name), [])
+        strict = [each for each in loose if each[1].endswith(f"/{_slashed(name)}")]
+        if loose:
+            return [place for place, _ in strict or loose]
+        # A `uri` has its links resolved, and a label may go through one or start with "..".
+        real = path_to_uri(os.path.realpath(self._beside / uri_to_path(name).replace("\0", "")))
+        return [self._places[real]] if real in self._places else []
+
+
+def _slashed(name: str) -> str:
+    return name.replace("\\", "/").removeprefix("./")
+
+
+def _loose(name: str) -> str:
+    return unicodedata.normalize("NFKC", _slashed(name)).casefold().strip()

@@ -1,0 +1,1 @@
+"""Running a task with a deadline, in a process that may die."""

@@ -1,0 +1,1 @@
+"""NVIDIA's real Triton on this machine, for trying things out."""

@@ -1,0 +1,1 @@
+"""From face crops to scores: bundles, ONNX Runtime and the Triton client."""

@@ -1,0 +1,68 @@
+"""Screening all that a listing finds, once."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing
+from typing import Any
+
+from facesift.core.errors import FacesiftError
+from facesift.core.interrupts import deferred_interrupts
+from facesift.core.retry import Retry
+from facesift.jobs.job import TICK_S, Job, open_job
+from facesift.jobs.options import JobOptions, PathLike, as_list
+from facesift.jobs.summary import Summary
+from facesift.sources.backlog import Backlog
+from facesift.sources.list_files import read_list
+from facesift.sources.listing import Listing
+from facesift.sources.names import describe_passed_over
+from facesift.storage.s3 import S3
+
+_SKIPS_PER_TICK = 2000
+
+
+def screen(
+    inputs: PathLike | Sequence[PathLike],
+    output: PathLike,
+    *,
+    list_file: PathLike | None = None,
+    retry_failed: bool = False,
+    on_progress: Callable[[Summary], None] | None = None,
+    **options: Any,
+) -> Summary:
+    """Screen files, folders and S3 prefixes into `output`, as `facesift screen` does.
+
+    `options` are the command's, with `_` for `-`: the fields of `JobOptions`. A bad video gets a
+    row. `FacesiftError` means that the job itself could not start or go on.
+    """
+    chosen = JobOptions(**options)
+    listed, other_lines = ([], 0) if list_file is None else read_list(list_file)
+    s3 = S3(Retry(chosen.patience), requester_pays=chosen.requester_pays)
+    listing = Listing(as_list(inputs), listed, s3)
+    with deferred_interrupts(armed=False) as interrupts, open_job(output, chosen) as job:
+        summary = job.summary
+        summary.passed_over, summary.unlisted = listing.passed_over, listing.unlisted
+        summary.list_lines_passed_over = other_lines
+        listing.leave_out(job.ledger.is_own_file)
+        interrupts.arm()
+        with closing(Backlog(listing)) as backlog:
+            while (job.in_hand or not backlog.exhausted) and not interrupts:
+                is_starved = _offer_some(job, backlog, retry_failed)
+                summary.found = backlog.found
+                summary.backlog = summary.found - summary.screened - summary.skipped
+                job.step(TICK_S if is_starved else 0, is_last=backlog.exhausted)
+                if on_progress:
+                    on_progress(summary)
+    if not summary.found and not listing.unlisted:
+        raise FacesiftError(
+            f"Found no videos ({describe_passed_over(listing.passed_over)}); check the path, or "
+            "name a file outright to try it whatever its extension."
+        )
+    return summary
+
+
+def _offer_some(job: Job, backlog: Backlog, retry_failed: bool) -> bool:
+    """Returns whether there is nothing more to take for now."""
+    for _ in range(_SKIPS_PER_TICK):
+        if not job.room or (video := backlog.take(0 if job.is_screening else TICK_S)) is None:
+            return True
+        job.offer(video, retry_failed=retry_failed)
+    return False

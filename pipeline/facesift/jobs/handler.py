@@ -1,0 +1,46 @@
+"""What a job's worker does with a task: it opens the input, and has it analysed."""
+
+from collections.abc import Sequence
+
+from facesift.core.errors import VideoError
+from facesift.core.records import Cause, HealthCheck, Result, Task
+from facesift.core.retry import DEFAULT_RETRY_S, Retry
+from facesift.core.settings import Settings
+from facesift.inference.scorer import Model, blank_crops
+from facesift.storage.inputs import open_input
+from facesift.storage.s3 import S3
+
+
+class TaskHandler:
+    """The decoder and the detector are imported only here, in the worker, and never by a host."""
+
+    def __init__(
+        self,
+        models: Sequence[Model],
+        settings: Settings,
+        retry_s: float = DEFAULT_RETRY_S,
+        requester_pays: bool = False,
+    ) -> None:
+        from facesift.faces.extraction import FaceExtractor
+
+        self._s3 = S3(Retry(retry_s, has_answered=True), requester_pays=requester_pays)
+        self._extractor = FaceExtractor(settings)
+        self._scorers = {model.card.sha256: model.open() for model in models}
+
+    def __call__(self, task: Task | HealthCheck) -> dict[str, Result]:
+        """Results by model hash. A fault of the video's is a result too."""
+        from facesift.analysis.analyze import analyze
+
+        if isinstance(task, HealthCheck):
+            for scorer in self._scorers.values():
+                scorer.score(blank_crops(1))
+            return self(task.known_good) if task.known_good else {}
+        try:
+            with open_input(task.video, self._s3) as file:
+                return analyze(file, self._extractor, {m: self._scorers[m] for m in task.models})
+        except VideoError as error:
+            failure = Result.failure(error.cause, str(error))
+        except MemoryError:
+            detail = "it needs more memory than a worker may use; screen a smaller copy"
+            failure = Result.failure(Cause.OUT_OF_MEMORY, detail)
+        return dict.fromkeys(task.models, failure)

@@ -1,0 +1,166 @@
+"""Videos are offered; those that are not yet done are screened and committed."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager, suppress
+
+from facesift.core.errors import ChangedError, FacesiftError, GoneError
+from facesift.core.records import Cause, Status, Task, Video
+from facesift.core.retry import Retry
+from facesift.jobs.ledger import Ledger
+from facesift.jobs.metrics import Monitor
+from facesift.jobs.options import JobOptions, PathLike
+from facesift.jobs.triage import KNOWN_GOOD_VIDEOS, Results, Triage
+from facesift.jobs.workers import Workers
+from facesift.storage.inputs import is_readable_here, other_version
+from facesift.storage.s3 import S3
+from facesift.storage.store import open_store
+from facesift.storage.uris import is_s3
+
+TICK_S = 0.2
+# So many in a row point to the storage or the machine, not to the videos.
+_LONGEST_FAILURE_RUN = 100
+# A file that changes more often than this while we try to screen it is still being written.
+_MOST_CHANGES = 2
+
+
+class Job:
+    """Whatever is wrong with the options, the models or the output is raised here."""
+
+    def __init__(
+        self, output: PathLike, options: JobOptions, stack: ExitStack, *, is_batch: bool
+    ) -> None:
+        self._is_batch, self._stack = is_batch, stack
+        settings = options.settings
+        store = open_store(output, options.patience)
+        self._monitor = stack.enter_context(
+            closing(Monitor(options.metrics_host, options.metrics_port, options.patience))
+        )
+        self._workers = Workers(options)
+        self.s3 = S3(
+            Retry(options.patience, has_answered=True), requester_pays=options.requester_pays
+        )
+        cards = [model.card for model in self._workers.models]
+        self.ledger = Ledger(store, cards, settings, options.timeout, self.s3)
+        stack.callback(self.ledger.close)
+        self.summary = self.ledger.summary
+        self._triage: Triage | None = None
+        self.in_hand: set[str] = set()  # offered and not yet committed
+        self._changes: Counter[str] = Counter()
+        self._failure_run = 0
+
+    @property
+    def room(self) -> int:
+        """How many more videos the workers could soon start on."""
+        return self._triage.room if self._triage else 1
+
+    @property
+    def is_screening(self) -> bool:
+        return bool(self._triage and self._triage.unfinished)
+
+    def offer(self, video: Video, *, retry_failed: bool = False) -> None:
+        if models := self.ledger.models_left(video, retry_failed=retry_failed):
+            self.in_hand.add(video.uri)
+            self.start_workers().submit(Task(video, models))
+        else:
+            self._release(video)
+            self.ledger.skip(video)
+
+    def record_gone(self, video: Video) -> None:
+        """It needs no worker."""
+        self.in_hand.add(video.uri)
+        self.ledger.add_failure(video, GoneError())
+
+    def step(
+        self, wait_s: float, *, idle_commit_s: float = math.inf, is_last: bool = False
+    ) -> None:
+        """Do a moment's work. While the workers are idle, commits may be `idle_commit_s` apart.
+        With `is_last`, no more videos will be offered, so nothing waits for them."""
+        idle_commit_s = 0 if is_last else idle_commit_s
+        self._monitor.beat(self.summary)
+        wait_s *= self.is_screening
+        for video, results in self._triage.poll(wait_s, is_last=is_last) if self._triage else ():
+            self._record(video, results)
+        if self.ledger.is_due() or (not self.is_screening and self.ledger.is_due(idle_commit_s)):
+            self._commit()
+        if self._failure_run >= _LONGEST_FAILURE_RUN:
+            raise FacesiftError(
+                f"Stopped: {self._failure_run} videos in a row were unavailable. "
+                "`facesift results` gives the causes; put them right and rerun."
+            )
+
+    def withdraw_waiting(self) -> None:
+        for task in self._triage.withdraw_waiting() if self._triage else ():
+            self._release(task.video)
+
+    def start_workers(self) -> Triage:
+        """Not before it must be: a rerun with nothing new needs none."""
+        if self._triage is None:
+            pool = self._stack.enter_context(self._workers.pool())
+            pool.keep_ready(0 if self._is_batch else 1)
+            known_good = self.ledger.scored_earlier(KNOWN_GOOD_VIDEOS)
+            self._triage = Triage(pool, known_good, is_batch=self._is_batch)
+        return self._triage
+
+    def _commit(self) -> None:
+        committed, newer = self.ledger.commit()
+        for video in committed:
+            self._release(video)
+        for video in newer:
+            self._offer_again(video)
+
+    def _release(self, video: Video) -> None:
+        self.in_hand.discard(video.uri)
+        del self._changes[video.uri]
+
+    def _offer_again(self, video: Video) -> None:
+        self._changes[video.uri] += 1
+        if self._changes[video.uri] <= _MOST_CHANGES:
+            self.offer(video)
+        else:
+            self.ledger.add_failure(Video(video.uri, ""), ChangedError())
+
+    def _record(self, video: Video, results: Results) -> None:
+        causes = (result.cause for result in results.values())
+        cause = next((each for each in causes if each and not each.is_final), None)
+        if cause:
+            self._check_workers_can_see(video, cause)
+            if version := other_version(video, self.s3):
+                self._offer_again(Video(video.uri, version))
+                return
+        self.ledger.add(video, results)
+        self._failure_run = self._failure_run + self._is_alarming(video, cause) if cause else 0
+
+    def _is_alarming(self, video: Video, cause: Cause) -> bool:
+        # A lifecycle rule archives or deletes whole prefixes, and nothing is wrong.
+        if is_s3(video.uri) and cause in (Cause.ARCHIVED, Cause.GONE):
+            return False
+        # Known failures are not counted again, or no rerun would ever get past them.
+        earlier = self.ledger.earlier(video)
+        return not earlier or (earlier.status is not Status.UNAVAILABLE and bool(video.version))
+
+    def _check_workers_can_see(self, video: Video, cause: Cause) -> None:
+        if (
+            self._workers.are_on_ray
+            and cause in (Cause.CHANGED, Cause.GONE)
+            and is_readable_here(video)
+        ):
+            raise FacesiftError(
+                f"The cluster's workers cannot see {video.uri} as this machine does; put the "
+                "videos in S3, or mount them at the same path on every node."
+            )
+
+
+@contextmanager
+def open_job(output: PathLike, options: JobOptions, *, is_batch: bool = True) -> Iterator[Job]:
+    """However it ends, what has finished is committed if the output allows."""
+    with ExitStack() as stack:
+        job = Job(output, options, stack, is_batch=is_batch)
+        try:
+            yield job
+        except BaseException:
+            with suppress(FacesiftError):  # the first cause is the one to report
+                job.ledger.commit()
+            raise
+        job.ledger.commit()

@@ -1,0 +1,138 @@
+"""A job's books: what is already done, what is finished, and committing it."""
+
+import logging
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+from facesift.core.errors import VideoError
+from facesift.core.records import Result, Task, Video
+from facesift.core.settings import Settings
+from facesift.inference.bundle import Card
+from facesift.jobs.summary import ModelSummary, Summary
+from facesift.results.cards import save_card
+from facesift.results.done import Earlier, EarlierResults
+from facesift.results.writer import ResultWriter, own_files, prepare_output
+from facesift.storage.inputs import other_version
+from facesift.storage.s3 import S3
+from facesift.storage.store import Store
+from facesift.storage.uris import is_s3
+
+# Half of the 10 s that users are promised, which leaves time for the writing itself.
+_COMMIT_EVERY_S = 5
+_MAX_WAITING_FACES = 200_000
+
+_log = logging.getLogger("facesift.videos")
+
+
+class Ledger:
+    def __init__(
+        self, store: Store, cards: Sequence[Card], settings: Settings, timeout_s: float, s3: S3
+    ) -> None:
+        self._timeout_s, self._s3 = timeout_s, s3
+        prepare_output(store)
+        for card in cards:
+            save_card(store, card)
+        self.is_own_file = own_files(store)
+        self._models = {card.sha256: ModelSummary(card) for card in cards}
+        dest = store.location()
+        self.summary = Summary(
+            output=dest if is_s3(dest) else Path(dest), models=list(self._models.values())
+        )
+        self._earlier = EarlierResults(store, list(self._models), settings.id)
+        self._writer = ResultWriter(store, settings, timeout_s)
+        self._finished: list[tuple[Video, dict[str, Result]]] = []
+        self._waiting_faces = 0
+        self._last_commit = time.monotonic()
+
+    def models_left(self, video: Video, *, retry_failed: bool = False) -> tuple[str, ...]:
+        """The hashes of those that have yet to score it."""
+        return tuple(
+            model
+            for model in self._models
+            if not (earlier := self._earlier.find(video, model))
+            or not earlier.settles(video, self._timeout_s)
+            or (retry_failed and earlier.failed)
+        )
+
+    def earlier(self, video: Video) -> Earlier | None:
+        """Any model's current row, whatever the version that it names."""
+        return next(filter(None, (self._earlier.find(video, each) for each in self._models)), None)
+
+    def scored_earlier(self, most: int) -> list[Task]:
+        return self._earlier.some_scored(most, self._timeout_s)
+
+    def refresh(self) -> None:
+        self._earlier.refresh()
+
+    def skip(self, video: Video) -> None:
+        self.summary.skipped += 1
+        self._count_earlier(video, unless={})
+
+    def add(self, video: Video, results: dict[str, Result]) -> None:
+        self._finished.append((video, results))
+        self._waiting_faces += sum(len(result.faces) for result in results.values())
+        self.summary.screened += 1
+
+    def add_failure(self, video: Video, error: VideoError) -> None:
+        self.add(video, dict.fromkeys(self._models, Result.failure(error.cause, str(error))))
+
+    def is_due(self, after_s: float = _COMMIT_EVERY_S) -> bool:
+        is_late = time.monotonic() - self._last_commit >= after_s
+        return bool(self._finished) and (is_late or self._waiting_faces >= _MAX_WAITING_FACES)
+
+    def commit(self) -> tuple[list[Video], list[Video]]:
+        """Returns what was committed, and the newer versions of what is stale and was not."""
+        finished, self._finished, self._waiting_faces = self._finished, [], 0
+        if not finished:
+            return [], []
+        self._earlier.refresh()
+        committed, newer = [], []
+        for video, results in finished:
+            if version := self._newer_version(video):
+                self.summary.screened -= 1
+                newer.append(Video(video.uri, version))
+            else:
+                committed.append(video)
+                self._write(video, results)
+        self._earlier.add(*self._writer.commit(after=self._earlier.latest_commit))
+        self._last_commit = time.monotonic()
+        return committed, newer
+
+    def close(self) -> None:
+        self._earlier.close()
+
+    def _newer_version(self, video: Video) -> str:
+        """Another job may have committed a later upload while we screened this one."""
+        earlier = self.earlier(video)
+        if not earlier or earlier.version == video.version or not video.version:
+            return ""
+        return other_version(video, self._s3)
+
+    def _write(self, video: Video, results: dict[str, Result]) -> None:
+        counted = {}
+        for model, result in results.items():
+            summary, earlier = self._models[model], self._earlier.find(video, model)
+            is_failure = not result.status.is_screened
+            could_bury = earlier if is_failure and earlier and earlier.status.is_screened else None
+            if could_bury and could_bury.version == video.version:
+                continue  # another job has managed it
+            counted[model] = result
+            summary.add(video.uri, result.status, result.score, result.partial)
+            fields = {"uri": video.uri, "model": summary.card.name} | {
+                name: getattr(result, name) for name in ("status", "cause", "score", "detail")
+            }
+            # Taking a flagged video down must not erase the score that it was taken down for.
+            if could_bury and not video.version:
+                _log.info("kept its earlier row", extra={"fields": fields})
+            else:
+                self._writer.add(video, summary.card, result)
+                summary.screened[result.status] += 1
+                _log.info("screened", extra={"fields": fields})
+        self.summary.add_seconds(list(results.values()))
+        self._count_earlier(video, unless=counted)
+
+    def _count_earlier(self, video: Video, unless: dict[str, Result]) -> None:
+        for model, summary in self._models.items():
+            if model not in unless and (earlier := self._earlier.find(video, model)):
+                summary.add(video.uri, earlier.status, earlier.score, earlier.partial)

@@ -1,0 +1,64 @@
+"""What a job found, counted as it goes."""
+
+from bisect import insort
+from collections import Counter
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from facesift.core.records import Result, Status
+from facesift.inference.bundle import Card
+
+_TOP = 10
+
+
+@dataclass(frozen=True)
+class Ranked:
+    uri: str
+    score: float
+    partial: bool
+
+
+@dataclass
+class ModelSummary:
+    """Covers every input of the job, whether this run or an earlier one screened it."""
+
+    card: Card
+    counts: Counter[Status] = field(default_factory=Counter)
+    screened: Counter[Status] = field(default_factory=Counter)  # by this run alone
+    partial: int = 0
+    top: list[Ranked] = field(default_factory=list)  # highest score first
+
+    def add(self, uri: str, status: Status, score: float | None, partial: bool) -> None:
+        self.counts[status] += 1
+        self.partial += partial
+        if score is not None and (len(self.top) < _TOP or score >= self.top[-1].score):
+            insort(self.top, Ranked(uri, score, partial), key=lambda each: (-each.score, each.uri))
+            del self.top[_TOP:]
+
+
+@dataclass(kw_only=True)
+class Summary:
+    output: Path | str  # text for S3
+    models: list[ModelSummary]
+    found: int = 0
+    screened: int = 0  # by this run
+    skipped: int = 0  # already done
+    passed_over: Counter[str] = field(default_factory=Counter)  # other files, by extension
+    list_lines_passed_over: int = 0  # taken for headers, titles or comments
+    unlisted: dict[str, str] = field(default_factory=dict)  # unreadable folders, and why
+    backlog: int = 0
+    stage_seconds: dict[str, float] = field(
+        default_factory=lambda: dict.fromkeys(("decode", "detect", "score"), 0.0)
+    )
+
+    def add_seconds(self, results: list[Result]) -> None:
+        """One video's results, which share their decoding and detection."""
+        self.stage_seconds["decode"] += max(result.decode_s or 0 for result in results)
+        self.stage_seconds["detect"] += max(result.detect_s or 0 for result in results)
+        self.stage_seconds["score"] += sum(result.score_s or 0 for result in results)
+
+    @property
+    def complete(self) -> bool:
+        """Whether every input has a row that counts as done."""
+        unavailable = any(model.counts[Status.UNAVAILABLE] for model in self.models)
+        return self.screened + self.skipped == self.found and not unavailable and not self.unlisted

@@ -1,0 +1,47 @@
+"""From a job's options to its workers: processes here, or actors on Ray."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
+
+from facesift.core.records import HealthCheck, Task
+from facesift.executors.machine import choose_workers
+from facesift.executors.pool import Pool
+from facesift.executors.processes import local_processes
+from facesift.executors.ray_cluster import choose_cluster_workers, host_drives_ray, joined_cluster
+from facesift.inference.choice import choose_models
+from facesift.jobs.handler import TaskHandler
+from facesift.jobs.options import JobOptions, as_list
+from facesift.jobs.triage import Results
+
+
+class Workers:
+    """Whatever is wrong with the options or the models is raised here, before any is started."""
+
+    def __init__(self, options: JobOptions) -> None:
+        self._options = options
+        self.size = (choose_cluster_workers if options.cluster else choose_workers)(options.workers)
+        self.are_on_ray = bool(options.cluster) or host_drives_ray()
+        self.models = choose_models(
+            as_list(options.model),
+            triton=options.triton,
+            cuda=options.cuda,
+            retry_s=options.patience,
+            allow_other_crop=options.allow_other_crop,
+        )
+
+    @contextmanager
+    def pool(self) -> Iterator[Pool[Task | HealthCheck, Results]]:
+        options = self._options
+        models = [model.portable() if self.are_on_ray else model for model in self.models]
+        make_handler = partial(
+            TaskHandler, models, options.settings, options.patience, options.requester_pays
+        )
+        with ExitStack() as stack:
+            executor = local_processes(make_handler)
+            if self.are_on_ray:
+                stack.enter_context(joined_cluster(options.cluster or "auto"))
+                from facesift.executors.ray_actors import ray_actors
+
+                executor = ray_actors(make_handler, sharing_a_gpu=self.size * options.cuda)
+            yield stack.enter_context(closing(Pool(executor, self.size, options.timeout)))

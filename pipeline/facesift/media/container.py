@@ -1,0 +1,151 @@
+"""Opening one file, and nothing that it names."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, BinaryIO, TypeAlias
+
+import av
+import av.logging
+from av.container import InputContainer
+
+from facesift.core.errors import TooLargeError, UnreadableError
+from facesift.core.settings import MAX_SIDE_PX
+from facesift.storage.files import unavailable
+
+if TYPE_CHECKING:
+    Packet: TypeAlias = av.Packet[av.stream.Stream]
+else:
+    Packet = av.Packet
+
+# Only formats that hold their own pictures. Playlists (HLS, DASH, concat) open the files and URLs
+# that they name, and a protocol whitelist alone does not stop them.
+_FORMATS = (
+    "mov,matroska,avi,asf,flv,live_flv,mpeg,mpegts,mxf,gxf,dv,ogg,rm,nut,wtv,dhav,gif,apng,"
+    "swf,ivf,yuv4mpegpipe,mjpeg,mpegvideo,m4v,h263,h264,hevc,vvc,vc1,obu,av1"
+)
+# Decoders pad their pictures, hence the slack.
+DECODER_OPTIONS = {"max_pixels": str((MAX_SIDE_PX + 128) ** 2)}
+_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", **DECODER_OPTIONS}
+# Each attempt to find the next packet gets through some 64 kB of damage.
+_RESYNC_ATTEMPTS = 20_000
+
+
+class Source:
+    """A file's bytes. It has no name, so that FFmpeg judges it by its content alone."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.size = file.seek(0, os.SEEK_END)
+        self.failure: Exception | None = None
+
+    def read(self, count: int) -> bytes:
+        try:
+            return b"" if self.failure else self._file.read(count)
+        except Exception as error:  # it cannot pass through FFmpeg
+            self.failure = unavailable(error) if isinstance(error, OSError) else error
+            return b""
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        try:
+            return self._file.seek(offset, whence)
+        except OSError:  # a damaged index points to an impossible place
+            return -1
+
+    def tell(self) -> int:
+        return self._file.tell()
+
+    def head(self, count: int) -> bytes:
+        """The first bytes, without moving FFmpeg's place in the file."""
+        place = self.tell()
+        self.seek(0)
+        data = self.read(count)
+        self.seek(place)
+        return data
+
+
+@contextmanager
+def as_source(file: BinaryIO) -> Iterator[Source]:
+    source = Source(file)
+    try:
+        yield source
+    finally:
+        # FFmpeg takes a failed read for the end of the file, but the storage is at fault.
+        if source.failure:
+            raise source.failure
+
+
+def open_container(source: Source) -> InputContainer:
+    if source.size == 0:
+        raise UnreadableError("the file is empty; copy it again")
+    source.seek(0)
+    with ffmpeg_errors() as errors:
+        try:
+            container = av.open(source, "r", options=_OPTIONS, metadata_errors="replace")
+        except MemoryError:
+            raise
+        except av.FFmpegError as error:
+            raise UnreadableError(_explain(error, errors)) from error
+    # A decoder that refuses a picture for its size forgets the size, and only the log has it.
+    refused = re.search(r"Picture size (\d+)x(\d+)", " ".join(text for _, _, text in errors))
+    if refused and not any(s.codec_context and s.width for s in container.streams.video):
+        container.close()
+        raise _too_large(int(refused[1]), int(refused[2]))
+    return container
+
+
+def check_size(width: int, height: int) -> None:
+    if max(width, height) > MAX_SIDE_PX:
+        raise _too_large(width, height)
+
+
+def read_packets(container: InputContainer, failures: list[str] | None = None) -> Iterator[Packet]:
+    """Every stream's packets, reading on past damage, which is noted in `failures`."""
+    attempts = 0
+    while attempts < _RESYNC_ATTEMPTS:
+        try:
+            for packet in container.demux():
+                if packet.size:
+                    attempts = 0
+                    yield packet
+                elif packet.dts is None and packet.pts is None:
+                    break  # PyAV adds empty packets at the end
+        except MemoryError:
+            raise
+        except av.FFmpegError as error:
+            if failures is not None and not attempts:
+                failures.append(str(error.strerror))
+            attempts += 1
+        else:
+            return
+
+
+@contextmanager
+def ffmpeg_errors() -> Iterator[list[tuple[int, str, str]]]:
+    """What FFmpeg only logs, as (level, component, message)."""
+    level, skip_repeated = av.logging.get_level(), av.logging.get_skip_repeated()
+    av.logging.set_level(av.logging.ERROR)
+    av.logging.set_skip_repeated(False)
+    try:
+        with av.logging.Capture() as errors:
+            yield errors
+    finally:
+        av.logging.set_level(level)
+        av.logging.set_skip_repeated(skip_repeated)
+
+
+def _explain(error: av.FFmpegError, errors: list[tuple[int, str, str]]) -> str:
+    said = " ".join(message for _, _, message in errors)
+    if "moov atom not found" in said:
+        return "the index (moov atom) is missing, as in an unfinished upload; copy it again"
+    if "not on whitelist" in said:
+        return "not a video but a playlist, a picture, sound or text; give the video file itself"
+    return f"not a video, or its header is damaged ({error.strerror})"
+
+
+def _too_large(width: int, height: int) -> TooLargeError:
+    return TooLargeError(
+        f"the picture is {width}x{height} and the limit is {MAX_SIDE_PX} px a side; "
+        "screen a smaller copy"
+    )

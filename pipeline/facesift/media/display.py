@@ -1,0 +1,97 @@
+"""Turning a decoded picture into what a player shows: progressive, SDR, square pixels, upright."""
+
+from functools import lru_cache
+
+import av
+import cv2
+import numpy as np
+from av.filter import Graph
+from av.video.reformatter import VideoReformatter
+
+from facesift.core.records import Image
+from facesift.media.container import check_size
+from facesift.media.decoder import Picture
+
+_BT709 = 1
+_HDR_TRANSFERS = (16, 18)  # PQ, HLG
+_IDENTITY = (1, 0, 0, 1)
+
+
+class Display:
+    def __init__(self, pixel_aspect: float | None) -> None:
+        self._pixel_aspect = pixel_aspect
+        self._matrix: tuple[int, ...] | None = None
+        self._plain = VideoReformatter()
+
+    def render(self, picture: Picture) -> Image:
+        frame = picture.frame
+        width = max(1, round(frame.width * (self._pixel_aspect or picture.pixel_aspect)))
+        check_size(max(width, frame.width), frame.height)
+        # Read once: PyAV's side data forms a reference cycle that keeps its frame alive.
+        self._matrix = self._matrix or _display_matrix(frame)
+        if frame.interlaced_frame:
+            frame = _deinterlace(picture)
+        # Despite PyAV's docstring, a destination transfer and primaries do convert the pixels.
+        target = _BT709 if frame.color_trc in _HDR_TRANSFERS else None
+        reformatter = _tone_mapper(frame.color_trc, width, frame.height) if target else self._plain
+        rgb = reformatter.reformat(
+            frame,
+            width=width,
+            format="rgb24",
+            interpolation="BICUBIC",
+            src_color_range=frame.color_range,
+            dst_color_trc=target,
+            dst_color_primaries=target,
+            threads=1,
+        )
+        return _upright(np.asarray(rgb.to_ndarray(), np.uint8), *self._matrix)
+
+
+@lru_cache(maxsize=4)
+def _tone_mapper(*_kind_of_picture: int) -> VideoReformatter:
+    """Kept from video to video, and for HDR alone: building its table takes seconds."""
+    return VideoReformatter()
+
+
+def _display_matrix(frame: av.VideoFrame) -> tuple[int, ...]:
+    """The whole matrix, because `frame.rotation` reads a mirrored video as upside down."""
+    data = frame.side_data.get("DISPLAYMATRIX")
+    if data is None:
+        return _IDENTITY
+    return tuple(np.frombuffer(bytes(data), np.int32)[[0, 1, 3, 4]].tolist())
+
+
+def _upright(image: Image, a: int, b: int, c: int, d: int) -> Image:
+    """A stored pixel (x, y) is shown at (ax + cy, bx + dy); only right angles are honoured."""
+    if abs(b) > abs(a):
+        image, a, d = np.asarray(cv2.transpose(image)), c, b
+    if a < 0:
+        image = np.asarray(cv2.flip(image, 1))
+    if d < 0:
+        image = np.asarray(cv2.flip(image, 0))
+    return image
+
+
+def _deinterlace(picture: Picture) -> av.VideoFrame:
+    """Combing is high-frequency signal to a wavelet detector. Still areas keep both fields."""
+    frame = picture.frame
+    before, after = (
+        [other] if other and _layout(other) == _layout(frame) else []
+        for other in (picture.before, picture.after)
+    )
+    graph = Graph()
+    graph.threads = 1
+    graph.link_nodes(
+        graph.add_buffer(
+            width=frame.width, height=frame.height, format=frame.format, time_base=frame.time_base
+        ),
+        graph.add("bwdif", "mode=send_frame"),
+        graph.add("buffersink"),
+    ).configure()
+    for each in (*before, frame, *after, None):
+        graph.vpush(each)
+    return [graph.vpull() for _ in (*before, frame)][-1]
+
+
+def _layout(frame: av.VideoFrame) -> tuple[int, int, str]:
+    return frame.width, frame.height, frame.format.name

@@ -1,1 +1,0 @@
-"""Workers in separate processes: the one home of Ray."""

@@ -1,1 +1,0 @@
-"""From scores to decisions: calibration, comparison and the report."""

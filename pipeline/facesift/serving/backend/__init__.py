@@ -1,1 +1,0 @@
-"""What the local Triton loads as a backend."""

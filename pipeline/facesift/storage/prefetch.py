@@ -1,0 +1,22 @@
+"""Several requests at once: with S3, most of the time goes on waiting for each answer."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_AT_ONCE = 8
+
+
+def prefetched(fetch: Callable[[str], T], names: Iterable[str]) -> Iterator[T]:
+    """Like `map`, and never more than a few answers ahead of the caller."""
+    with ThreadPoolExecutor(_AT_ONCE) as threads:
+        running: deque[Future[T]] = deque()
+        for name in names:
+            running.append(threads.submit(fetch, name))
+            if len(running) == _AT_ONCE:
+                yield running.popleft().result()
+        while running:
+            yield running.popleft().result()

@@ -1,0 +1,1 @@
+"""The review report: one file, which makes no request."""

@@ -1,0 +1,52 @@
+"""ONNX Runtime's errors all look alike, whoever is at fault."""
+
+import pytest
+
+from facesift.core.errors import FacesiftError, ModelError
+from facesift.inference.bundle import load_bundle
+from facesift.inference.in_process import InProcessScorer
+from facesift.inference.runtime import Network
+from facesift.inference.scorer import blank_crops
+from tests.support.bundles import write_bundle
+
+
+@pytest.fixture
+def gpu(monkeypatch):
+    """The CPU, with room for so many faces."""
+
+    class Gpu(Network):
+        room = 1000
+
+        def __init__(self, graph, input_name, cuda):
+            super().__init__(graph, input_name)
+
+        def run(self, batch, outputs):
+            if len(batch) > self.room:
+                raise Exception("Failed to allocate memory for requested buffer")
+            return super().run(batch, outputs)
+
+    monkeypatch.setattr("facesift.inference.runtime.Network", Gpu)
+    return Gpu
+
+
+def test_a_gpu_too_small_for_a_full_batch_is_refused_before_any_video(gpu, brightness):
+    gpu.room = 4
+    with pytest.raises(FacesiftError, match="This machine cannot run"):
+        InProcessScorer(load_bundle(brightness), cuda=True)
+
+
+def test_a_gpu_that_runs_out_of_memory_later_is_the_machines_failure(gpu, brightness):
+    scorer = InProcessScorer(load_bundle(brightness), cuda=True)
+    gpu.room = 0
+    with pytest.raises(FacesiftError, match="No video was blamed") as raised:
+        scorer.score(blank_crops(2))
+    assert not isinstance(raised.value, ModelError)
+
+
+def test_an_error_that_only_some_faces_cause_is_the_models(tmp_path):
+    # On a white face, it looks past the end of its table.
+    then = "place = Cast <to = 7> (plain) score = GatherElements <axis = 1> (plain, place)"
+    scorer = InProcessScorer(load_bundle(write_bundle(tmp_path, then=then)))
+    with pytest.raises(ModelError):
+        scorer.score(blank_crops(1) + 255)
+    assert scorer.score(blank_crops(1)).tolist() == [0]

@@ -1,0 +1,411 @@
+"""The page, in a real browser."""
+
+import base64
+import csv
+import json
+import shutil
+from pathlib import Path
+
+import cv2
+import numpy as np
+import pytest
+
+from facesift import FacesiftError
+from facesift.core.records import Result, Status, Video
+from facesift.evaluation.labels import read_labels
+from facesift.results.runs import read_runs
+from facesift.storage.store import open_store
+from facesift.web.report import listing
+from facesift.web.report import report as reporting
+from facesift_train.datasets.folders import read_folders
+from tests.support.browser import chromium, show
+from tests.support.clips import write_clip
+from tests.support.outputs import card_of, commit, facesift, screen_into, write_labels, write_scores
+from tests.support.planted import plant, write_planted_bundle
+from tests.support.portraits import scene
+
+MARKUP = '<img src=x onerror=alert(1)>"&amp;<!--<script>.mp4'
+CLOSING = "/in/</script><script>alert(1)</script>{{7*7}}.mp4"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as running:
+        yield running
+
+
+@pytest.fixture
+def page(browser):
+    """Any request, dialog or error fails the test."""
+    faults = []
+    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
+        tab = context.new_page()
+        tab.set_default_timeout(60_000)
+        tab.on("request", lambda sent: sent.url.endswith(".html") or faults.append(sent.url))
+        tab.on("console", lambda said: faults.append(said.text))
+        tab.on("pageerror", lambda error: faults.append(error))
+        tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
+        yield tab
+    assert faults == []
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    """Real videos in in/, their results in out/, and report.html."""
+    folder = tmp_path_factory.mktemp("review").resolve()
+    (videos := folder / "in").mkdir()
+    pair = scene(320, 160, ("astronaut", 0, 0, 160), ("hopper", 160, 0, 160))
+    write_clip(videos / "pair.mp4", [pair] * 4 + [plant(pair, 240, 52, 7)] * 2 + [pair] * 2, rate=1)
+    for name in (MARKUP, "=1+1.mp4", "changed.mp4", "gone.mp4"):
+        write_clip(videos / name, [pair[:, :160]] * 2)
+    write_clip(videos / "no-face.mp4", [scene(64, 64)])
+    (videos / "<b>empty.mp4").touch()
+    model = write_planted_bundle(folder / "planted")
+    screen_into(folder / "out", sorted(videos.iterdir()), model)
+    (videos / "gone.mp4").unlink()
+    shutil.copy(videos / "pair.mp4", videos / "changed.mp4")
+    printed = facesift("report", folder / "out", "-o", folder / "report.html", "--model", model)
+    assert "could not be read again: 2." in printed
+    return folder
+
+
+@pytest.fixture
+def many(tmp_path):
+    scores = {f"/in/{n:03}.mp4": (n / 200, 0.999 if n == 10 else n / 200) for n in range(120)}
+    return write_scores(tmp_path / "out", scores | {"/in/none.mp4": None})
+
+
+def report(page, dest, *words):
+    top = [] if "--top" in words else ["--top", 0]
+    facesift("report", dest, "--output", dest.parent / "report.html", *top, *words)
+    return show(page, dest.parent / "report.html")
+
+
+def names(page, where="#videos"):
+    return page.locator(f"{where} .name").all_text_contents()
+
+
+def choose(page, name):
+    page.locator("#videos li").filter(has_text=name).click()
+    return page.inner_text("#detail")
+
+
+def download(page, path):
+    with page.expect_download() as started:
+        page.click("#download")
+    started.value.save_as(path)
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def first_picture(page, selector):
+    data = base64.b64decode(page.locator(selector).first.get_attribute("src").partition(",")[2])
+    return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB).astype(int)
+
+
+def test_the_top_video_shows_who_when_and_where(page, folder):
+    show(page, folder / "report.html")
+    assert names(page, "#detail") == names(page)[:1] == ["pair.mp4"]
+    assert "0:03.5 to 0:05.5" in page.inner_text(".figures")
+    lanes = page.locator(".lane").all()
+    assert [(e.locator("i").count(), e.locator(".in-peak").count()) for e in lanes] == [
+        (8, 2),
+        (8, 0),
+    ]
+    captions = page.locator("figcaption").all_inner_texts()
+    assert sorted(caption[:6] for caption in captions[:2]) == ["0:04.0", "0:05.0"]
+    face, heat = first_picture(page, ".faces img"), first_picture(page, ".heat")
+    spot = np.argwhere(face @ [-1, 1, -1] > 100).mean(axis=0) / len(face)
+    assert np.argwhere(heat.sum(axis=2) > 300).mean(axis=0) / len(heat) == pytest.approx(
+        spot, abs=0.04
+    )
+    assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
+    page.keyboard.press("h")
+    widths = [page.locator(s).first.bounding_box()["width"] for s in (".faces img", ".heat")]
+    assert widths[0] == widths[1]
+
+
+def test_what_is_not_known_is_said(page, folder):
+    show(page, folder / "report.html")
+    assert "perfect on green spots" in page.inner_text("#model")
+    assert "It sees <green> alone." in page.inner_text("#model")
+    assert "Play video" in choose(page, "pair.mp4")
+    assert "Play video" not in choose(page, "changed.mp4")
+    for name, said in (("changed.mp4", "has changed"), ("gone.mp4", "has gone")):
+        assert said in choose(page, name)
+        assert (page.locator("#detail img").count(), page.locator(".lane").count()) == (0, 1)
+    assert sorted(names(page, "#unscored")) == ["<b>empty.mp4", "no-face.mp4"]
+    assert "no-face.mp4" not in names(page)
+    page.select_option("#unscored-status", "unreadable")
+    assert names(page, "#unscored") == ["<b>empty.mp4"]
+
+
+def test_nothing_spills_over_the_side(page, folder):
+    show(page, folder / "report.html")
+    for name in ("pair.mp4", "onerror"):
+        choose(page, name)
+        for width in (340, 900):
+            page.set_viewport_size({"width": width, "height": 800})
+            assert page.evaluate("document.documentElement.scrollWidth") <= width
+
+
+def test_marks_outlast_the_page_and_training_reads_them(page, folder, tmp_path):
+    show(page, folder / "report.html")
+    assert names(page)[:3] == ["pair.mp4", MARKUP, "=1+1.mp4"]
+    for key in "frfkrrku":
+        page.keyboard.press(key)
+    show(page, folder / "report.html")
+    assert {row["drawn"] for row in download(page, tmp_path / "labels.csv")} == {"rank"}
+    samples = read_folders(folder / "in", tmp_path / "labels.csv").samples
+    assert {each.key: each.label for each in samples} == {"pair.mp4": 1, MARKUP: 0, "=1+1.mp4": 0}
+
+
+def test_names_stay_text_in_the_page_and_the_labels(page, tmp_path):
+    scores = {CLOSING: 0.9, "=cmd|x.mp4": 0.8, "/in/a\u202e4pm.exe": 0.7}
+    dest = write_scores(tmp_path / "<!--<script>", scores, model="</title><i>")
+    report(page, dest, "--top", 3)
+    assert names(page) == ["script>{{7*7}}.mp4", "=cmd|x.mp4", "a\\u202e4pm.exe"]
+    assert page.title() == "facesift review: </title><i>"
+    page.keyboard.type("rr")
+    labels = tmp_path / "labels.csv"
+    assert [row["uri"] for row in download(page, labels)] == [CLOSING, "'=cmd|x.mp4"]
+    labels.write_text(labels.read_text().replace('"rank"', '""'))
+    assert "0 of 2" in facesift("calibrate", dest, "--labels", labels, "--fpr", 0.8)
+
+
+def test_the_labels_guard_a_name_as_the_export_does(page, tmp_path):
+    name = "/in/a\x1b[2J\u202e;=1+1; \"@b\t-c;'+d.mp4"
+    report(page, write_scores(tmp_path / "out", {name: 0.5}))
+    page.keyboard.press("r")
+    (row,) = download(page, tmp_path / "labels.csv")
+    assert row["uri"] == "/in/a\\u{1b}[2J\\u{202e};'=1+1;' \"@b\t'-c;''+d.mp4"
+    assert read_labels(tmp_path / "labels.csv")[0].path == name
+
+
+def test_ranking_filters_and_pages(page, many, tmp_path):
+    labels = write_labels(tmp_path / "l.csv", [(f"{n:03}.mp4", 0) for n in range(80, 117)])
+    facesift("calibrate", many, "--labels", labels, "--fpr", 0.1)
+    report(page, many)
+    assert names(page)[:2] == ["010.mp4", "119.mp4"]
+    assert "score above 0.58" in page.inner_text("#summary")
+    page.select_option("#by", "score")
+    page.click("#videos-pager >> text=More")
+    page.keyboard.press("k")
+    assert (names(page, "#detail"), len(names(page))) == (["070.mp4"], 50)
+    page.select_option("#only", "flagged")
+    assert names(page) == ["119.mp4", "118.mp4", "117.mp4"]
+    page.select_option("#only", "all")
+    page.get_by_title("0.55 to 0.575").click()
+    assert len(names(page)) == 10
+    page.keyboard.type("/113.MP4")
+    assert names(page) == ["113.mp4"]
+    page.keyboard.type("fr")
+    page.keyboard.press("Escape")
+    page.keyboard.press("f")
+    assert (names(page), page.inner_text("#progress")) == ([], "0 marked")
+
+
+def test_only_the_random_sample_calibrates(page, many, tmp_path):
+    report(page, many, "--random", 50)
+    page.click("#show-sample")
+    sample = names(page)
+    assert "Peak" not in page.inner_text("#detail")
+    assert page.locator("#videos .value, .lane").count() == 0
+    page.click("#show-ranked")
+    for name in (sample[3], sample[10], sample[30]):
+        page.fill("#search", name)
+        page.keyboard.press("Enter")
+        page.keyboard.press("r")
+    page.click("#show-sample")
+    page.keyboard.type("r" * 10)
+    assert drawn(page, tmp_path) == dict.fromkeys(sample[:11], "random") | {sample[30]: "rank"}
+    printed = facesift("calibrate", many, "--labels", tmp_path / "labels.csv", "--fpr", 0.3)
+    assert "0 of 11 were" in printed
+    assert "biased sample: 1\n" in printed
+
+
+def sample_of(page, dest, *words):
+    report(page, dest, "--random", *words).click("#show-sample")
+    return names(page)
+
+
+def drawn(page, tmp_path):
+    return {Path(row["uri"]).name: row["drawn"] for row in download(page, tmp_path / "labels.csv")}
+
+
+def test_only_an_unbroken_start_of_the_sample_is_random(page, many, tmp_path):
+    sample = sample_of(page, many, 50)
+    page.click("#show-ranked")
+    choose(page, by_rank := next(name for name in names(page) if name in sample[5:49]))
+    page.keyboard.press("r")
+    page.click("#show-sample")
+    page.keyboard.type("rrr")
+    choose(page, sample[49])
+    page.keyboard.press("r")
+    start = dict.fromkeys(sample[:3], "random")
+    assert drawn(page, tmp_path) == start | {by_rank: "rank", sample[49]: "other"}
+    assert "3 random real; mark number 4 of the sample" in page.inner_text("#progress")
+    printed = facesift("calibrate", many, "--labels", tmp_path / "labels.csv", "--fpr", 0.7)
+    assert "0 of 3 were" in printed
+    assert "video that was skipped: 1\n" in printed
+    choose(page, sample[1])
+    page.keyboard.press("u")
+    assert [name for name, how in drawn(page, tmp_path).items() if how == "random"] == sample[:1]
+
+
+def test_two_samples_are_kept_apart(page, many, tmp_path):
+    def random():
+        return [name for name, how in drawn(page, tmp_path).items() if how == "random"]
+
+    first = sample_of(page, many, 9)
+    page.keyboard.type("rrrr")
+    second = sample_of(page, many, 9, "--seed", 1)
+    page.keyboard.type("rr")
+    assert (random(), len(drawn(page, tmp_path))) == (second[:2], 6)
+    report(page, many)
+    assert random() == second[:2]
+    sample_of(page, many, 9)
+    assert random() == first[:4]
+
+
+def test_a_sample_that_was_all_marked_in_the_ranking_calibrates(page, tmp_path):
+    dest = write_scores(tmp_path / "out", {f"/in/{n}.mp4": n / 10 for n in range(5)})
+    report(page, dest).keyboard.type("r" * 5)
+    report(page, dest, "--random", 5)
+    assert set(drawn(page, tmp_path).values()) == {"random"}
+    assert "0 of 5" in facesift(
+        "calibrate", dest, "--labels", tmp_path / "labels.csv", "--fpr", 0.5
+    )
+
+
+def test_marks_that_an_earlier_release_kept_are_sorted_anew(page, many, tmp_path):
+    sample = sample_of(page, many, 9)
+    kept = [
+        {"uri": f"/in/{sample[at]}", "version": "1-1", "label": "real", "drawn": "random"}
+        for at in (0, 1, 5)
+    ]
+    stored = [f"facesift labels 1 {many}", json.dumps(kept)]
+    page.evaluate("(stored) => localStorage.setItem(...stored)", stored)
+    sample_of(page, many, 9)
+    assert list(drawn(page, tmp_path).values()) == ["random", "random", "other"]
+
+
+@pytest.mark.parametrize(
+    ("clicks", "keys"), [(2, []), (1, ["Enter"]), (1, ["Space"]), (2, ["Enter", "Space"])]
+)
+def test_one_press_of_a_button_labels_one_video(clicks, keys, page, many):
+    report(page, many).click("#detail button.real", click_count=clicks)
+    for key in keys:
+        page.keyboard.press(key)
+    assert (page.inner_text("#progress"), names(page, "#detail")) == ("1 marked", ["119.mp4"])
+
+
+def test_typing_in_a_menu_labels_nothing(page, many):
+    report(page, many)
+    for menu in ("#by", "#only"):
+        page.focus(menu)
+        page.keyboard.type("fr")
+    assert page.inner_text("#progress") == "0 marked"
+    page.keyboard.press("Escape")
+    page.keyboard.press("f")
+    assert page.inner_text("#progress") == "1 marked"
+
+
+def test_undo_restores_each_label_and_shows_its_video(page, many):
+    def shown():
+        pressed = page.locator("#detail [aria-pressed=true]").all_text_contents()
+        return *names(page, "#detail"), *pressed
+
+    report(page, many).keyboard.type("rfkrku")
+    page.keyboard.type("/nothing\nz")
+    assert shown() == ("119.mp4", "RealR")
+    page.keyboard.press("Control+z")
+    assert shown() == ("119.mp4", "FakeF")
+    page.click("#detail .undo")
+    assert shown() == ("119.mp4",)
+    page.keyboard.type("zz")
+    assert (shown(), page.inner_text("#progress")) == (("010.mp4",), "0 marked")
+
+
+def test_a_sample_ignores_the_scores_and_grows_without_changing(many):
+    write_scores(many, {f"/in/{n:03}.mp4": 1 - n / 200 for n in range(120)}, model="reversed")
+    one, other = read_runs(open_store(many))
+
+    def sample(run, count, seed):
+        return run.rows["uri"].take(listing.Listing(run, None, count, seed).sample).to_pylist()
+
+    assert sample(one, 5, 0) == sample(other, 9, 0)[:5] != sample(one, 5, 1)
+    assert "/in/none.mp4" not in sample(one, 500, 0)
+
+
+def test_heat_maps_come_only_from_the_weights_that_scored(page, folder, tmp_path):
+    dest = shutil.copytree(folder / "out", tmp_path / "out")
+    report(page, dest, "--top", 1)
+    assert "No heat maps" in page.inner_text("#notes")
+    assert (page.locator(".faces img").count(), page.locator(".heat").count()) == (4, 0)
+    retrained = write_planted_bundle(tmp_path / "planted", gain=300.0)
+    with pytest.raises(FacesiftError, match="No results are of the model"):
+        report(page, dest, "--model", retrained)
+    with pytest.MonkeyPatch.context() as patch, pytest.raises(FacesiftError, match="are now"):
+        patch.chdir(tmp_path)
+        report(page, dest, "--model", "planted")
+
+
+def test_heat_maps_from_triton_are_of_the_version_that_scored(page, folder, triton, tmp_path):
+    dest = shutil.copytree(folder / "out", tmp_path / "out")
+    name, version = triton.serve(folder / "planted")
+    triton.serve(write_planted_bundle(tmp_path / "planted", gain=300.0))
+    with pytest.raises(FacesiftError, match="give their NAME:VERSION"):
+        report(page, dest, "--triton", triton.address)
+    report(page, dest, "--top", 1, "--triton", triton.address, "--model", f"{name}:{version}")
+    served = first_picture(page, ".heat")
+    assert np.abs(served - first_picture(show(page, folder / "report.html"), ".heat")).max() < 8
+
+
+def test_format_1_alone_and_mixed(page, tmp_path):
+    dest = shutil.copytree(Path(__file__).parents[1] / "results/format-1", tmp_path / "out")
+    report(page, dest, "--top", 2)
+    assert (names(page), page.locator(".lane i").count()) == (["forged.mp4", "real.mp4"], 4)
+    assert "null" not in page.inner_text("main")
+    write_scores(dest, {f"/in/{n}.mp4": 0.5 for n in range(5)})
+    (card,) = (dest / "models").iterdir()
+    card.unlink()
+    assert "Accuracy and limits unknown" in report(page, dest).inner_text("#model")
+    assert "Not on this page" in page.inner_text("#notes")
+
+
+def test_a_row_without_a_peak_is_ranked_by_its_mean_among_the_others(page, tmp_path):
+    scores = {"/a.mp4": (0.1, 0.9), "/b.mp4": (0.5, None), "/c.mp4": (0.2, 0.3)}
+    report(page, write_scores(tmp_path / "out", scores))
+    assert page.locator("#videos .value").all_text_contents() == ["0.900", "0.500", "0.300"]
+    assert "before facesift measured peaks: 1." in page.inner_text("#notes")
+
+
+def test_with_nothing_scored_nothing_looks_clean(page, tmp_path):
+    report(page, write_scores(tmp_path / "out", {"/in/a.mp4": None}), "--top", 5, "--random", 5)
+    page.keyboard.type("jfu")
+    assert (names(page), names(page, "#unscored")) == ([], ["a.mp4"])
+
+
+def test_a_damaged_video_without_a_face_is_not_counted_among_the_scored(many, tmp_path):
+    damaged = Result(status=Status.NO_FACE, partial=True)
+    commit(many, card_of("m"), [(Video("/in/cut.mp4", "1-1"), damaged)])
+    facesift("report", many, "--output", tmp_path / "report.html", "--top", 0)
+    assert "<dt>scored</dt><dd>120</dd>" in (tmp_path / "report.html").read_text()
+
+
+def test_a_list_that_is_cut_short_says_so_and_the_histogram_is_whole(page, many, monkeypatch):
+    for module in (listing, reporting):
+        monkeypatch.setattr(module, "MOST_LISTED", 10)
+    report(page, many)
+    assert len(names(page)) == 11
+    assert "stops after 10 videos" in page.inner_text("#notes")
+    assert sum(json.loads(page.text_content("#data"))["histograms"]["peak"]) == 120
+
+
+@pytest.mark.parametrize(
+    ("name", "message"), [("labels.csv", "ends in .html"), ("gone/a.html", "Cannot write to")]
+)
+def test_a_wrong_output_is_refused_before_any_work(name, message, many, tmp_path):
+    with pytest.raises(FacesiftError, match=message):
+        facesift("report", many, "--output", tmp_path / name)

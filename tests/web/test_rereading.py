@@ -1,0 +1,65 @@
+"""Faces read again from their videos, in a process that may hang or crash."""
+
+import os
+import time
+from dataclasses import replace
+
+import numpy as np
+import psutil
+import pytest
+
+from facesift.core.records import ScoredFace, Video
+from facesift.core.settings import Settings
+from facesift.faces.extraction import FaceExtractor
+from facesift.media.reader import open_video
+from facesift.storage.local import version_of
+from facesift.web.report.pictures import take_pictures
+from facesift.web.report.rereading import Request, Rereader
+
+
+@pytest.fixture(scope="module")
+def screened(clip):
+    with open_video(clip) as video:
+        seen = list(FaceExtractor(Settings(frames=3)).extract(video))[::-1]
+    faces = [ScoredFace(each.time_s, 0, each.boxes[0].tolist(), 0.5) for each in seen]
+    video = Video(str(clip), version_of(clip))
+    request = Request(video=video, size=seen[0].size, min_face=32, faces=faces)
+    return request, [each.crops[0] for each in seen]
+
+
+def test_the_faces_are_those_that_were_scored(screened):
+    request, crops = screened
+    reread = Rereader()(request)
+    assert reread.problem is None
+    for place, crop in enumerate(crops):
+        assert reread.cuttings[place].aligned
+        assert np.abs(reread.cuttings[place].image - crop.astype(int)).mean() < 3
+
+
+def test_no_other_face_or_frame_stands_in(screened):
+    request, _ = screened
+    face = request.faces[0]
+    faces = [face._replace(box=[0, 0, 30, 30]), face._replace(time_s=face.time_s + 0.02)]
+    reread = Rereader()(replace(request, faces=faces))
+    assert {place: cut.aligned for place, cut in reread.cuttings.items()} == {0: False}
+    assert "Some of its frames" in reread.problem
+
+
+class Fragile(Rereader):
+    def __call__(self, request):
+        if request.video.uri == "crash":
+            os._exit(1)
+        if request.video.uri == "hang":
+            time.sleep(600)
+        return super().__call__(request)
+
+
+def test_a_crash_or_a_hang_costs_one_video(screened):
+    good, _ = screened
+    crash, hang = (replace(good, video=Video(name, "")) for name in ("crash", "hang"))
+    before = set(psutil.Process().children())
+    taken = list(take_pictures([crash, hang, good], None, 5, Fragile))
+    assert [len(each.faces) for each in taken] == [0, 0, 3]
+    assert "died" in taken[0].problem
+    assert "in 5 s" in taken[1].problem
+    assert set(psutil.Process().children()) <= before
