@@ -4,10 +4,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from facesift.api import FacesiftError, Summary, read_faces, read_results, screen, watch
+    from facesift.api import (
+        Check,
+        Detector,
+        FacesiftError,
+        Summary,
+        read_faces,
+        read_results,
+        screen,
+        watch,
+    )
 
 
-__all__ = ["FacesiftError", "Summary", "read_faces", "read_results", "screen", "watch"]
+__all__ = [
+    "Check",
+    "Detector",
+    "FacesiftError",
+    "Summary",
+    "read_faces",
+    "read_results",
+    "screen",
+    "watch",
+]
 
 
 def __getattr__(name: str) -> object:

@@ -2,6 +2,7 @@
 
 import io
 from contextlib import redirect_stdout
+from dataclasses import replace
 
 from facesift.cli import app
 from facesift.core.records import Result, ScoredFace, Status, Task, Video
@@ -39,10 +40,11 @@ def commit(dest, card, results, **settings):
     return dest
 
 
-def write_scores(dest, scores, *, model="m", weights=None, version="1-1", **settings):
+def write_scores(dest, scores, *, model="m", weights=None, sha256=None, version="1-1", **settings):
     """`scores` maps a uri to its score, to a pair of score and peak, or to None."""
     results = [(Video(uri, version), _result(score)) for uri, score in scores.items()]
-    return commit(dest, card_of(model, weights), results, **settings)
+    card = card_of(model, weights)
+    return commit(dest, replace(card, sha256=sha256 or card.sha256), results, **settings)
 
 
 def _result(score):

@@ -7,6 +7,7 @@ import typer
 
 from facesift.cli import (
     calibrate,
+    check,
     compact,
     compare,
     fp16,
@@ -16,6 +17,7 @@ from facesift.cli import (
     repository,
     results,
     screen,
+    serve,
     tensorrt,
     triton,
     watch,
@@ -24,8 +26,10 @@ from facesift.cli.terminal import new_app, run
 
 app = new_app()
 for command in (
+    check.check,
     screen.screen,
     watch.watch,
+    serve.serve,
     results.results,
     report.report,
     calibrate.calibrate,

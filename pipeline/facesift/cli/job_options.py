@@ -1,7 +1,7 @@
-"""The options that `screen` and `watch` share."""
+"""The options that the commands which screen share."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import fields
 from typing import Annotated, Any
 
@@ -12,6 +12,7 @@ from facesift.core.settings import SAMPLING_HELP, Sampling
 from facesift.inference.bundle import DEFAULT_MODEL
 from facesift.jobs.options import Device, JobOptions
 
+Command = Callable[..., None]
 Output = Annotated[
     str,
     typer.Option(
@@ -69,6 +70,12 @@ _OPTIONS = {
     "requester_pays": _option(
         bool, _OPERATIONS, "Pay for reading videos from requester-pays buckets.", "--requester-pays"
     ),
+    "notify": _option(
+        str | None, _OPERATIONS, "Send each flagged row to this webhook.", metavar="URL"
+    ),
+    "notify_above": _option(
+        float | None, _OPERATIONS, "Notify by this, not by the threshold.", metavar="SCORE"
+    ),
     "metrics_port": _option(
         int | None, _OPERATIONS, "Serve /metrics and /healthz here.", metavar="PORT"
     ),
@@ -76,17 +83,24 @@ _OPTIONS = {
 }
 
 
-def with_job_options(command: Callable[..., None]) -> Callable[..., None]:
+def with_job_options(
+    *, only: Collection[str] = _OPTIONS, without: Collection[str] = ()
+) -> Callable[[Command], Command]:
     """Typer reads options from a signature, so these take the place of its `**options`."""
+    chosen = {name: _OPTIONS[name] for name in _OPTIONS if name in only and name not in without}
     defaults = {each.name: each.default for each in fields(JobOptions)} | {"model": [DEFAULT_MODEL]}
-    signature = inspect.signature(command)
     shared = [
         inspect.Parameter(
             name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name], annotation=annotation
         )
-        for name, annotation in _OPTIONS.items()
+        for name, annotation in chosen.items()
     ]
-    own = list(signature.parameters.values())[:-1]
-    command.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
-    command.__annotations__ |= _OPTIONS
-    return command
+
+    def add_to(command: Command) -> Command:
+        signature = inspect.signature(command)
+        own = list(signature.parameters.values())[:-1]
+        command.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
+        command.__annotations__ |= chosen
+        return command
+
+    return add_to

@@ -18,7 +18,7 @@ from facesift.sources.names import describe_passed_over
 _UNLISTED_SHOWN = 10
 
 
-@with_job_options
+@with_job_options()
 def screen(
     output: Output,
     inputs: Annotated[
@@ -61,6 +61,11 @@ def screen(
         log_counts("finished", summary)
     else:
         _show(summary, output)
+    if summary.notify_problem:
+        raise FacesiftError(
+            f"Some flagged rows are not yet delivered ({summary.notify_problem}). They are kept; "
+            "rerun once the receiver is back."
+        )
     if not summary.complete:
         raise FacesiftError("Some inputs could not be reached; restore access to them and rerun.")
 

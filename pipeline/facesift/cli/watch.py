@@ -9,7 +9,7 @@ from facesift.cli.logs import LogFormat, start_logs, without_rays_output
 from facesift.cli.progress import log_counts
 
 
-@with_job_options
+@with_job_options()
 def watch(
     queue_url: Annotated[str, typer.Argument(help="An SQS queue that receives a bucket's events.")],
     output: Output,

@@ -1,6 +1,7 @@
 """What a job's worker does with a task: it opens the input, and has it analysed."""
 
 from collections.abc import Sequence
+from pathlib import Path
 
 from facesift.core.errors import VideoError
 from facesift.core.records import Cause, HealthCheck, Result, Task
@@ -9,6 +10,7 @@ from facesift.core.settings import Settings
 from facesift.inference.scorer import Model, blank_crops
 from facesift.storage.inputs import open_input
 from facesift.storage.s3 import S3
+from facesift.storage.uploads import where_stored
 
 
 class TaskHandler:
@@ -20,11 +22,12 @@ class TaskHandler:
         settings: Settings,
         retry_s: float = DEFAULT_RETRY_S,
         requester_pays: bool = False,
+        spool: Path | None = None,
     ) -> None:
         from facesift.faces.extraction import FaceExtractor
 
         self._s3 = S3(Retry(retry_s, has_answered=True), requester_pays=requester_pays)
-        self._extractor = FaceExtractor(settings)
+        self._spool, self._extractor = spool, FaceExtractor(settings)
         self._scorers = {model.card.sha256: model.open() for model in models}
 
     def __call__(self, task: Task | HealthCheck) -> dict[str, Result]:
@@ -36,7 +39,7 @@ class TaskHandler:
                 scorer.score(blank_crops(1))
             return self(task.known_good) if task.known_good else {}
         try:
-            with open_input(task.video, self._s3) as file:
+            with open_input(where_stored(task.video, self._spool), self._s3) as file:
                 return analyze(file, self._extractor, {m: self._scorers[m] for m in task.models})
         except VideoError as error:
             failure = Result.failure(error.cause, str(error))

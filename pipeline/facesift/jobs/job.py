@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from pathlib import Path
 
 from facesift.core.errors import ChangedError, FacesiftError, GoneError
 from facesift.core.records import Cause, Status, Task, Video
@@ -29,22 +30,36 @@ class Job:
     """Whatever is wrong with the options, the models or the output is raised here."""
 
     def __init__(
-        self, output: PathLike, options: JobOptions, stack: ExitStack, *, is_batch: bool
+        self,
+        output: PathLike,
+        options: JobOptions,
+        stack: ExitStack,
+        *,
+        is_batch: bool,
+        spool: Path | None,
     ) -> None:
         self._is_batch, self._stack = is_batch, stack
         settings = options.settings
         store = open_store(output, options.patience)
-        self._monitor = stack.enter_context(
+        self.monitor = stack.enter_context(
             closing(Monitor(options.metrics_host, options.metrics_port, options.patience))
         )
-        self._workers = Workers(options)
+        self._workers = Workers(options, spool)
         self.s3 = S3(
             Retry(options.patience, has_answered=True), requester_pays=options.requester_pays
         )
         cards = [model.card for model in self._workers.models]
+        notifier = None
+        if options.notify:
+            from facesift.jobs.notifications import Notifier  # most jobs need no HTTP client
+
+            notifier = Notifier(options.notify, options.notify_above, store, cards, settings.id)
         self.ledger = Ledger(store, cards, settings, options.timeout, self.s3)
         stack.callback(self.ledger.close)
         self.summary = self.ledger.summary
+        if notifier:
+            self.ledger.before_commit = notifier.enqueue
+            stack.enter_context(notifier.delivering(self.summary))
         self._triage: Triage | None = None
         self.in_hand: set[str] = set()  # offered and not yet committed
         self._changes: Counter[str] = Counter()
@@ -78,8 +93,24 @@ class Job:
         """Do a moment's work. While the workers are idle, commits may be `idle_commit_s` apart.
         With `is_last`, no more videos will be offered, so nothing waits for them."""
         idle_commit_s = 0 if is_last else idle_commit_s
-        self._monitor.beat(self.summary)
-        wait_s *= self.is_screening
+        self._step(wait_s * self.is_screening, idle_commit_s, is_last)
+
+    def serve(self, wait_s: float) -> None:
+        """A step for callers who are waiting: `wake` cuts it short, and it commits at once."""
+        self._step(wait_s, 0, False)
+        self._commit()
+
+    def wake(self) -> None:
+        """From any thread."""
+        if self._triage:
+            self._triage.pool.wake()
+
+    def wait_for_a_worker(self) -> None:
+        while not self.start_workers().pool.ready:
+            self.serve(TICK_S)
+
+    def _step(self, wait_s: float, idle_commit_s: float, is_last: bool) -> None:
+        self.monitor.beat(self.summary)
         for video, results in self._triage.poll(wait_s, is_last=is_last) if self._triage else ():
             self._record(video, results)
         if self.ledger.is_due() or (not self.is_screening and self.ledger.is_due(idle_commit_s)):
@@ -153,10 +184,12 @@ class Job:
 
 
 @contextmanager
-def open_job(output: PathLike, options: JobOptions, *, is_batch: bool = True) -> Iterator[Job]:
+def open_job(
+    output: PathLike, options: JobOptions, *, is_batch: bool = True, spool: Path | None = None
+) -> Iterator[Job]:
     """However it ends, what has finished is committed if the output allows."""
     with ExitStack() as stack:
-        job = Job(output, options, stack, is_batch=is_batch)
+        job = Job(output, options, stack, is_batch=is_batch, spool=spool)
         try:
             yield job
         except BaseException:

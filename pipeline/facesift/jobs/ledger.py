@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Any
 
 from facesift.core.errors import VideoError
 from facesift.core.records import Result, Task, Video
@@ -42,6 +43,8 @@ class Ledger:
         self._earlier = EarlierResults(store, list(self._models), settings.id)
         self._writer = ResultWriter(store, settings, timeout_s)
         self._finished: list[tuple[Video, dict[str, Result]]] = []
+        self.before_commit: Callable[[Any], None] | None = None  # given the `videos` rows
+        self.after_commit: Callable[[Any, str], None] | None = None  # and their file
         self._waiting_faces = 0
         self._last_commit = time.monotonic()
 
@@ -95,7 +98,10 @@ class Ledger:
             else:
                 committed.append(video)
                 self._write(video, results)
-        self._earlier.add(*self._writer.commit(after=self._earlier.latest_commit))
+        rows, name = self._writer.commit(self._earlier.latest_commit, self.before_commit)
+        self._earlier.add(rows, name)
+        if name and self.after_commit:
+            self.after_commit(rows, name)
         self._last_commit = time.monotonic()
         return committed, newer
 

@@ -17,7 +17,7 @@ from facesift.core.records import Status
 from facesift.core.retry import DELAYS
 from facesift.jobs.summary import Summary
 
-_RETRY_CAUSES = ("triton", "s3", "sqs", "worker", "node", "read")
+_RETRY_CAUSES = ("triton", "s3", "sqs", "worker", "node", "read", "webhook")
 # Beyond its wait for a service, a job that is alive comes round its loop within this.
 _STALL_S = 300
 
@@ -26,6 +26,9 @@ class Monitor(Collector):
     def __init__(self, host: str, port: int | None, retry_s: float) -> None:
         self._summary: Summary | None = None
         self._last_beat, self._stall_s = time.monotonic(), retry_s + _STALL_S
+        self.registry = CollectorRegistry()
+        self.registry.register(self)
+        ProcessCollector(registry=self.registry)
         self._server = None if port is None else _serve(self, host, port)
 
     def beat(self, summary: Summary) -> None:
@@ -66,10 +69,6 @@ def _counter(name: str, meaning: str, labels: list[str], values: dict[Any, Any])
 
 
 def _serve(monitor: Monitor, host: str, port: int) -> ThreadingHTTPServer:
-    registry = CollectorRegistry()
-    registry.register(monitor)
-    ProcessCollector(registry=registry)
-
     class Handler(BaseHTTPRequestHandler):
         timeout = 10
 
@@ -78,7 +77,9 @@ def _serve(monitor: Monitor, host: str, port: int) -> ThreadingHTTPServer:
             status = HTTPStatus.OK if path in ("/metrics", "/healthz") else HTTPStatus.NOT_FOUND
             if path == "/healthz" and not monitor.is_healthy:
                 status = HTTPStatus.SERVICE_UNAVAILABLE
-            body = generate_latest(registry) if path == "/metrics" else status.phrase.encode()
+            body = (
+                generate_latest(monitor.registry) if path == "/metrics" else status.phrase.encode()
+            )
             self.send_response(status)
             self.send_header("Content-Type", CONTENT_TYPE_PLAIN_0_0_4)
             self.end_headers()

@@ -43,6 +43,8 @@ class JobOptions:
     triton: str | None = None
     device: str = Device.CPU
     ray: str | None = None
+    notify: str | None = None
+    notify_above: float | None = None
     metrics_port: int | None = None
     metrics_host: str = "127.0.0.1"
 
@@ -50,6 +52,8 @@ class JobOptions:
         check_timeout(self.timeout)
         if not 1 <= self.patience < math.inf:
             raise FacesiftError(f"--patience must be 1 second or more, not {self.patience}.")
+        if self.notify_above is not None and not (self.notify and 0 <= self.notify_above <= 1):
+            raise FacesiftError("--notify-above takes a score from 0 to 1, and needs --notify URL.")
 
     @property
     def settings(self) -> Settings:

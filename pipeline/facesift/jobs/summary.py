@@ -47,6 +47,7 @@ class Summary:
     list_lines_passed_over: int = 0  # taken for headers, titles or comments
     unlisted: dict[str, str] = field(default_factory=dict)  # unreadable folders, and why
     backlog: int = 0
+    notify_problem: str | None = None  # why flagged rows are still in the outbox
     stage_seconds: dict[str, float] = field(
         default_factory=lambda: dict.fromkeys(("decode", "detect", "score"), 0.0)
     )

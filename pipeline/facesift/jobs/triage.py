@@ -13,6 +13,7 @@ from facesift.core.records import Cause, Fault, HealthCheck, Result, Status, Tas
 from facesift.core.retry import DELAYS
 from facesift.executors.pool import Pool
 from facesift.executors.protocol import Failure
+from facesift.storage.uploads import is_upload
 
 Results = dict[str, Result]  # by model hash
 
@@ -61,7 +62,7 @@ class Triage:
         *,
         is_batch: bool,
     ) -> None:
-        self._pool = pool
+        self.pool = pool
         self._known_good = deque(known_good, KNOWN_GOOD_VIDEOS)
         self._is_batch = is_batch
         self._on_trust = _MOST_ON_TRUST if is_batch else 0
@@ -74,7 +75,7 @@ class Triage:
 
     @property
     def room(self) -> int:
-        return 0 if self._failed_checks else self._pool.room
+        return 0 if self._failed_checks else self.pool.room
 
     @property
     def unfinished(self) -> int:
@@ -87,7 +88,7 @@ class Triage:
     def withdraw_waiting(self) -> list[Task]:
         """Only those that no worker has begun."""
         withdrawn = []
-        for task in self._pool.withdraw_waiting():
+        for task in self.pool.withdraw_waiting():
             if isinstance(task, Task) and not self._cases[task.video.uri].is_begun:
                 withdrawn.append(self._cases.pop(task.video.uri).task)
             else:
@@ -96,7 +97,7 @@ class Triage:
 
     def poll(self, wait_s: float, *, is_last: bool) -> list[tuple[Video, Results]]:
         """`is_last` says that no more tasks will be submitted."""
-        for task, outcome in self._pool.poll(wait_s):
+        for task, outcome in self.pool.poll(wait_s):
             if isinstance(outcome, Failure):
                 failure = Result.failure(outcome.cause, outcome.detail)
                 outcome = dict.fromkeys(task.models if isinstance(task, Task) else [""], failure)
@@ -112,7 +113,7 @@ class Triage:
         return finished
 
     def _send(self, task: Task | HealthCheck) -> None:
-        self._pool.submit(task, 0 if isinstance(task, Task) else _CHECK_ALLOWANCE_S)
+        self.pool.submit(task, 0 if isinstance(task, Task) else _CHECK_ALLOWANCE_S)
 
     def _attempted(self, task: Task, results: Results) -> None:
         case, result = self._cases[task.video.uri], results[task.models[0]]
@@ -125,7 +126,8 @@ class Triage:
             DELAYS.retries["node" if result.cause is Cause.NODE_LOST else "read"] += 1
             self._send(task)
         else:
-            if scored := [model for model in results if results[model].status is Status.SCORED]:
+            scored = [model for model in results if results[model].status is Status.SCORED]
+            if scored and not is_upload(task.video.uri):
                 self._known_good.append(Task(task.video, tuple(scored)))
             self._settle(task, results)
 
@@ -155,14 +157,19 @@ class Triage:
             for model in task.models:  # each alone, so that one cannot cost another its score
                 self._try_again(Task(task.video, (model,)))
         # A batch is rerun with a longer --timeout. A watcher's message would be gone for good.
-        elif is_confirmed or (self._is_batch and suspect.result.cause is Cause.TIMEOUT):
+        # And whoever sent an upload still has it.
+        elif (
+            is_confirmed
+            or is_upload(task.video.uri)
+            or (self._is_batch and suspect.result.cause is Cause.TIMEOUT)
+        ):
             self._settle(task, dict.fromkeys(task.models, suspect.result))
         else:
             self._unconfirmed.append(suspect)
 
     def _decide_unconfirmed(self, is_last: bool) -> None:
         videos = len({suspect.task.video for suspect in self._unconfirmed})
-        may_be_scored = self._pool.unfinished or (self._is_batch and not is_last)
+        may_be_scored = self.pool.unfinished or (self._is_batch and not is_last)
         if not self._known_good and may_be_scored and videos < _MOST_UNCONFIRMED:
             return
         suspects, self._unconfirmed = self._unconfirmed, []

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
+from pathlib import Path
 
 from facesift.core.records import HealthCheck, Task
 from facesift.executors.machine import choose_workers
@@ -18,10 +19,10 @@ from facesift.jobs.triage import Results
 class Workers:
     """Whatever is wrong with the options or the models is raised here, before any is started."""
 
-    def __init__(self, options: JobOptions) -> None:
-        self._options = options
+    def __init__(self, options: JobOptions, spool: Path | None = None) -> None:
+        self._options, self._spool = options, spool
         self.size = (choose_cluster_workers if options.cluster else choose_workers)(options.workers)
-        self.are_on_ray = bool(options.cluster) or host_drives_ray()
+        self.are_on_ray = bool(options.cluster) or (options.ray != "local" and host_drives_ray())
         self.models = choose_models(
             as_list(options.model),
             triton=options.triton,
@@ -35,7 +36,12 @@ class Workers:
         options = self._options
         models = [model.portable() if self.are_on_ray else model for model in self.models]
         make_handler = partial(
-            TaskHandler, models, options.settings, options.patience, options.requester_pays
+            TaskHandler,
+            models,
+            options.settings,
+            options.patience,
+            options.requester_pays,
+            self._spool,
         )
         with ExitStack() as stack:
             executor = local_processes(make_handler)

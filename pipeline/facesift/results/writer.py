@@ -82,7 +82,9 @@ class ResultWriter:
         about = {"version": video.version, "model_hash": card.sha256}
         self._videos.append(keys | about | self._job_columns | vars(result))
 
-    def commit(self, after: datetime | None = None) -> tuple[pa.Table, str | None]:
+    def commit(
+        self, after: datetime | None = None, before_rows: Callable[[pa.Table], None] | None = None
+    ) -> tuple[pa.Table, str | None]:
         """The videos rows and their file. They are later than `after`, whatever the clock says."""
         stamp = datetime.now(UTC)
         if after:
@@ -98,4 +100,6 @@ class ResultWriter:
         write_part(self._store, schema.FACES_FOLDER, stamp, faces)
         if len(embeddings):
             write_part(self._store, schema.EMBEDDINGS_FOLDER, stamp, embeddings)
+        if before_rows:
+            before_rows(videos)
         return videos, write_part(self._store, schema.VIDEOS_FOLDER, stamp, videos)

@@ -6,11 +6,12 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
+Name = TypeVar("Name")
 
 _AT_ONCE = 8
 
 
-def prefetched(fetch: Callable[[str], T], names: Iterable[str]) -> Iterator[T]:
+def prefetched(fetch: Callable[[Name], T], names: Iterable[Name]) -> Iterator[T]:
     """Like `map`, and never more than a few answers ahead of the caller."""
     with ThreadPoolExecutor(_AT_ONCE) as threads:
         running: deque[Future[T]] = deque()

@@ -1,0 +1,104 @@
+"""`facesift check`"""
+
+import json
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from facesift.cli.job_options import with_job_options
+from facesift.cli.models import Format
+from facesift.cli.terminal import say
+from facesift.core.errors import FacesiftError
+from facesift.inference.bundle import DEFAULT_MODEL
+
+if TYPE_CHECKING:
+    from facesift.jobs.detector import Check
+
+_UNCHECKED, _FLAGGED = 3, 4
+_PEOPLE_SHOWN = 8
+_OPTIONS = "frames every sampling min_face workers timeout triton device allow_other_crop"
+
+
+@with_job_options(only=_OPTIONS.split())
+def check(
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Paths, s3:// URIs, or - for stdin.")
+    ],
+    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
+    above: Annotated[
+        float | None,
+        typer.Option(metavar="SCORE", help=f"Flag a higher score, and exit with {_FLAGGED}."),
+    ] = None,
+    model: Annotated[str, typer.Option(metavar="NAME_OR_FOLDER")] = DEFAULT_MODEL,
+    **options: Any,
+) -> None:
+    """Answer for a few files, and store nothing. It exits with 3 if one could not be scored."""
+    from facesift.jobs.detector import Detector
+
+    if folder := next(filter(os.path.isdir, files), None):
+        raise FacesiftError(f"{folder} is a folder; name its files, or use `facesift screen`.")
+    if above is not None and not 0 <= above <= 1:
+        raise FacesiftError(f"--above must be a score from 0 to 1, not {above:g}.")
+    detector, rows = Detector(model, **options), []
+    threads = ThreadPoolExecutor(detector.workers)
+    try:
+        sources = [sys.stdin.buffer if name == "-" else name for name in files]
+        for name, answer in zip(files, threads.map(detector.check, sources), strict=True):
+            flagged = None if above is None or answer.score is None else answer.score > above
+            rows.append(answer.as_row() | {"flagged": flagged})
+            if form is Format.TABLE:
+                _show(
+                    name, answer, flagged=bool(flagged), has_reals=bool(detector.card.real_scores)
+                )
+    finally:
+        threads.shutdown(wait=False, cancel_futures=True)
+        detector.close()
+    if form is Format.JSON:
+        print(json.dumps(rows, indent=2))
+    else:
+        say("A score ranks files for review and proves nothing, whether it is high or low.")
+        say(f"Accuracy of {detector.card.name}: {detector.card.accuracy_summary}")
+    if any(row["flagged"] for row in rows):
+        raise typer.Exit(_FLAGGED)
+    if any(row["score"] is None for row in rows):
+        raise typer.Exit(_UNCHECKED)
+
+
+def _show(name: str, answer: "Check", *, flagged: bool, has_reals: bool) -> None:
+    say(name)
+    if answer.score is None:
+        say(f"  Not checked: {answer.detail} ({answer.status})")
+    else:
+        standing = answer.standing or "within the range of most known real faces" * has_reals
+        remarks = filter(None, [f"{answer.score:.2f}", standing, "FLAGGED" * flagged])
+        say(f"  Score:       {', '.join(remarks)}")
+        _show_people(answer)
+        say(f"  Not checked: {'; '.join(_gaps(answer))}")
+    say()
+
+
+def _show_people(answer: "Check") -> None:
+    from facesift.analysis.people import describe_people
+
+    people = describe_people(answer)
+    for place, person in enumerate(people[:_PEOPLE_SHOWN]):
+        say(f"  {'' if place else 'Who:':12} {person}")
+    if len(people) > _PEOPLE_SHOWN:
+        say(f"  {'':12} and {len(people) - _PEOPLE_SHOWN:,} more")
+    if answer.duration_s and answer.peak_score is not None:
+        say(
+            f"  When:        most suspicious from {answer.peak_start_s:.1f} to "
+            f"{answer.peak_end_s:.1f} s, in face {(answer.peak_track or 0) + 1} "
+            f"({answer.peak_score:.2f})"
+        )
+
+
+def _gaps(answer: "Check") -> list[str]:
+    gaps = [answer.detail] if answer.detail else []
+    if answer.duration_s:
+        gaps += ["sound", f"the frames between the {answer.frames_sampled:,} that were sampled"]
+        gaps[-1] += f" (gaps of up to {answer.longest_gap_s:.1f} s)"
+    return [*gaps, "anything but faces"]

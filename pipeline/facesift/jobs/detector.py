@@ -1,0 +1,131 @@
+"""Answers about single files, with no output folder."""
+
+import io
+import os
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import MISSING, dataclass, fields
+from typing import IO, Any, Self
+
+from facesift.core.errors import FacesiftError
+from facesift.core.records import HealthCheck, Result, Task, Video
+from facesift.core.settings import DEFAULT_FRAMES, DEFAULT_SAMPLING, DEFAULT_TIMEOUT_S
+from facesift.inference.bundle import DEFAULT_MODEL, Card
+from facesift.jobs.dispatcher import Dispatcher
+from facesift.jobs.options import JobOptions, PathLike
+from facesift.jobs.workers import Workers
+from facesift.storage.inputs import current_version
+from facesift.storage.uris import is_s3, path_to_uri
+
+Source = PathLike | bytes | bytearray | memoryview | IO[bytes]
+
+
+@dataclass(kw_only=True)
+class Check(Result):
+    """A result, with what it is of. `score` is None unless `status` is "scored"."""
+
+    uri: str | None  # None for bytes and open files
+    model: str
+    model_hash: str
+    settings_id: str
+    standing: str | None  # such as "higher than 99% of known real faces"
+
+    def as_row(self) -> dict[str, Any]:
+        """Plain values for JSON, under the names of the columns of `videos`."""
+        names = [each.name for each in fields(self) if each.default_factory is MISSING]
+        return {name: getattr(self, name) for name in ("uri", *names)}
+
+
+class Detector:
+    """Loads a model once, and checks files in worker processes. Threads may share it.
+
+    The options are those of `facesift screen`. A bad file gets a `Check` with a cause, and
+    `FacesiftError` means that the model or its server is at fault.
+    """
+
+    def __init__(
+        self,
+        model: PathLike = DEFAULT_MODEL,
+        *,
+        frames: int = DEFAULT_FRAMES,
+        every: float | None = None,
+        sampling: str = DEFAULT_SAMPLING,
+        min_face: int | None = None,
+        workers: int | None = None,
+        timeout: float = DEFAULT_TIMEOUT_S,
+        triton: str | None = None,
+        device: str = "cpu",
+        allow_other_crop: bool = False,
+    ) -> None:
+        options = JobOptions(
+            model=[model],
+            frames=frames,
+            every=every,
+            sampling=sampling,
+            min_face=min_face,
+            workers=workers,
+            timeout=timeout,
+            triton=triton,
+            device=device,
+            allow_other_crop=allow_other_crop,
+            ray="local",
+        )
+        self._settings_id, chosen = options.settings.id, Workers(options)
+        self.card: Card = chosen.models[0].card
+        self.workers: int = chosen.size
+        self._dispatcher = Dispatcher(chosen)
+        weakref.finalize(self, self._dispatcher.close).atexit = False  # workers end with their host
+        self._dispatcher.submit(HealthCheck(None)).result()
+
+    def check(self, source: Source) -> Check:
+        """`source` is a path, an s3:// URI, bytes, or a binary file from where it now stands."""
+        with _as_uri(source) as uri:
+            task = Task(Video(uri, current_version(uri)), (self.card.sha256,))
+            (result,) = self._dispatcher.submit(task).result().values()
+        return Check(
+            **{each.name: getattr(result, each.name) for each in fields(Result) if each.init},
+            uri=uri if isinstance(source, str | os.PathLike) else None,
+            model=self.card.name,
+            model_hash=self.card.sha256,
+            settings_id=self._settings_id,
+            standing=self.card.standing(result.score) or None,
+        )
+
+    async def check_async(self, source: Source) -> Check:
+        import asyncio  # whoever awaits has it already
+
+        return await asyncio.to_thread(self.check, source)
+
+    def close(self) -> None:
+        """Ends the workers. Checks that are still in hand raise `FacesiftError`."""
+        self._dispatcher.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+@contextmanager
+def _as_uri(source: Source) -> Iterator[str]:
+    if isinstance(source, str | os.PathLike):
+        name = os.fspath(source)
+        if "://" in name and not is_s3(name):
+            raise FacesiftError(
+                "facesift fetches no URL; give a path, s3://BUCKET/KEY or the bytes."
+            )
+        yield name if is_s3(name) else path_to_uri(os.path.realpath(name))
+        return
+    if isinstance(source, io.TextIOBase):
+        raise FacesiftError("The file is open as text; open it with 'rb'.")
+    with tempfile.NamedTemporaryFile(prefix="facesift-") as copy:
+        if isinstance(source, bytes | bytearray | memoryview):
+            copy.write(source)
+        else:
+            shutil.copyfileobj(source, copy)
+        copy.flush()
+        yield path_to_uri(copy.name)

@@ -1,0 +1,131 @@
+"""`--notify`: flagged rows wait in the output until a receiver has taken them.
+
+A row enters the outbox before it is committed, so no kill can leave it committed and unsent.
+"""
+
+import logging
+import random
+import threading
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from typing import Any
+
+import pyarrow as pa
+
+from facesift.core.errors import FacesiftError
+from facesift.core.retry import DELAYS
+from facesift.inference.bundle import Card
+from facesift.jobs.summary import Summary
+from facesift.jobs.webhooks import Receiver
+from facesift.results import export, schema
+from facesift.results.parts import part_names, read_parts, write_part
+from facesift.results.thresholds import Thresholds
+from facesift.storage.prefetch import prefetched
+from facesift.storage.store import Store
+
+_SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 1.0, 60.0
+_FAILURES_IN_A_ROUND = 8  # in a row; then the receiver is taken to be down
+
+_log = logging.getLogger("facesift")
+
+
+class Notifier:
+    """It delivers on a thread of its own, so a dead receiver slows no screening."""
+
+    def __init__(
+        self, url: str, above: float | None, store: Store, cards: Iterable[Card], settings_id: str
+    ) -> None:
+        self._receiver, self._above, self._store = Receiver(url), above, store
+        self._thresholds = Thresholds(store)
+        for card in cards if above is None else ():
+            if not self._thresholds.of(card.sha256, settings_id):
+                raise FacesiftError(
+                    f"--notify would never send, since {store.location()} has no threshold for "
+                    f"{card.name} with these settings; run `facesift calibrate` on it (--from "
+                    "takes another output's), or give --notify-above SCORE."
+                )
+        self._delivered: set[str] = set()  # of files that are still in the outbox
+        self._of_others: set[str] = set()
+        self._has_news, self._closing = threading.Event(), threading.Event()
+        self._problem: str | None = None  # why the last round left something unsent
+
+    @contextmanager
+    def delivering(self, summary: Summary) -> Iterator[None]:
+        """It makes one more round at the end, and tells `summary` if that left any unsent."""
+        thread = threading.Thread(target=self._deliver, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            self._closing.set()
+            self._has_news.set()
+            thread.join()
+            summary.notify_problem = self._problem
+
+    def enqueue(self, rows: pa.Table) -> None:
+        flagged = rows.filter(pa.array(map(self._is_wanted, rows.to_pylist()), pa.bool_()))
+        if len(flagged):
+            addressed = flagged.append_column("receiver", [[self._receiver.id] * len(flagged)])
+            write_part(self._store, schema.OUTBOX_FOLDER, datetime.now(UTC), addressed)
+            self._has_news.set()
+
+    def _is_wanted(self, row: dict[str, Any]) -> bool:
+        if self._above is None:
+            return bool(self._thresholds.is_flagged(row))
+        return row["score"] is not None and row["score"] > self._above
+
+    def _deliver(self) -> None:
+        pause_s = _SHORTEST_PAUSE_S
+        while True:
+            is_last = self._closing.is_set()
+            self._has_news.clear()
+            try:
+                self._problem = self._round()
+            except FacesiftError as error:
+                self._problem = str(error)
+            if is_last:
+                return
+            if self._problem:
+                _log.warning("could not notify", extra={"fields": {"cause": self._problem}})
+                DELAYS.retries["webhook"] += 1
+                self._closing.wait(pause_s * random.uniform(0.5, 1))
+                pause_s = min(2 * pause_s, _LONGEST_PAUSE_S)
+            else:
+                pause_s = _SHORTEST_PAUSE_S
+                self._has_news.wait(_LONGEST_PAUSE_S)  # another job may have died with some unsent
+
+    def _round(self) -> str | None:
+        problem, failures = None, 0
+        for name, rows in self._waiting():
+            ids = {row["result_id"] for row in rows}
+            unsent = [row for row in rows if row["result_id"] not in self._delivered]
+            for row, failure in zip(unsent, prefetched(self._receiver.send, unsent), strict=True):
+                problem, failures = failure or problem, failures + 1 if failure else 0
+                if not failure:
+                    self._delivered.add(row["result_id"])
+                elif failures == _FAILURES_IN_A_ROUND or (self._closing.is_set() and self._problem):
+                    return problem
+            if ids <= self._delivered:
+                self._store.delete([f"{schema.OUTBOX_FOLDER}/{name}"])
+                self._delivered -= ids
+        return problem
+
+    def _waiting(self) -> Iterator[tuple[str, list[dict[str, Any]]]]:
+        names = [
+            n for n in part_names(self._store, schema.OUTBOX_FOLDER) if n not in self._of_others
+        ]
+        for name, part in read_parts(
+            self._store, schema.OUTBOX_FOLDER, self._in_order(names), schema.OUTBOX
+        ):
+            if part is not None and set(part["receiver"].to_pylist()) - {self._receiver.id}:
+                if not self._of_others:
+                    _log.warning("the outbox has rows for another --notify URL; they wait for it")
+                self._of_others.add(name)
+            elif part is not None:
+                rows = export.iterate(part.drop_columns("receiver"))
+                yield name, self._in_order([row | {"flagged": True} for row in rows])
+
+    def _in_order(self, items: list[Any]) -> list[Any]:
+        """After a failure at random, so that rows which are always refused hold up no others."""
+        return random.sample(items, len(items)) if self._problem else items

@@ -1,0 +1,159 @@
+"""The job behind `facesift serve`: requests come from any thread, and one thread screens them."""
+
+import logging
+import threading
+from collections import Counter, deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from facesift.core.errors import FacesiftError, one_line
+from facesift.core.records import Video
+from facesift.jobs.job import TICK_S, Job, open_job
+from facesift.jobs.options import JobOptions, PathLike
+from facesift.jobs.spool import Spool
+from facesift.storage.inputs import current_version
+from facesift.storage.uploads import where_stored
+
+_REOPEN_S = 5
+
+_log = logging.getLogger("facesift")
+
+
+@dataclass(frozen=True)
+class _Request:
+    uri: str
+    is_owed: bool  # it was accepted as a job, and nobody is waiting on the line
+    committed: Future[None] = field(default_factory=Future)
+
+
+class Service:
+    """If the job stops, callers who wait are told why. It starts again, with the jobs it owes."""
+
+    def __init__(
+        self, output: PathLike, options: JobOptions, spool: Spool, on_open: Callable[[Job], None]
+    ) -> None:
+        """Returns once a worker is ready. `on_open` is called with each job, on its thread."""
+        self._output, self._options, self._spool, self._on_open = output, options, spool, on_open
+        self._lock = threading.Lock()
+        self._waiting = deque(_Request(uri, is_owed=True) for uri in spool.accepted())
+        self._owed = Counter(request.uri for request in self._waiting)
+        self._begun: dict[str, _Request] = {}
+        self._job: Job | None = None
+        self._stopping, self._started = threading.Event(), Future[None]()
+        self.problem: str | None = "The server is starting."
+        self._thread = threading.Thread(target=self._run, daemon=True)
+        self._thread.start()
+        self._started.result()
+
+    @property
+    def owed(self) -> int:
+        return self._owed.total()
+
+    def owes(self, uri: str) -> bool:
+        return uri in self._owed
+
+    def screen_now(self, uri: str) -> Future[None]:
+        """Ahead of the accepted jobs. It is resolved once the rows are committed."""
+        with self._lock:
+            request = _Request(uri, is_owed=False)
+            place = next((at for at, each in enumerate(self._waiting) if each.is_owed), None)
+            self._waiting.insert(len(self._waiting) if place is None else place, request)
+        if self.problem:
+            self._turn_away()
+        self._wake()
+        return request.committed
+
+    def accept(self, uri: str) -> None:
+        with self._lock:
+            self._owed[uri] += 1  # first, or an earlier job for it could take the note away
+        try:
+            self._spool.accept(uri)
+        except FacesiftError:
+            self._finish(_Request(uri, is_owed=True), has_row=False)
+            raise
+        with self._lock:
+            self._waiting.append(_Request(uri, is_owed=True))
+        self._wake()
+
+    def close(self) -> None:
+        """Finishes what is in hand. Accepted jobs that are not wait for the next start."""
+        self._stopping.set()
+        self._wake()
+        self._thread.join()
+
+    def _wake(self) -> None:
+        if job := self._job:
+            job.wake()
+
+    def _run(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                with open_job(
+                    self._output, self._options, is_batch=False, spool=self._spool.folder
+                ) as job:
+                    self._serve(job)
+            except Exception as error:
+                if not self._started.done():
+                    self._started.set_exception(error)
+                    return
+                self.problem = one_line(error)
+                _log.error("%s", self.problem, exc_info=not isinstance(error, FacesiftError))
+                with self._lock:
+                    self._waiting.extendleft(self._begun.values())
+                    self._begun.clear()
+                self._turn_away()
+                self._stopping.wait(_REOPEN_S)
+        self.problem = "The server is stopping."
+        self._turn_away()
+
+    def _serve(self, job: Job) -> None:
+        self._on_open(job)
+        job.wait_for_a_worker()
+        self._job, self.problem = job, None
+        if not self._started.done():
+            self._started.set_result(None)
+        offered: dict[str, Video] = {}
+        while job.in_hand or not self._stopping.is_set():
+            while job.room and not self._stopping.is_set() and (request := self._next(job)):
+                stored = where_stored(Video(request.uri, ""), self._spool.folder)
+                offered[request.uri] = Video(request.uri, current_version(stored.uri, job.s3))
+                job.offer(offered[request.uri])
+            job.summary.backlog = len(self._waiting) + len(job.in_hand)
+            job.serve(TICK_S if job.in_hand.issuperset(self._begun) else 0)
+            for uri in self._begun.keys() - job.in_hand:
+                video = offered.pop(uri)
+                is_settled = not video.version or not job.ledger.models_left(video)
+                self._finish(self._begun.pop(uri), has_row=True, is_settled=is_settled)
+
+    def _next(self, job: Job) -> _Request | None:
+        """One that comes while its video is in hand waits: it may announce a newer version."""
+        with self._lock:
+            request = next((each for each in self._waiting if each.uri not in self._begun), None)
+            if request:
+                self._waiting.remove(request)
+                self._begun[request.uri] = request
+                job.summary.found += 1
+            return request
+
+    def _finish(self, request: _Request, *, has_row: bool, is_settled: bool = True) -> None:
+        """An accepted job whose row does not count as done is tried again at the next start."""
+        try:
+            with self._lock:
+                self._owed[request.uri] -= request.is_owed
+                if not self._owed[request.uri]:
+                    del self._owed[request.uri]
+                    if is_settled or not request.is_owed:
+                        self._spool.finish(request.uri, has_row=has_row)
+        finally:
+            if has_row:
+                request.committed.set_result(None)
+            else:
+                request.committed.set_exception(FacesiftError(self.problem))
+
+    def _turn_away(self) -> None:
+        with self._lock:
+            callers = [request for request in self._waiting if not request.is_owed]
+            self._waiting = deque(request for request in self._waiting if request.is_owed)
+        for request in callers:
+            self._finish(request, has_row=False)

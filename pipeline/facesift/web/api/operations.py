@@ -1,0 +1,37 @@
+"""Routes for whoever runs the server."""
+
+from fastapi import APIRouter, Depends, HTTPException, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+
+from facesift.web.api import shapes
+from facesift.web.auth import require_token
+from facesift.web.site import ThisSite
+
+router = APIRouter(tags=["Operations"])
+
+
+@router.get("/healthz", responses=shapes.problems(503))
+async def health(site: ThisSite) -> str:
+    """It fails once screening is stuck, and a restart would help."""
+    if not site.job.monitor.is_healthy:
+        raise HTTPException(503, "Screening is stuck; restart the server.")
+    return "ok"
+
+
+@router.get("/readyz", responses=shapes.problems(503))
+async def readiness(site: ThisSite) -> str:
+    """It fails while the server cannot screen."""
+    if site.service.problem:
+        raise HTTPException(503, "It cannot screen just now; its log says why.")
+    return "ok"
+
+
+@router.get(
+    "/metrics",
+    dependencies=[Depends(require_token)],
+    response_class=Response,
+    responses=shapes.problems(401) | {200: {"content": {"text/plain": {}}}},
+)
+def metrics(site: ThisSite) -> Response:
+    """For Prometheus."""
+    return Response(generate_latest(site.job.monitor.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

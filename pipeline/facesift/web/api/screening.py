@@ -1,0 +1,151 @@
+"""Routes that have something screened: now, as a job, or because a bucket says so."""
+
+import asyncio
+import base64
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Annotated, Any
+
+from fastapi import APIRouter, HTTPException, Query, Request, Response
+
+from facesift.sources.buckets import is_wanted
+from facesift.sources.events import MalformedError, announced_uploads
+from facesift.storage.inputs import current_version
+from facesift.web.api import shapes
+from facesift.web.api.bodies import limited, receive_upload
+from facesift.web.api.results import with_standing
+from facesift.web.index import Row
+from facesift.web.site import Site, ThisSite
+
+router = APIRouter(prefix="/v1", tags=["Screening"])
+
+_RETRY_AFTER = {"Retry-After": "5"}
+_LARGEST_EVENT_BYTES = 1_000_000
+_MOST_OWED = 100_000  # an event takes no room on the disk, and a bucket may not send it again
+
+Name = Annotated[str | None, Query(description="The file's name, for its row.")]
+Uri = Annotated[
+    str | None,
+    Query(description="In place of a body: a path or s3:// URI that the operator has allowed."),
+]
+_FILE = {"type": "string", "format": "binary"}
+_FORM = {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
+_TAKES_A_FILE: dict[str, Any] = {
+    "responses": shapes.problems(400, 403, 404, 408, 413, 429),
+    "openapi_extra": {
+        "requestBody": {
+            "content": {
+                "multipart/form-data": {"schema": _FORM},
+                "application/octet-stream": {"schema": _FILE},
+            }
+        }
+    },
+}
+
+_log = logging.getLogger("facesift")
+
+
+@router.post("/check", response_model=shapes.Row, **_TAKES_A_FILE)
+async def check(request: Request, site: ThisSite, name: Name = None, uri: Uri = None) -> Row:
+    """Screens one file, and answers with its row once that is stored.
+
+    A file that cannot be scored gets a row too, with a `status` and a `cause`.
+    """
+    if site.service.problem:
+        raise HTTPException(503, site.service.problem, _RETRY_AFTER)
+    async with _admitted(request, site, name, uri, waiting=0) as uri:
+        await asyncio.shield(asyncio.wrap_future(site.service.screen_now(uri)))
+    return (await asyncio.to_thread(_rows_of, uri, site))[0]
+
+
+@router.post("/jobs", status_code=202, response_model=shapes.Job, **_TAKES_A_FILE)
+async def submit(
+    request: Request, response: Response, site: ThisSite, name: Name = None, uri: Uri = None
+) -> Row:
+    """Takes a file to screen later. From this answer on, it survives a restart of the server."""
+    async with _admitted(request, site, name, uri, waiting=site.service.owed) as uri:
+        await asyncio.to_thread(site.service.accept, uri)
+    job_id = base64.urlsafe_b64encode(uri.encode()).decode().rstrip("=")
+    response.headers["Location"] = f"/v1/jobs/{job_id}"
+    return {"id": job_id, "uri": uri, "state": "waiting", "results": []}
+
+
+@router.get("/jobs/{id}", response_model=shapes.Job, responses=shapes.problems(404))
+def job(id: str, site: ThisSite) -> Row:
+    """Once it is done, `results` has a row for each model."""
+    try:
+        uri = base64.urlsafe_b64decode(f"{id}==").decode()
+    except ValueError:
+        uri = ""
+    if site.service.owes(uri):
+        return {"id": id, "uri": uri, "state": "waiting", "results": []}
+    return {"id": id, "uri": uri, "state": "done", "results": _rows_of(uri, site)}
+
+
+@router.post(
+    "/events",
+    response_model=shapes.Events,
+    responses=shapes.problems(400, 408, 413, 429),
+    openapi_extra={
+        "requestBody": {"content": {"application/json": {"schema": {"type": "object"}}}}
+    },
+)
+async def events(request: Request, site: ThisSite) -> Row:
+    """Takes MinIO's webhook events. Each new object in an allowed place becomes a job."""
+    body = await limited(request, _LARGEST_EVENT_BYTES, "send one event at a time").body()
+    try:
+        uploads = announced_uploads(body.decode(errors="replace")) if body else []
+    except MalformedError:
+        raise HTTPException(400, "That is not an S3 event.") from None
+    if site.service.owed >= _MOST_OWED:
+        raise HTTPException(429, "Too many jobs are waiting; send it again later.", _RETRY_AFTER)
+    accepted, job = 0, site.job
+    for upload in uploads:
+        uri = site.allowed.uri_of(upload.uris[0])
+        if uri is None:  # not an error, or the bucket would send it again for ever
+            _log.warning(
+                "ignored an event outside --allow", extra={"fields": {"uri": upload.uris[0]}}
+            )
+        elif not job.ledger.is_own_file(uri) and is_wanted(uri, job.summary.passed_over):
+            await asyncio.to_thread(site.service.accept, uri)
+            accepted += 1
+    return {"accepted": accepted, "ignored": len(uploads) - accepted}
+
+
+@asynccontextmanager
+async def _admitted(
+    request: Request, site: Site, name: str | None, uri: str | None, waiting: int
+) -> AsyncIterator[str]:
+    """A place in the queue is taken before a byte is read."""
+    if site.receiving + waiting >= site.options.queue:
+        raise HTTPException(429, "The queue is full; send it again later.", _RETRY_AFTER)
+    site.receiving += 1
+    try:
+        if uri is None:
+            yield await receive_upload(request, name, site)
+        else:
+            yield await asyncio.to_thread(_allowed, uri, site)
+    finally:
+        site.receiving -= 1
+
+
+def _allowed(name: str, site: Site) -> str:
+    uri = site.allowed.uri_of(name)
+    if uri is None:
+        raise HTTPException(403, "The server reads only what --allow names; send the file itself.")
+    if not current_version(uri, site.job.s3):
+        raise HTTPException(404, "That file does not exist, or the server may not read it.")
+    return uri
+
+
+def _rows_of(uri: str, site: Site) -> list[Row]:
+    """This server's own, in the order of its models."""
+    query = "WHERE uri = ? AND settings_id = ?", [uri, site.job_options.settings.id]
+    rows = {row["model_hash"]: row for row in site.index.select(*query)}
+    if any(model not in rows for model in site.cards):
+        site.index.refresh()  # another job may have just screened it
+        rows = {row["model_hash"]: row for row in site.index.select(*query)}
+    if found := [with_standing(rows[model], site) for model in site.cards if model in rows]:
+        return found
+    raise HTTPException(404, "There is no such job, or its video has been forgotten.")

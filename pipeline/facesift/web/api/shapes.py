@@ -1,0 +1,61 @@
+"""The API's answers, as its OpenAPI description gives them."""
+
+from typing import TYPE_CHECKING, Any, Literal
+
+import pyarrow as pa
+from pydantic import BaseModel, ConfigDict, create_model
+
+from facesift.results.schema import VIDEOS
+
+_KINDS = {pa.bool_(): bool, pa.int32(): int, pa.float64(): float}
+_FIELDS: dict[str, Any] = {each.name: (_KINDS.get(each.type, str) | None, None) for each in VIDEOS}
+
+if TYPE_CHECKING:
+    Row = dict[str, Any]
+else:
+    Row = create_model(
+        "Row",
+        __doc__="The columns of `videos`. `score` is null unless `status` is `scored`.",
+        __config__=ConfigDict(extra="allow"),
+        **_FIELDS,
+        flagged=(bool | None, None),
+        standing=(str | None, None),
+    )
+
+
+class Job(BaseModel):
+    id: str
+    uri: str
+    state: Literal["waiting", "done"]
+    results: list[Row]
+
+
+class Page(BaseModel):
+    results: list[Row]
+    next_offset: int | None
+
+
+class Events(BaseModel):
+    accepted: int
+    ignored: int
+
+
+class Problem(BaseModel):
+    detail: str
+
+
+_MEANINGS = {
+    400: "The request or its body is wrong.",
+    401: "The token is missing or wrong.",
+    403: "The operator has not allowed that place.",
+    404: "There is no such thing.",
+    408: "The upload stalled.",
+    413: "The body is past the limit.",
+    422: "A parameter is wrong.",
+    429: "The queue is full. Retry-After says when to come back.",
+    503: "The server cannot screen, or read its output, just now.",
+}
+
+
+def problems(*codes: int) -> dict[int | str, dict[str, Any]]:
+    return {code: {"model": Problem, "description": _MEANINGS[code]} for code in codes}

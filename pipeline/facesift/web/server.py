@@ -1,0 +1,99 @@
+"""`facesift serve`: the routes as one application, from its start to a clean stop."""
+
+import ipaddress
+import signal
+import socket
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib import metadata
+
+import uvicorn
+from fastapi import Depends, FastAPI, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import JSONResponse
+from fastapi_offline import FastAPIOffline
+from starlette.requests import ClientDisconnect
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from facesift.core.errors import FacesiftError
+from facesift.jobs.options import JobOptions
+from facesift.web.api import operations, results, screening, shapes
+from facesift.web.auth import require_token
+from facesift.web.site import ServerOptions, Site
+
+
+def listen(host: str, port: int) -> tuple[socket.socket, bool]:
+    """And whether only this machine can reach it."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except OSError as error:
+        raise FacesiftError(
+            f"Cannot listen on {host}:{port} ({error.strerror}); choose another --port or --host."
+        ) from error
+    return listener, ipaddress.ip_address(listener.getsockname()[0]).is_loopback
+
+
+def serve(
+    listener: socket.socket,
+    options: ServerOptions,
+    job_options: JobOptions,
+    on_ready: Callable[[], None],
+) -> None:
+    """Until SIGTERM or Ctrl-C. Requests and videos that are in hand are finished first."""
+    with ExitStack() as stack:
+        app = new_application(Site(options, job_options, stack))
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+        # uvicorn raises the signal again after its drain, and this is how a server is meant to end.
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, server.handle_exit)
+        on_ready()
+        server.run([listener])
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def new_application(site: Site) -> FastAPI:
+    app = FastAPIOffline(
+        title="facesift",
+        version=metadata.version("facesift"),
+        description="A score ranks a file for review and proves nothing.",
+        redoc_url=None,
+    )
+    app.state.site = site
+    for router in (screening.router, results.router):
+        app.include_router(
+            router, dependencies=[Depends(require_token)], responses=shapes.problems(401, 422, 503)
+        )
+    app.include_router(operations.router)
+    for kind in (FacesiftError, ClientDisconnect, RequestValidationError):
+        app.add_exception_handler(kind, _explain)
+    app.add_middleware(_Counting, site=site)
+    return app
+
+
+def _explain(_request: Request, error: Exception) -> JSONResponse:
+    """Every refusal is one sentence, under `detail`."""
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        return JSONResponse({"detail": f"{first['loc'][-1]}: {first['msg']}."}, 422)
+    if isinstance(error, ClientDisconnect):
+        return JSONResponse({"detail": "The upload was cut short; send it again."}, 400)
+    return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "5"})
+
+
+class _Counting:
+    def __init__(self, app: ASGIApp, site: Site) -> None:
+        self._app, self._site = app, site
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        started = time.perf_counter()
+
+        async def count_and_send(message: Message) -> None:
+            if message["type"] == "http.response.start":
+                route = getattr(scope.get("route"), "path", "other")
+                self._site.requests.labels(route, message["status"]).inc()
+                self._site.seconds.labels(route).observe(time.perf_counter() - started)
+            await send(message)
+
+        await self._app(scope, receive, count_and_send)

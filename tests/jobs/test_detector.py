@@ -1,0 +1,115 @@
+"""`facesift.Detector` and `facesift check`."""
+
+import asyncio
+import gc
+import io
+import json
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+
+import facesift
+from facesift.jobs import workers
+from facesift.jobs.handler import TaskHandler
+from tests.support.bundles import write_bundle
+from tests.support.clips import write_clip
+from tests.support.commands import assert_one_line_error, run, wait_for
+from tests.support.portraits import portrait
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+@pytest.fixture(scope="module")
+def detector(brightness):
+    with facesift.Detector(brightness, frames=2, workers=2) as running:
+        yield running
+
+
+def test_a_path_bytes_and_an_open_file_get_one_answer(detector, clip):
+    stream = io.BytesIO(b"skipped" + clip.read_bytes())
+    stream.seek(7)
+    answers = [detector.check(each) for each in (clip, str(clip), clip.read_bytes(), stream)]
+    answers.append(asyncio.run(detector.check_async(clip)))
+    assert {(each.status, each.score, len(each.faces)) for each in answers} == {
+        ("scored", answers[0].score, 2)
+    }
+    assert (answers[0].uri, answers[2].uri) == (str(clip), None)
+
+
+def test_each_thread_gets_its_own_files_answer(detector, tmp_path):
+    paths = [write_clip(tmp_path / f"{n}.mp4", [portrait() // 6 * n] * 2) for n in range(3, 7)]
+    alone = [detector.check(path).score for path in paths]
+    assert len(set(alone)) == 4
+    with ThreadPoolExecutor(12) as threads:
+        assert [each.score for each in threads.map(detector.check, paths * 3)] == alone * 3
+
+
+def test_a_bad_file_is_an_answer_and_a_bad_call_an_error(detector, clip, tmp_path):
+    assert detector.check(b"").cause == detector.check(b"text").cause == "undecodable"
+    assert detector.check(tmp_path / "nothing.mp4").cause == "gone"
+    with pytest.raises(facesift.FacesiftError, match="fetches no URL"):
+        detector.check("http://127.0.0.1:9/a.mp4")
+    with clip.open() as text, pytest.raises(facesift.FacesiftError, match="'rb'"):
+        detector.check(text)
+
+
+class Fragile(TaskHandler):
+    def __call__(self, task):
+        if "crash" in repr(task):
+            os.abort()
+        return super().__call__(task)
+
+
+def test_a_crash_costs_one_answer_and_no_worker_outlives_its_detector(
+    brightness, clip, monkeypatch
+):
+    monkeypatch.setattr(workers, "TaskHandler", Fragile)
+    before = set(psutil.Process().children())
+    detector = facesift.Detector(brightness, frames=2)
+    assert (detector.check("crash.mp4").status, detector.check(clip).status) == (
+        "crashed",
+        "scored",
+    )
+    del detector
+    gc.collect()
+    wait_for(lambda: set(psutil.Process().children()) <= before)
+
+
+def test_a_model_that_does_not_run_is_refused_at_once(tmp_path):
+    with pytest.raises(facesift.FacesiftError, match="does not run"):
+        facesift.Detector(write_bundle(tmp_path, input_name="images"))
+
+
+def test_a_closed_detector_says_so(brightness, clip):
+    with facesift.Detector(brightness) as detector:
+        pass
+    with pytest.raises(facesift.FacesiftError, match="closed"):
+        detector.check(clip)
+
+
+def test_check_answers_in_words():
+    names = ["forged.mp4", "two-people.mkv", "no-face.mp4"]
+    finished = run("check", *names, "--frames", 4, cwd=EXAMPLES)
+    forged, two, faceless, _ = finished.stdout.split("\n\n")
+    assert finished.returncode == 3
+    assert "higher than 99% of known real faces" in forged
+    assert "most suspicious from" in forged
+    assert "(left, " in two
+    assert "(right, " in two
+    assert "Not checked: no face" in faceless
+
+
+@pytest.mark.parametrize(("above", "code"), [(0.01, 4), (0.99, 0)])
+def test_check_gives_rows_and_an_exit_code(above, code, detector, brightness, clip):
+    words = ["--model", brightness, "--frames", 2, "--format", "json", "--above", above]
+    with clip.open("rb") as piped:
+        finished = run("check", clip, "-", *words, stdin=piped)
+    rows = [(row["score"], row["flagged"]) for row in json.loads(finished.stdout)]
+    assert (finished.returncode, rows) == (code, [(detector.check(clip).score, bool(code))] * 2)
+
+
+def test_check_sends_a_folder_to_screen(tmp_path):
+    assert_one_line_error(run("check", tmp_path), "facesift screen")

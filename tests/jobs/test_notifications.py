@@ -1,0 +1,139 @@
+"""`--notify`, against a receiver on loopback."""
+
+import base64
+import hmac
+import json
+import os
+import threading
+
+import pytest
+
+import facesift
+from facesift.results.parts import write_part
+from tests.support.clips import write_clip
+from tests.support.commands import run, running, wait_for
+from tests.support.outputs import facesift as in_process
+from tests.support.outputs import write_labels, write_scores
+from tests.support.portraits import portrait
+from tests.support.server import Receiver, Served
+
+KEY = b"a key of the tests, and no other"
+LIGHT = {f"light-{number}.mp4" for number in range(12)}
+
+
+@pytest.fixture(autouse=True)
+def _secret(monkeypatch):
+    monkeypatch.setenv("FACESIFT_WEBHOOK_SECRET", f"whsec_{base64.b64encode(KEY).decode()}")
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("notify")
+    light = write_clip(folder / "light-0.mp4", [portrait()] * 2)
+    for name in LIGHT - {light.name}:
+        os.link(light, folder / name)
+    write_clip(folder / "dark.mp4", [portrait() // 3] * 2)
+    (folder / "empty.mp4").touch()
+    return folder
+
+
+@pytest.fixture
+def receiver():
+    with Receiver() as running:
+        yield running
+
+
+@pytest.fixture
+def options(brightness, receiver):
+    return {"model": brightness, "frames": 2, "workers": 1, "notify": receiver.url}
+
+
+def test_rows_above_the_calibrated_threshold_are_sent_signed(folder, receiver, options, tmp_path):
+    weights = json.loads((options["model"] / "model.json").read_text())["sha256"]
+    reals = {f"/real/{number}.mp4": 0.2 + number / 1000 for number in range(40)}
+    write_scores(tmp_path / "out", reals, sha256=weights, frames=2)
+    labels = write_labels(tmp_path / "labels.csv", [(uri, "real") for uri in reals])
+    in_process("calibrate", tmp_path / "out", "--labels", labels, "--fpr", 0.1)
+    assert facesift.screen(folder, tmp_path / "out", **options).notify_problem is None
+    assert (receiver.names(), len(receiver.taken)) == (LIGHT, len(LIGHT))
+    stored = {row["result_id"]: row for row in facesift.read_results(tmp_path / "out").to_pylist()}
+    for headers, body in receiver.taken:
+        signed = f"{headers['webhook-id']}.{headers['webhook-timestamp']}.".encode() + body
+        mark = base64.b64encode(hmac.digest(KEY, signed, "sha256")).decode()
+        assert headers["webhook-signature"] == f"v1,{mark}"
+        row = json.loads(body)["data"]
+        assert (row["score"], row["flagged"]) == (stored[row["result_id"]]["score"], True)
+        assert "embedding" not in row
+    assert not os.listdir(tmp_path / "out/outbox")
+
+
+def test_with_the_receiver_hanging_and_the_job_killed_all_are_still_delivered(
+    folder, receiver, brightness, tmp_path
+):
+    words = ["screen", folder, "-o", tmp_path, "--model", brightness, "--frames", 2]
+    words += ["--workers", 1, "--notify", receiver.url, "--notify-above", 0.3]
+    back = threading.Event()
+    receiver.status = lambda _row: back.wait(60) and 503
+    with running(*words):
+        wait_for(lambda: receiver.tried and facesift.read_results(tmp_path).num_rows == 14)
+    back.set()
+    refused = run(*words)
+    assert (refused.returncode, "not yet delivered" in refused.stderr) == (1, True)
+    assert "hush" not in refused.stderr
+    receiver.status = lambda _row: 200
+    assert run(*words).returncode == 0
+    assert receiver.names() == LIGHT
+    assert len({headers["webhook-id"] for headers, _ in receiver.tried}) == len(LIGHT)
+
+
+def test_a_kill_just_before_the_commit_repeats_a_message_under_its_id(
+    folder, receiver, options, monkeypatch, tmp_path
+):
+    def all_but_videos(store, table, *rest):
+        if table == "videos":
+            raise facesift.FacesiftError("killed")
+        return write_part(store, table, *rest)
+
+    options |= {"notify_above": 0.3}
+    with monkeypatch.context() as broken, pytest.raises(facesift.FacesiftError, match="killed"):
+        broken.setattr("facesift.results.writer.write_part", all_but_videos)
+        facesift.screen(folder / "light-0.mp4", tmp_path, **options)
+    facesift.screen(folder / "light-0.mp4", tmp_path, **options)
+    first, second = (headers["webhook-id"] for headers, _ in receiver.taken)
+    assert first == second
+
+
+def test_a_refused_row_holds_up_no_other_and_goes_to_no_other_receiver(
+    folder, receiver, options, tmp_path
+):
+    options |= {"notify_above": 0.3}
+    receiver.status = lambda row: 400 if "light-0" in row["uri"] else 200
+    assert "400" in facesift.screen(folder, tmp_path, **options).notify_problem
+    assert receiver.names() == LIGHT - {"light-0.mp4"}
+    with Receiver() as other:
+        facesift.screen(folder, tmp_path, **options | {"notify": other.url})
+    assert not other.tried
+
+
+def test_a_server_notifies_too(folder, receiver, brightness, tmp_path):
+    with Served(tmp_path, brightness, "--notify", receiver.url, "--notify-above", 0.3) as server:
+        server.http.post("/v1/check?name=a.mp4", content=(folder / "light-0.mp4").read_bytes())
+        assert wait_for(receiver.names) == {"a.mp4"}
+
+
+@pytest.mark.parametrize(
+    ("changes", "secret", "phrase"),
+    [
+        ({}, "a2V5", "no threshold"),
+        ({"notify_above": 0.5}, "", "FACESIFT_WEBHOOK_SECRET"),
+        ({"notify": "example/hook"}, "a2V5", "https://"),
+        ({"notify": None, "notify_above": 0.5}, "a2V5", "needs --notify"),
+    ],
+)
+def test_what_could_never_be_sent_is_refused_before_any_work(
+    changes, secret, phrase, folder, options, monkeypatch, tmp_path
+):
+    monkeypatch.setenv("FACESIFT_WEBHOOK_SECRET", secret)
+    with pytest.raises(facesift.FacesiftError, match=phrase):
+        facesift.screen(folder, tmp_path, **options | changes)
+    assert not os.listdir(tmp_path)
