@@ -26,9 +26,9 @@ def command_seconds(*words):
     return time.perf_counter() - started
 
 
-def copies(folder, count):
+def copies(folder, count, video=EXAMPLE):
     folder.mkdir()
-    (folder / "0.mp4").write_bytes(EXAMPLE.read_bytes())
+    (folder / "0.mp4").write_bytes(video.read_bytes())
     for number in range(1, count):
         os.link(folder / "0.mp4", folder / f"{number}.mp4")
     return folder

@@ -14,13 +14,23 @@ TOKEN = "a-token-of-the-tests"
 
 
 class Served:
-    def __init__(self, folder, model, *words, output=None, **variables):
+    def __init__(self, folder, model, *words, output=None, frames=2, **variables):
         self.output, self.log, self.port = output or folder / "out", folder / "log", free_ports()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(
             base_url=self.url, headers={"Authorization": f"Bearer {TOKEN}"}, timeout=120
         )
-        words = ["-o", self.output, "--port", self.port, "--model", model, "--frames", 2, *words]
+        words = [
+            "-o",
+            self.output,
+            "--port",
+            self.port,
+            "--model",
+            model,
+            "--frames",
+            frames,
+            *words,
+        ]
         self._command = [BIN / "facesift", "serve", *map(str, words)]
         self._variables = {"FACESIFT_TOKEN": TOKEN, "XDG_STATE_HOME": str(folder), **variables}
 
