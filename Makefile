@@ -1,17 +1,20 @@
-# Needs Python 3.11 or later, and for `make test`, what the README lists. uv, every dependency and
-# the tests' servers are installed inside this folder.
+# Needs Python 3.11 or later. uv, every dependency and the programs that the tests call are
+# installed inside this folder.
 PYTHON ?= python3
 UV := .tools/bin/uv
 BIN := .venv/bin
-TEST_TOOLS := .tools/services/installed .tools/deploy/installed
+PYTEST := PATH="$(CURDIR)/.tools/programs/bin:$$PATH" $(BIN)/pytest
 
-.PHONY: demo test lint install install-dev
+.PHONY: demo test test-aws lint install install-dev
 
 demo: install
 	$(BIN)/facesift screen examples --output results
 
-test: install-dev $(TEST_TOOLS)
-	PATH="$(CURDIR)/.tools/services/bin:$(CURDIR)/.tools/deploy/bin:$$PATH" $(BIN)/pytest -n 2 $(ARGS)
+test: install-dev .tools/programs/installed
+	$(PYTEST) -n 2 $(ARGS)
+
+test-aws: install-dev .tools/programs/installed .tools/aws-provider/installed
+	$(PYTEST) -m aws_provider tests/deploy $(ARGS)
 
 lint: install-dev
 	$(UV) lock --check
@@ -30,9 +33,6 @@ $(UV):
 	$(PYTHON) -m venv .tools
 	.tools/bin/pip install --quiet uv==0.14.0
 
-.tools/services/installed: tests/tools.yml
-.tools/deploy/installed: tests/deploy/tools.yml
-$(TEST_TOOLS): | $(UV)
-	rm -rf $(@D)
-	micromamba create --yes --quiet --override-channels --channel conda-forge --prefix $(CURDIR)/$(@D) --file $^
+.tools/%/installed: tests/tools.yml | install-dev
+	$(BIN)/python -m scripts.install_tools $* $(@D)
 	touch $@

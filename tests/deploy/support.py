@@ -19,7 +19,7 @@ AWKWARD = 'it\'s "a" $HOME $(HOME) $$ `id` {{ .Release.Name }} a\\b; *.mp4 #1: 1
 def tool(name):
     path = shutil.which(name)
     if path is None:
-        pytest.skip(f"{name} is not on PATH; tests/deploy/tools.yml lists what these tests need")
+        pytest.skip(f"{name} is not on PATH; `make test` installs it")
     return Path(path)
 
 

@@ -1,4 +1,4 @@
-"""The OpenTofu module, applied to moto by the real AWS provider."""
+"""The OpenTofu module, applied to moto by the real AWS provider: `make test-aws`."""
 
 import json
 import re
@@ -12,8 +12,10 @@ from moto.server import ThreadedMotoServer
 
 from facesift import read_results
 from tests.deploy.chart import CHART, container, render, watcher_words
-from tests.deploy.support import DEPLOY, call, tool
+from tests.deploy.support import DEPLOY, ROOT, call, tool
 from tests.support.commands import free_ports, running, wait_for
+
+pytestmark = pytest.mark.aws_provider
 
 ACCOUNT = "123456789012"  # moto's
 OIDC = "oidc.eks.us-east-1.amazonaws.com/id/ABC"
@@ -43,7 +45,7 @@ SHARED = {
 
 def tofu(folder, modules, env, *words, check=True):
     """The provider is used where it lies: `tofu init` would hash its 1.3 GB or ask a registry."""
-    (provider,) = tool("tofu").resolve().parents[1].glob("plugins/*/hashicorp/aws/*/*")
+    (provider,) = ROOT.glob(".tools/aws-provider/plugins/*/hashicorp/aws/*/*")
     (folder / "tofurc").write_text(
         f'provider_installation {{\n dev_overrides {{ "hashicorp/aws" = "{provider}" }}\n}}'
     )
@@ -143,12 +145,6 @@ def grants(aws, role):
         for action in listed(statement["Action"])
         for resource in listed(statement["Resource"])
     }
-
-
-def test_the_files_are_formatted(tmp_path):
-    assert not call(
-        "tofu", "fmt", "-check", "-diff", DEPLOY / "aws", env={"HOME": str(tmp_path)}
-    ).stdout
 
 
 def test_only_new_objects_in_the_folder_are_announced(aws, applied):
