@@ -1,4 +1,4 @@
-"""The report's size, and how long Chromium takes to open it, as the results grow.
+"""The report's size, and how long a browser takes to open it, as the results grow.
 
 The listed rows are made up, with names that do not compress. The pictured videos are real files,
 at the top of both rankings. Run from the repository's root: python -m benchmarks.report_size
@@ -17,7 +17,7 @@ import psutil
 from facesift.core.records import Result, Status, Video
 from facesift.inference.bundle import load_bundle
 from facesift.storage.local import version_of
-from tests.support.browser import chromium, show
+from tests.support.browser import start_browser
 from tests.support.outputs import commit, facesift, screen_into
 
 PICTURED = 100  # the most that the defaults take
@@ -58,19 +58,18 @@ def write_results(folder, count):
     return commit(folder / "results", load_bundle("starter").card, rows)
 
 
-def browser_cpu_s():
-    family = psutil.Process().children(recursive=True)
-    return sum(sum(each.cpu_times()[:4]) for each in family if "chrom" in each.name())
+def browser_cpu_s(browser):
+    family = psutil.Process(browser.driver.service.process.pid).children(recursive=True)
+    return sum(sum(each.cpu_times()[:4]) for each in family)
 
 
 def opening_s(browser, path):
     """By the clock, and in CPU time over all of the browser's processes."""
-    with browser.new_context() as context:
-        page = context.new_page()
+    with browser.page() as page:
         time.sleep(2)  # for the new tab to settle
-        started = np.array([time.perf_counter(), browser_cpu_s()])
-        show(page, path)
-        return [time.perf_counter(), browser_cpu_s()] - started
+        started = np.array([time.perf_counter(), browser_cpu_s(browser)])
+        page.open(path, ready="body.ready")
+        return [time.perf_counter(), browser_cpu_s(browser)] - started
 
 
 if __name__ == "__main__":
@@ -79,7 +78,7 @@ if __name__ == "__main__":
         with tempfile.TemporaryDirectory() as name:
             results, report = write_results(Path(name), count), Path(name, "report.html")
             facesift("report", results, "--output", report, "--top", PICTURED)
-            with chromium() as browser:
+            with start_browser() as browser:
                 medians.append(np.median([opening_s(browser, report) for _ in range(OPENINGS)], 0))
             print(f"{count:7,} results: {report.stat().st_size / 1e6:.1f} MB", end=", ")
             print("opens in {:.2f} s ({:.2f} s of CPU)".format(*medians[-1]))

@@ -5,9 +5,9 @@ import subprocess
 import sys
 from pathlib import Path
 
-from tests.support.browser import chromium, show
+from tests.support.browser import start_browser
 
-SIZE = {"width": 1280, "height": 902}
+SIZE = (1280, 902)
 # The page shows paths, so they must be plain, and not those of whoever runs this.
 FOLDER = Path("/tmp/demo")
 
@@ -20,10 +20,9 @@ def photograph(folder):
     shutil.copytree("examples", folder / "examples")
     facesift("screen", folder / "examples", "--output", folder / "results", "--workers", "1")
     facesift("report", folder / "results", "--output", folder / "report.html")
-    with chromium() as browser:
-        page = show(browser.new_page(viewport=SIZE), folder / "report.html")
-        page.keyboard.press("f")
-        page.screenshot(path="docs/report.png")
+    with start_browser() as browser, browser.page(SIZE) as page:
+        page.open(folder / "report.html", ready="body.ready").press("f")
+        page.screenshot("docs/report.png")
 
 
 if __name__ == "__main__":

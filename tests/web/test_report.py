@@ -18,7 +18,7 @@ from facesift.storage.store import open_store
 from facesift.web.report import listing
 from facesift.web.report import report as reporting
 from facesift_train.datasets.folders import read_folders
-from tests.support.browser import chromium, show
+from tests.support.browser import start_browser
 from tests.support.clips import write_clip
 from tests.support.outputs import card_of, commit, facesift, screen_into, write_labels, write_scores
 from tests.support.planted import plant, write_planted_bundle
@@ -30,23 +30,16 @@ CLOSING = "/in/</script><script>alert(1)</script>{{7*7}}.mp4"
 
 @pytest.fixture(scope="module")
 def browser():
-    with chromium() as running:
+    with start_browser() as running:
         yield running
 
 
 @pytest.fixture
 def page(browser):
     """Any request, dialog or error fails the test."""
-    faults = []
-    with browser.new_context(viewport={"width": 1280, "height": 900}) as context:
-        tab = context.new_page()
-        tab.set_default_timeout(60_000)
-        tab.on("request", lambda sent: sent.url.endswith(".html") or faults.append(sent.url))
-        tab.on("console", lambda said: faults.append(said.text))
-        tab.on("pageerror", lambda error: faults.append(error))
-        tab.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))
-        yield tab
-    assert faults == []
+    with browser.page() as page:
+        yield page
+    assert [url for url in page.requests if not url.endswith(".html")] + page.faults == []
 
 
 @pytest.fixture(scope="module")
@@ -75,6 +68,10 @@ def many(tmp_path):
     return write_scores(tmp_path / "out", scores | {"/in/none.mp4": None})
 
 
+def show(page, path):
+    return page.open(path, ready="body.ready")
+
+
 def report(page, dest, *words):
     top = [] if "--top" in words else ["--top", 0]
     facesift("report", dest, "--output", dest.parent / "report.html", *top, *words)
@@ -82,61 +79,58 @@ def report(page, dest, *words):
 
 
 def names(page, where="#videos"):
-    return page.locator(f"{where} .name").all_text_contents()
+    return page.texts(f"{where} .name")
 
 
 def choose(page, name):
-    page.locator("#videos li").filter(has_text=name).click()
-    return page.inner_text("#detail")
+    page.click("#videos li", name)
+    return page.text("#detail")
 
 
 def download(page, path):
-    with page.expect_download() as started:
-        page.click("#download")
-    started.value.save_as(path)
+    path.write_bytes(page.download("#download"))
     with path.open(encoding="utf-8-sig", newline="") as file:
         return list(csv.DictReader(file))
 
 
 def first_picture(page, selector):
-    data = base64.b64decode(page.locator(selector).first.get_attribute("src").partition(",")[2])
+    source = page.run("return document.querySelector(arguments[0]).src", selector)
+    data = base64.b64decode(source.partition(",")[2])
     return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB).astype(int)
 
 
 def test_the_top_video_shows_who_when_and_where(page, folder):
     show(page, folder / "report.html")
     assert names(page, "#detail") == names(page)[:1] == ["pair.mp4"]
-    assert "0:03.5 to 0:05.5" in page.inner_text(".figures")
-    lanes = page.locator(".lane").all()
-    assert [(e.locator("i").count(), e.locator(".in-peak").count()) for e in lanes] == [
-        (8, 2),
-        (8, 0),
-    ]
-    captions = page.locator("figcaption").all_inner_texts()
+    assert "0:03.5 to 0:05.5" in page.text(".figures")
+    counts = """return [...document.querySelectorAll(".lane")].map(
+        (lane) => ["i", ".in-peak"].map((part) => lane.querySelectorAll(part).length))"""
+    assert page.run(counts) == [[8, 2], [8, 0]]
+    captions = page.texts("figcaption")
     assert sorted(caption[:6] for caption in captions[:2]) == ["0:04.0", "0:05.0"]
     face, heat = first_picture(page, ".faces img"), first_picture(page, ".heat")
     spot = np.argwhere(face @ [-1, 1, -1] > 100).mean(axis=0) / len(face)
     assert np.argwhere(heat.sum(axis=2) > 300).mean(axis=0) / len(heat) == pytest.approx(
         spot, abs=0.04
     )
-    assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
-    page.keyboard.press("h")
-    widths = [page.locator(s).first.bounding_box()["width"] for s in (".faces img", ".heat")]
+    assert page.run("return [...document.images].every((image) => image.naturalWidth > 0)")
+    page.press("h")
+    widths = [page.find(s).rect["width"] for s in (".faces img", ".heat")]
     assert widths[0] == widths[1]
 
 
 def test_what_is_not_known_is_said(page, folder):
     show(page, folder / "report.html")
-    assert "perfect on green spots" in page.inner_text("#model")
-    assert "It sees <green> alone." in page.inner_text("#model")
+    assert "perfect on green spots" in page.text("#model")
+    assert "It sees <green> alone." in page.text("#model")
     assert "Play video" in choose(page, "pair.mp4")
     assert "Play video" not in choose(page, "changed.mp4")
     for name, said in (("changed.mp4", "has changed"), ("gone.mp4", "has gone")):
         assert said in choose(page, name)
-        assert (page.locator("#detail img").count(), page.locator(".lane").count()) == (0, 1)
+        assert (page.count("#detail img"), page.count(".lane")) == (0, 1)
     assert sorted(names(page, "#unscored")) == ["<b>empty.mp4", "no-face.mp4"]
     assert "no-face.mp4" not in names(page)
-    page.select_option("#unscored-status", "unreadable")
+    page.select("#unscored-status", "unreadable")
     assert names(page, "#unscored") == ["<b>empty.mp4"]
 
 
@@ -145,19 +139,68 @@ def test_nothing_spills_over_the_side(page, folder):
     for name in ("pair.mp4", "onerror"):
         choose(page, name)
         for width in (340, 900):
-            page.set_viewport_size({"width": width, "height": 800})
-            assert page.evaluate("document.documentElement.scrollWidth") <= width
+            page.resize(width, 800)
+            assert page.run("return document.documentElement.scrollWidth") <= width
 
 
 def test_marks_outlast_the_page_and_training_reads_them(page, folder, tmp_path):
     show(page, folder / "report.html")
     assert names(page)[:3] == ["pair.mp4", MARKUP, "=1+1.mp4"]
-    for key in "frfkrrku":
-        page.keyboard.press(key)
+    page.type("frfkrrku")
     show(page, folder / "report.html")
     assert {row["drawn"] for row in download(page, tmp_path / "labels.csv")} == {"rank"}
     samples = read_folders(folder / "in", tmp_path / "labels.csv").samples
     assert {each.key: each.label for each in samples} == {"pair.mp4": 1, MARKUP: 0, "=1+1.mp4": 0}
+
+
+def test_marks_outlast_a_reload_the_browser_and_a_new_report(many, tmp_path):
+    with start_browser(profile=tmp_path / "profile") as browser, browser.page() as page:
+        report(page, many).type("fr")
+        page.reload(ready="body.ready")
+        assert page.text("#progress") == "2 marked"
+    write_scores(many, {"/in/new.mp4": 0.001})
+    with start_browser(profile=tmp_path / "profile") as browser, browser.page() as page:
+        assert show(page, tmp_path / "report.html").text("#progress") == "2 marked"
+        report(page, many)
+        assert page.texts("#videos .tag") == ["fake", "real"]
+
+
+def load(page, path):
+    page.run("document.getElementById('loaded').textContent = ''")
+    page.upload("#labels-file", path)
+    return page.text("#loaded")
+
+
+def test_downloaded_marks_load_into_a_report_elsewhere(browser, page, many, tmp_path):
+    write_scores(many, {'=a\x1b\u202e;+1,"é"\n\\u{41}.mp4': 1.0, CLOSING: 0.9999})
+    report(page, many, "--random", 9).type("fr")
+    page.click("#show-sample")
+    page.type("rrf")
+    rows = download(page, tmp_path / "labels.csv")
+    assert [row["drawn"] for row in rows] == ["rank"] * 2 + ["random"] * 3
+    with (tmp_path / "resaved.csv").open("w", encoding="utf-8", newline="") as file:
+        csv.writer(file, delimiter=";").writerows([rows[0], *(row.values() for row in rows), []])
+    moved = (tmp_path / "report.html").rename(tmp_path / "moved.html")
+    for name in ("labels.csv", "resaved.csv"):
+        with browser.page() as other:
+            assert load(show(other, moved), tmp_path / name) == "Loaded 5 labels."
+            assert show(other, moved).texts("#videos .tag")[:2] == ["fake", "real"]
+            assert download(other, tmp_path / "again.csv") == rows
+
+
+def test_loading_replaces_no_mark_and_takes_no_part_of_a_wrong_file(page, many, tmp_path):
+    report(page, many).type("f")
+    good = b"uri,label,version\n/in/010.mp4,real,1-1\n/in/119.mp4,Real,1-1\n"
+    for content, said in (
+        (b"", "no labels"),
+        (good + b"/in/118.mp4,maybe,1-1", "row 4"),
+        (good + b"/in/\xe9.mp4,real,1-1", "UTF-8"),
+        (good, "1 label. Marked here already, and left so: 1."),
+    ):
+        assert page.text("#progress") == "1 marked"
+        (tmp_path / "l.csv").write_bytes(content)
+        assert said in load(page, tmp_path / "l.csv")
+    assert page.texts("#videos .tag") == ["fake", "real"]
 
 
 def test_names_stay_text_in_the_page_and_the_labels(page, tmp_path):
@@ -165,8 +208,8 @@ def test_names_stay_text_in_the_page_and_the_labels(page, tmp_path):
     dest = write_scores(tmp_path / "<!--<script>", scores, model="</title><i>")
     report(page, dest, "--top", 3)
     assert names(page) == ["script>{{7*7}}.mp4", "=cmd|x.mp4", "a\\u202e4pm.exe"]
-    assert page.title() == "facesift review: </title><i>"
-    page.keyboard.type("rr")
+    assert page.driver.title == "facesift review: </title><i>"
+    page.type("rr")
     labels = tmp_path / "labels.csv"
     assert [row["uri"] for row in download(page, labels)] == [CLOSING, "'=cmd|x.mp4"]
     labels.write_text(labels.read_text().replace('"rank"', '""'))
@@ -176,7 +219,7 @@ def test_names_stay_text_in_the_page_and_the_labels(page, tmp_path):
 def test_the_labels_guard_a_name_as_the_export_does(page, tmp_path):
     name = "/in/a\x1b[2J\u202e;=1+1; \"@b\t-c;'+d.mp4"
     report(page, write_scores(tmp_path / "out", {name: 0.5}))
-    page.keyboard.press("r")
+    page.press("r")
     (row,) = download(page, tmp_path / "labels.csv")
     assert row["uri"] == "/in/a\\u{1b}[2J\\u{202e};'=1+1;' \"@b\t'-c;''+d.mp4"
     assert read_labels(tmp_path / "labels.csv")[0].path == name
@@ -187,37 +230,37 @@ def test_ranking_filters_and_pages(page, many, tmp_path):
     facesift("calibrate", many, "--labels", labels, "--fpr", 0.1)
     report(page, many)
     assert names(page)[:2] == ["010.mp4", "119.mp4"]
-    assert "score above 0.58" in page.inner_text("#summary")
-    page.select_option("#by", "score")
-    page.click("#videos-pager >> text=More")
-    page.keyboard.press("k")
+    assert "score above 0.58" in page.text("#summary")
+    page.select("#by", "score")
+    page.click("#videos-pager button", "More")
+    page.press("k")
     assert (names(page, "#detail"), len(names(page))) == (["070.mp4"], 50)
-    page.select_option("#only", "flagged")
+    page.select("#only", "flagged")
     assert names(page) == ["119.mp4", "118.mp4", "117.mp4"]
-    page.select_option("#only", "all")
-    page.get_by_title("0.55 to 0.575").click()
+    page.select("#only", "all")
+    page.click("[title*='0.55 to 0.575']")
     assert len(names(page)) == 10
-    page.keyboard.type("/113.MP4")
+    page.type("/113.MP4")
     assert names(page) == ["113.mp4"]
-    page.keyboard.type("fr")
-    page.keyboard.press("Escape")
-    page.keyboard.press("f")
-    assert (names(page), page.inner_text("#progress")) == ([], "0 marked")
+    page.type("fr")
+    page.press("Escape")
+    page.press("f")
+    assert (names(page), page.text("#progress")) == ([], "0 marked")
 
 
 def test_only_the_random_sample_calibrates(page, many, tmp_path):
     report(page, many, "--random", 50)
     page.click("#show-sample")
     sample = names(page)
-    assert "Peak" not in page.inner_text("#detail")
-    assert page.locator("#videos .value, .lane").count() == 0
+    assert "Peak" not in page.text("#detail")
+    assert page.count("#videos .value, .lane") == 0
     page.click("#show-ranked")
     for name in (sample[3], sample[10], sample[30]):
         page.fill("#search", name)
-        page.keyboard.press("Enter")
-        page.keyboard.press("r")
+        page.press("Enter")
+        page.press("r")
     page.click("#show-sample")
-    page.keyboard.type("r" * 10)
+    page.type("r" * 10)
     assert drawn(page, tmp_path) == dict.fromkeys(sample[:11], "random") | {sample[30]: "rank"}
     printed = facesift("calibrate", many, "--labels", tmp_path / "labels.csv", "--fpr", 0.3)
     assert "0 of 11 were" in printed
@@ -237,19 +280,19 @@ def test_only_an_unbroken_start_of_the_sample_is_random(page, many, tmp_path):
     sample = sample_of(page, many, 50)
     page.click("#show-ranked")
     choose(page, by_rank := next(name for name in names(page) if name in sample[5:49]))
-    page.keyboard.press("r")
+    page.press("r")
     page.click("#show-sample")
-    page.keyboard.type("rrr")
+    page.type("rrr")
     choose(page, sample[49])
-    page.keyboard.press("r")
+    page.press("r")
     start = dict.fromkeys(sample[:3], "random")
     assert drawn(page, tmp_path) == start | {by_rank: "rank", sample[49]: "other"}
-    assert "3 random real; mark number 4 of the sample" in page.inner_text("#progress")
+    assert "3 random real; mark number 4 of the sample" in page.text("#progress")
     printed = facesift("calibrate", many, "--labels", tmp_path / "labels.csv", "--fpr", 0.7)
     assert "0 of 3 were" in printed
     assert "video that was skipped: 1\n" in printed
     choose(page, sample[1])
-    page.keyboard.press("u")
+    page.press("u")
     assert [name for name, how in drawn(page, tmp_path).items() if how == "random"] == sample[:1]
 
 
@@ -258,9 +301,9 @@ def test_two_samples_are_kept_apart(page, many, tmp_path):
         return [name for name, how in drawn(page, tmp_path).items() if how == "random"]
 
     first = sample_of(page, many, 9)
-    page.keyboard.type("rrrr")
+    page.type("rrrr")
     second = sample_of(page, many, 9, "--seed", 1)
-    page.keyboard.type("rr")
+    page.type("rr")
     assert (random(), len(drawn(page, tmp_path))) == (second[:2], 6)
     report(page, many)
     assert random() == second[:2]
@@ -270,7 +313,7 @@ def test_two_samples_are_kept_apart(page, many, tmp_path):
 
 def test_a_sample_that_was_all_marked_in_the_ranking_calibrates(page, tmp_path):
     dest = write_scores(tmp_path / "out", {f"/in/{n}.mp4": n / 10 for n in range(5)})
-    report(page, dest).keyboard.type("r" * 5)
+    report(page, dest).type("r" * 5)
     report(page, dest, "--random", 5)
     assert set(drawn(page, tmp_path).values()) == {"random"}
     assert "0 of 5" in facesift(
@@ -285,7 +328,7 @@ def test_marks_that_an_earlier_release_kept_are_sorted_anew(page, many, tmp_path
         for at in (0, 1, 5)
     ]
     stored = [f"facesift labels 1 {many}", json.dumps(kept)]
-    page.evaluate("(stored) => localStorage.setItem(...stored)", stored)
+    page.run("localStorage.setItem(...arguments)", *stored)
     sample_of(page, many, 9)
     assert list(drawn(page, tmp_path).values()) == ["random", "random", "other"]
 
@@ -294,37 +337,37 @@ def test_marks_that_an_earlier_release_kept_are_sorted_anew(page, many, tmp_path
     ("clicks", "keys"), [(2, []), (1, ["Enter"]), (1, ["Space"]), (2, ["Enter", "Space"])]
 )
 def test_one_press_of_a_button_labels_one_video(clicks, keys, page, many):
-    report(page, many).click("#detail button.real", click_count=clicks)
-    for key in keys:
-        page.keyboard.press(key)
-    assert (page.inner_text("#progress"), names(page, "#detail")) == ("1 marked", ["119.mp4"])
+    report(page, many)
+    (page.double_click if clicks == 2 else page.click)("#detail button.real")
+    page.press(*keys)
+    assert (page.text("#progress"), names(page, "#detail")) == ("1 marked", ["119.mp4"])
 
 
 def test_typing_in_a_menu_labels_nothing(page, many):
     report(page, many)
     for menu in ("#by", "#only"):
         page.focus(menu)
-        page.keyboard.type("fr")
-    assert page.inner_text("#progress") == "0 marked"
-    page.keyboard.press("Escape")
-    page.keyboard.press("f")
-    assert page.inner_text("#progress") == "1 marked"
+        page.type("fr")
+    assert page.text("#progress") == "0 marked"
+    page.press("Escape")
+    page.press("f")
+    assert page.text("#progress") == "1 marked"
 
 
 def test_undo_restores_each_label_and_shows_its_video(page, many):
     def shown():
-        pressed = page.locator("#detail [aria-pressed=true]").all_text_contents()
+        pressed = page.texts("#detail [aria-pressed=true]")
         return *names(page, "#detail"), *pressed
 
-    report(page, many).keyboard.type("rfkrku")
-    page.keyboard.type("/nothing\nz")
+    report(page, many).type("rfkrku")
+    page.type("/nothing\nz")
     assert shown() == ("119.mp4", "RealR")
-    page.keyboard.press("Control+z")
+    page.press("Control+z")
     assert shown() == ("119.mp4", "FakeF")
     page.click("#detail .undo")
     assert shown() == ("119.mp4",)
-    page.keyboard.type("zz")
-    assert (shown(), page.inner_text("#progress")) == (("010.mp4",), "0 marked")
+    page.type("zz")
+    assert (shown(), page.text("#progress")) == (("010.mp4",), "0 marked")
 
 
 def test_a_sample_ignores_the_scores_and_grows_without_changing(many):
@@ -341,8 +384,8 @@ def test_a_sample_ignores_the_scores_and_grows_without_changing(many):
 def test_heat_maps_come_only_from_the_weights_that_scored(page, folder, tmp_path):
     dest = shutil.copytree(folder / "out", tmp_path / "out")
     report(page, dest, "--top", 1)
-    assert "No heat maps" in page.inner_text("#notes")
-    assert (page.locator(".faces img").count(), page.locator(".heat").count()) == (4, 0)
+    assert "No heat maps" in page.text("#notes")
+    assert (page.count(".faces img"), page.count(".heat")) == (4, 0)
     retrained = write_planted_bundle(tmp_path / "planted", gain=300.0)
     with pytest.raises(FacesiftError, match="No results are of the model"):
         report(page, dest, "--model", retrained)
@@ -365,25 +408,25 @@ def test_heat_maps_from_triton_are_of_the_version_that_scored(page, folder, trit
 def test_format_1_alone_and_mixed(page, tmp_path):
     dest = shutil.copytree(Path(__file__).parents[1] / "results/format-1", tmp_path / "out")
     report(page, dest, "--top", 2)
-    assert (names(page), page.locator(".lane i").count()) == (["forged.mp4", "real.mp4"], 4)
-    assert "null" not in page.inner_text("main")
+    assert (names(page), page.count(".lane i")) == (["forged.mp4", "real.mp4"], 4)
+    assert "null" not in page.text("main")
     write_scores(dest, {f"/in/{n}.mp4": 0.5 for n in range(5)})
     (card,) = (dest / "models").iterdir()
     card.unlink()
-    assert "Accuracy and limits unknown" in report(page, dest).inner_text("#model")
-    assert "Not on this page" in page.inner_text("#notes")
+    assert "Accuracy and limits unknown" in report(page, dest).text("#model")
+    assert "Not on this page" in page.text("#notes")
 
 
 def test_a_row_without_a_peak_is_ranked_by_its_mean_among_the_others(page, tmp_path):
     scores = {"/a.mp4": (0.1, 0.9), "/b.mp4": (0.5, None), "/c.mp4": (0.2, 0.3)}
     report(page, write_scores(tmp_path / "out", scores))
-    assert page.locator("#videos .value").all_text_contents() == ["0.900", "0.500", "0.300"]
-    assert "before facesift measured peaks: 1." in page.inner_text("#notes")
+    assert page.texts("#videos .value") == ["0.900", "0.500", "0.300"]
+    assert "before facesift measured peaks: 1." in page.text("#notes")
 
 
 def test_with_nothing_scored_nothing_looks_clean(page, tmp_path):
     report(page, write_scores(tmp_path / "out", {"/in/a.mp4": None}), "--top", 5, "--random", 5)
-    page.keyboard.type("jfu")
+    page.type("jfu")
     assert (names(page), names(page, "#unscored")) == ([], ["a.mp4"])
 
 
@@ -399,8 +442,8 @@ def test_a_list_that_is_cut_short_says_so_and_the_histogram_is_whole(page, many,
         monkeypatch.setattr(module, "MOST_LISTED", 10)
     report(page, many)
     assert len(names(page)) == 11
-    assert "stops after 10 videos" in page.inner_text("#notes")
-    assert sum(json.loads(page.text_content("#data"))["histograms"]["peak"]) == 120
+    assert "stops after 10 videos" in page.text("#notes")
+    assert sum(json.loads(page.texts("#data")[0])["histograms"]["peak"]) == 120
 
 
 @pytest.mark.parametrize(

@@ -183,6 +183,8 @@ addEventListener("keydown", (event) => {
   const isUndo = key === "z" && !event.shiftKey;
   if (event.altKey || ((event.ctrlKey || event.metaKey) && !isUndo)) return;
   if (event.target.matches("input, select, option")) {
+    // Firefox would empty the search too.
+    if (key === "escape") event.preventDefault();
     if (key === "enter" || key === "escape") document.activeElement.blur();
     return;
   }
@@ -200,6 +202,12 @@ addEventListener("beforeunload", (event) => {
 $("download").onclick = () => {
   marks.download();
   state.unsaved = false;
+};
+$("load").onclick = () => $("labels-file").click();
+$("labels-file").onchange = async ({ target }) => {
+  $("loaded").textContent = marks.adopt(await target.files[0].text());
+  target.value = "";
+  refill();
 };
 for (const [id, sampling] of [["show-ranked", false], ["show-sample", true]]) {
   $(id).onclick = () => {

@@ -1,4 +1,5 @@
-// The reviewer's labels. The browser keeps them for this results folder, across reports.
+// The reviewer's labels. The browser keeps them for this results folder, across reports; Firefox
+// keeps them for this file's path alone, so `adopt` takes them from a download.
 
 class Marks {
   #key;
@@ -58,6 +59,27 @@ class Marks {
     const text = `\ufeff${rows.map((row) => `${row.join(",")}\r\n`).join("")}`;
     const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
     make("a", { href, download: "labels.csv" }).click();
+  }
+
+  // It replaces no mark, and takes all of the file or none. Returns what to tell the reviewer.
+  adopt(text) {
+    const marks = readTable(text).map(({ uri, version, label, drawn }) => ({
+      uri,
+      version,
+      label: label?.trim().toLowerCase(),
+      drawn: drawn === "rank" ? "rank" : "random",
+    }));
+    const remedy = "Choose a file that Download labels saved, as CSV in UTF-8.";
+    const isWhole = ({ uri, version, label }) =>
+      uri && !uri.includes("\ufffd") && version && ["real", "fake"].includes(label);
+    const wrong = marks.findIndex((mark) => !isWhole(mark));
+    if (!marks.length) return `Nothing loaded: the file has no labels. ${remedy}`;
+    if (wrong >= 0) return `Nothing loaded: row ${wrong + 2} needs a uri, a version, and real or fake. ${remedy}`;
+    const added = marks.filter((mark) => !this.#byUri.has(mark.uri));
+    for (const mark of added) this.#byUri.set(mark.uri, mark);
+    this.#save();
+    const left = marks.length - added.length;
+    return `Loaded ${counted(added.length, "label")}.${left ? ` Marked here already, and left so: ${thousands(left)}.` : ""}`;
   }
 
   #load() {
