@@ -1,6 +1,7 @@
 """Install a group of tests/tools.yml: python -m scripts.install_tools GROUP PREFIX"""
 
 import asyncio
+import os
 import sys
 from pathlib import Path
 
@@ -20,3 +21,5 @@ async def install_group(group, prefix):
 if __name__ == "__main__":
     group, prefix = sys.argv[1:]
     asyncio.run(install_group(group, Path(prefix).resolve()))
+    # rattler's threads cannot be stopped, and now and then crash an interpreter that shuts down.
+    os._exit(0)
