@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import BinaryIO
 
 from facesift.analysis.evidence import Evidence
+from facesift.analysis.provenance import read_provenance
 from facesift.core.errors import ModelError
 from facesift.core.records import Cause, Result
 from facesift.faces.extraction import FaceExtractor
@@ -16,7 +17,7 @@ from facesift.media.reader import read_video
 
 
 def analyze(
-    file: BinaryIO, extractor: FaceExtractor, scorers: Mapping[str, Scorer]
+    file: BinaryIO, extractor: FaceExtractor, scorers: Mapping[str, Scorer], trust_list: str = ""
 ) -> dict[str, Result]:
     """A result for each of `scorers`. Raises a `VideoError` if the file cannot be screened.
 
@@ -61,6 +62,9 @@ def analyze(
             detect_s=clock.seconds["detect"],
             score_s=clock.seconds[model] if len(scores[model]) else None,
         )
+    provenance = read_provenance(file, trust_list)
+    for result in results.values():
+        result.provenance = provenance
     return results
 
 

@@ -23,11 +23,13 @@ class TaskHandler:
         retry_s: float = DEFAULT_RETRY_S,
         requester_pays: bool = False,
         spool: Path | None = None,
+        trust_list: str = "",
     ) -> None:
         from facesift.faces.extraction import FaceExtractor
 
         self._s3 = S3(Retry(retry_s, has_answered=True), requester_pays=requester_pays)
         self._spool, self._extractor = spool, FaceExtractor(settings)
+        self._trust_list = trust_list
         self._scorers = {model.card.sha256: model.open() for model in models}
 
     def __call__(self, task: Task | HealthCheck) -> dict[str, Result]:
@@ -40,7 +42,8 @@ class TaskHandler:
             return self(task.known_good) if task.known_good else {}
         try:
             with open_input(where_stored(task.video, self._spool), self._s3) as file:
-                return analyze(file, self._extractor, {m: self._scorers[m] for m in task.models})
+                scorers = {model: self._scorers[model] for model in task.models}
+                return analyze(file, self._extractor, scorers, self._trust_list)
         except VideoError as error:
             failure = Result.failure(error.cause, str(error))
         except MemoryError:

@@ -5,6 +5,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 
+from facesift.core.provenance import read_trust_list
 from facesift.core.records import HealthCheck, Task
 from facesift.executors.machine import choose_workers
 from facesift.executors.pool import Pool
@@ -21,6 +22,7 @@ class Workers:
 
     def __init__(self, options: JobOptions, spool: Path | None = None) -> None:
         self._options, self._spool = options, spool
+        self._trust_list = read_trust_list()
         self.size = (choose_cluster_workers if options.cluster else choose_workers)(options.workers)
         self.are_on_ray = bool(options.cluster) or (options.ray != "local" and host_drives_ray())
         self.models = choose_models(
@@ -42,6 +44,7 @@ class Workers:
             options.patience,
             options.requester_pays,
             self._spool,
+            trust_list=self._trust_list,
         )
         with ExitStack() as stack:
             executor = local_processes(make_handler)
