@@ -10,6 +10,7 @@ import typer
 from facesift.cli.result_options import By, Dest, ModelChoice, SettingsChoice, show_calibration
 from facesift.cli.terminal import printable, say
 from facesift.core.errors import FacesiftError
+from facesift.core.provenance import describe
 from facesift.core.records import Status
 from facesift.inference.bundle import Card
 from facesift.results.measures import Measure
@@ -106,3 +107,5 @@ def _show(rows: Iterable[dict[str, Any]], card: Card | None) -> None:
         if standing := card and card.standing(row["score"]):
             remark += f"  ({standing})"
         say(f"{ranked}  {peak}  {status:11}  {frames:>7}  {row['uri']}{remark}")
+        if marker := describe(row["provenance"]):
+            say(f"{'':8}{marker}")

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from facesift.core.provenance import describe
 from facesift.core.records import Indices
 from facesift.results.measures import Measure
 from facesift.results.runs import Run
@@ -74,17 +75,21 @@ class Listing:
             values = rows[name].to_pylist()
             scored[name] = [value and round(value, decimals) for value in values]
         scored["flagged"] = self._flags.take(self.listed).to_pylist()
+        scored["provenance"] = list(map(describe, rows["provenance"].to_pylist()))
         ranks = {}
         for by, order in self.orders.items():
             rank = np.zeros(len(self._run.rows), int)
             rank[order] = np.arange(1, len(order) + 1)
             ranks[by] = rank[self.listed].tolist()
-        unscored = self._run.rows.select(["uri", "status", "detail"]).take(self.unscored)
+        unscored = self._run.rows.select(["uri", "status", "detail", "provenance"]).take(
+            self.unscored
+        )
         # Rare statuses first, so that they are the last to be cut off.
         counts = pc.value_counts(unscored["status"])
         commonness = counts.field(1).take(pc.index_in(unscored["status"], counts.field(0)))
-        unscored = unscored.take(pc.sort_indices(commonness)[:MOST_LISTED])
-        whole = {"scored": scored, "ranks": ranks, "unscored": unscored.to_pydict()}
+        unscored = unscored.take(pc.sort_indices(commonness)[:MOST_LISTED]).to_pydict()
+        unscored["provenance"] = list(map(describe, unscored["provenance"]))
+        whole = {"scored": scored, "ranks": ranks, "unscored": unscored}
         text = json.dumps(whole, separators=(",", ":"), ensure_ascii=False)
         return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
 

@@ -21,6 +21,7 @@ function videoRow({ video, number, value, mark, chosen, onclick }) {
     span(
       "tags",
       value !== null && video.flagged && span("tag flagged", "flagged"),
+      value !== null && video.provenance && span("tag provenance", "provenance"),
       video.partial && span("tag damaged", "damaged"),
     ),
     mark && span(`tag ${mark.label}`, mark.label),
@@ -34,7 +35,7 @@ function matching(uris, places, wanted) {
   return part ? places.filter((place) => plain(uris[place]).includes(part)) : places;
 }
 
-function listUnscored({ uri, status, detail }) {
+function listUnscored({ uri, status, detail, provenance }) {
   if (!uri.length) return;
   const show = (first) => {
     const cause = $("unscored-status").value;
@@ -46,7 +47,7 @@ function listUnscored({ uri, status, detail }) {
         {},
         span("tag damaged", status[place].replace("_", " ")),
         span("file", ...nameAndFolder(uri[place])),
-        span("cause", visible(detail[place] ?? "")),
+        span("cause", visible([detail[place], provenance[place]].filter(Boolean).join(". "))),
       );
     $("unscored-videos").replaceChildren(...places.slice(first, first + PAGE).map(row));
     pager($("unscored-pager"), first, places.length, show);
