@@ -1,4 +1,4 @@
-# The one image for `facesift screen`, `facesift watch` and every Ray node. From the project's root:
+# The one image for `facesift screen`, `watch` and `serve`, and every Ray node. From the project's root:
 #   docker build -f deploy/Dockerfile -t facesift:0.2.0 .
 ARG BASE=python:3.11.16-slim-trixie
 

@@ -1,5 +1,5 @@
-# Gives the job and the watcher your AWS profiles, so that they assume a role themselves and renew
-# it. Keys passed from a shell would expire with its session. env.example turns this on.
+# Gives the job, the watcher and the server your AWS profiles, so that they assume a role themselves
+# and renew it. Keys passed from a shell would expire with its session. env.example turns this on.
 x-profile: &profile
   volumes:
     - type: bind
@@ -19,3 +19,4 @@ x-profile: &profile
 services:
   screen: *profile
   watch: *profile
+  serve: *profile

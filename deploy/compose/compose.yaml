@@ -39,15 +39,23 @@ x-facesift: &facesift
 
 x-screening: &screening
   <<: *facesift
-  shm_size: 512m
   depends_on:
     triton: {condition: service_healthy}
-  environment:  # passed on from your shell or .env, where set
-    - AWS_ACCESS_KEY_ID
-    - AWS_SECRET_ACCESS_KEY
-    - AWS_SESSION_TOKEN
-    - AWS_DEFAULT_REGION
-    - AWS_ENDPOINT_URL
+  environment: &variables  # passed on from your shell or .env, where set
+    AWS_ACCESS_KEY_ID:
+    AWS_SECRET_ACCESS_KEY:
+    AWS_SESSION_TOKEN:
+    AWS_DEFAULT_REGION:
+    AWS_ENDPOINT_URL:
+    FACESIFT_C2PA_TRUST_LIST:
+    FACESIFT_WEBHOOK_SECRET:
+
+x-lasting: &lasting
+  <<: *screening
+  stop_grace_period: 11m  # a video's deadline, and a minute to commit
+  restart: unless-stopped
+
+x-probe: &probe import sys, urllib.request as r; r.urlopen(sys.argv[1])
 
 services:
   repository:
@@ -102,9 +110,10 @@ services:
     volumes: [*data, *tmp, *videos]
 
   watch:
-    <<: *screening
+    <<: *lasting
     profiles: [watch]
-    command:
+    entrypoint:
+      - facesift
       - watch
       - ${QUEUE_URL:-}
       - --output=${OUTPUT:-results}
@@ -113,13 +122,33 @@ services:
       - --metrics-port=9400
       - --metrics-host=0.0.0.0
       - --log-format=json
+    command: ${WATCH_OPTIONS:-}
     ports: ["127.0.0.1:9400:9400"]
     healthcheck:
-      test:
-        - CMD
-        - python
-        - -Ic
-        - import urllib.request as r; r.urlopen("http://127.0.0.1:9400/healthz")
+      test: [CMD, python, -Ic, *probe, "http://127.0.0.1:9400/healthz"]
       start_period: 5m
-    stop_grace_period: 11m  # a video's deadline, and a minute to commit
-    restart: unless-stopped
+
+  serve:
+    <<: *lasting
+    profiles: [serve]
+    entrypoint:
+      - facesift
+      - serve
+      - --host=0.0.0.0
+      - --output=${OUTPUT:-results}
+      - --spool=/data/uploads
+      - --model=${MODEL:-sifter}
+      - --triton=triton:8001
+      - --metrics-port=9400
+      - --metrics-host=0.0.0.0
+      - --log-format=json
+    command: ${SERVE_OPTIONS:-}
+    environment:
+      <<: *variables
+      FACESIFT_TOKEN:
+    ports:
+      - 127.0.0.1:8080:8080
+      - 127.0.0.1:9401:9400  # metrics
+    healthcheck:
+      test: [CMD, python, -Ic, *probe, "http://127.0.0.1:8080/readyz"]
+      start_period: 5m

@@ -1,4 +1,4 @@
-# All three parts on EKS. The queue and the roles are outputs of deploy/aws.
+# All four parts on EKS. The queue and the roles are outputs of deploy/aws.
 image: 111122223333.dkr.ecr.eu-west-1.amazonaws.com/facesift:0.2.0
 output: s3://example-screening/results
 env:
@@ -11,6 +11,10 @@ batch:
 
 watcher:
   queueUrl: https://sqs.eu-west-1.amazonaws.com/111122223333/facesift
+
+server:
+  tokenSecret: facesift-token
+  namespaces: [uploads]
 
 triton:
   repository: s3://example-screening/models

@@ -47,9 +47,14 @@ def expanded(text):
     return re.sub(r"\$\$|\$\(\w+\)", lambda match: "$" if match[0] == "$$" else "FILLED IN", text)
 
 
-def watcher_words(objects):
-    watcher = container("watcher", objects)
-    return [expanded(word) for word in watcher["command"] + watcher["args"]]
+def words_of(name, objects):
+    its = container(name, objects)
+    return [expanded(word) for word in its["command"] + its["args"]]
+
+
+def service(name, objects):
+    (found,) = [s for s in of_kind("Service", objects) if s["metadata"]["name"] == f"fs-{name}"]
+    return found
 
 
 def job_words(objects, folder):

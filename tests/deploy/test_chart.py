@@ -16,7 +16,8 @@ from tests.deploy.chart import (
     of_kind,
     pods,
     render,
-    watcher_words,
+    service,
+    words_of,
 )
 from tests.deploy.support import AWKWARD, ROOT, parsed, tool
 from tests.support.commands import free_ports
@@ -48,11 +49,12 @@ def test_helm_finds_no_fault():
     assert "0 chart(s) failed" in helm("lint", "--strict", values=EVERY_OPTION).stdout
 
 
-def test_objects_and_rays_pods_fit_the_kubernetes_schemas(everything):
+def test_objects_and_rays_pods_fit_the_kubernetes_schemas(everything, example):
     custom = {"RayJob", "PodMonitor", "PrometheusRule"}
     built_in = [each for each in everything if each["kind"] not in custom]
     templates = [{"apiVersion": "v1", "kind": "Pod", **pod} for pod in pods(everything).values()]
-    assert len(templates) == 5
+    assert len(templates) == 6
+    built_in += [each for each in example if each["metadata"]["name"] == "fs-server"]  # its disk
     for each in built_in + templates:
         kubernetes_validate.validate(each, "1.31", strict=True)
 
@@ -67,11 +69,11 @@ def test_every_mount_and_account_exists(everything):
 
 
 def test_the_commands_parse_and_find_triton(example, tmp_path):
-    (service,) = of_kind("Service", example)
-    address = f"{service['metadata']['name']}:{service['spec']['ports'][0]['port']}"
-    assert service["spec"]["selector"] == pods(example)["triton"]["metadata"]["labels"]
+    triton = service("triton", example)
+    address = f"{triton['metadata']['name']}:{triton['spec']['ports'][0]['port']}"
+    assert triton["spec"]["selector"] == pods(example)["triton"]["metadata"]["labels"]
     (screen, job), (watch, watcher) = map(
-        parsed, [job_words(example, tmp_path), watcher_words(example)]
+        parsed, [job_words(example, tmp_path), words_of("watcher", example)]
     )
     assert (screen, watch) == ("screen", "watch")
     assert (job["ray"], job["workers"]) == ("auto", 64)
@@ -82,7 +84,55 @@ def test_the_commands_parse_and_find_triton(example, tmp_path):
     assert pods(example)["watcher"]["spec"]["terminationGracePeriodSeconds"] > watcher["timeout"]
 
 
-@pytest.mark.parametrize("pod", ["head", "watcher"])
+def test_the_server_listens_where_its_service_and_probes_look(example):
+    command, options = parsed(words_of("server", example))
+    pod, server = pods(example)["server"], container("server", example)
+    ports = {each["name"]: each["containerPort"] for each in server["ports"]}
+    assert (command, options["host"], options["triton"]) == ("serve", "0.0.0.0", "fs-triton:8001")
+    assert ports == {"http": options["port"], "scrape": options["metrics_port"]}
+    spec = service("server", example)["spec"]
+    assert spec["selector"] == pod["metadata"]["labels"]
+    assert [each["port"] for each in spec["ports"]] == [options["port"]]
+    assert server["readinessProbe"]["httpGet"] == {"path": "/readyz", "port": "http"}
+    assert server["livenessProbe"]["httpGet"] == {"path": "/healthz", "port": "http"}
+    assert pod["spec"]["terminationGracePeriodSeconds"] > options["timeout"]
+
+
+def test_one_server_at_a_time_has_a_spool_that_lasts(example, everything):
+    named = {each["kind"]: each for each in example if each["metadata"]["name"] == "fs-server"}
+    deployment, pod = named["Deployment"]["spec"], pods(example)["server"]["spec"]
+    assert (deployment["replicas"], deployment["strategy"]) == (1, {"type": "Recreate"})
+    (volume,) = [each for each in pod["volumes"] if "persistentVolumeClaim" in each]
+    assert volume["persistentVolumeClaim"]["claimName"] == "fs-server"
+    assert "keep" in named["PersistentVolumeClaim"]["metadata"]["annotations"].values()
+    mounts = {each["name"]: each["mountPath"] for each in pod["containers"][0]["volumeMounts"]}
+    spool = parsed(words_of("server", example))[1]["spool"]
+    assert str(spool).startswith(mounts[volume["name"]] + "/")
+    assert pod["securityContext"]["fsGroup"] == pod["securityContext"]["runAsGroup"]
+    # With results on a volume it lies beside them, and that volume's owners are left alone.
+    assert parsed(words_of("server", everything))[1]["spool"] is None
+    assert not of_kind("PersistentVolumeClaim", everything)
+    assert "fsGroup" not in json.dumps(everything)
+
+
+def test_only_the_server_gets_the_token(everything):
+    holders = [name for name, pod in pods(everything).items() if "facesift-token" in str(pod)]
+    assert holders == ["server"]
+    server = container("server", everything)
+    key = {"name": "facesift-token", "key": "FACESIFT_TOKEN"}
+    assert {"name": "FACESIFT_TOKEN", "valueFrom": {"secretKeyRef": key}} in server["env"]
+    assert server["envFrom"] == [{"secretRef": {"name": "keys"}}]
+
+
+def test_the_server_has_options_of_its_own():
+    own = [f"--allow=s3://videos/{AWKWARD}", "--log-format", "text"]
+    objects = render(options=["--frames=64"], server={"options": own})
+    (_, server), (_, watcher) = (parsed(words_of(name, objects)) for name in ("server", "watcher"))
+    assert (*server["allow"], server["frames"]) == (f"s3://videos/{AWKWARD}", 64)
+    assert (server["log_format"], watcher["log_format"]) == ("text", "json")
+
+
+@pytest.mark.parametrize("pod", ["head", "watcher", "server"])
 def test_a_pod_waits_for_triton(example, pod):
     (waiter,) = pods(example)[pod]["spec"]["initContainers"]
     port = free_ports()
@@ -118,19 +168,21 @@ def test_values_stay_text(tmp_path):
         batch={"inputs": inputs},
         watcher={"queueUrl": AWKWARD},
     )
-    (_, job), (_, watcher) = map(parsed, [job_words(objects, tmp_path), watcher_words(objects)])
+    (_, job), (_, watcher) = map(
+        parsed, [job_words(objects, tmp_path), words_of("watcher", objects)]
+    )
     assert list(job["inputs"]) == inputs
     assert watcher["queue_url"] == AWKWARD
     for options in (job, watcher):
         assert (options["output"], *options["model"], options["frames"]) == (output, AWKWARD, 64)
-    for name in ("head", "worker", "watcher", "triton"):
-        variables = {each["name"]: each["value"] for each in container(name, objects)["env"]}
+    for name in ("head", "worker", "watcher", "server", "triton"):
+        variables = {each["name"]: each.get("value") for each in container(name, objects)["env"]}
         assert expanded(variables["NOTE"]) == AWKWARD
 
 
 def test_the_users_options_take_the_place_of_the_charts(tmp_path):
     objects = render(models=["a"], options=["--workers=3", "--log-format", "text", "--model=b"])
-    for _, options in map(parsed, [job_words(objects, tmp_path), watcher_words(objects)]):
+    for _, options in map(parsed, [job_words(objects, tmp_path), words_of("watcher", objects)]):
         assert (options["workers"], options["log_format"]) == (3, "text")
         assert (*options["model"], options["metrics_port"]) == ("a", "b", 9400)
 
@@ -148,7 +200,7 @@ def open_ports(objects, target, labels, namespace="ours"):
             peer.get("namespaceSelector", here), {"kubernetes.io/metadata.name": namespace}
         ) and selects(peer.get("podSelector", {"matchLabels": {}}), labels)
 
-    in_use = {6379, 8000, 8001, 8002, 8265, 9400, 10001}
+    in_use = {6379, 8000, 8001, 8002, 8080, 8265, 9400, 10001}
     policies = [
         each["spec"]
         for each in of_kind("NetworkPolicy", objects)
@@ -175,8 +227,17 @@ def test_only_the_pods_that_need_to_can_connect(example, everything):
     assert 8265 in open_ports(example, "head", labels["submitter"])
     assert 6379 in open_ports(example, "head", labels["worker"])
     assert not open_ports(example, "head", labels["watcher"])
-    for client in ("head", "worker", "watcher"):
+    for client in ("head", "worker", "watcher", "server"):
         assert open_ports(example, "triton", labels[client]) == {8001}
+
+
+def test_only_the_namespaces_named_reach_the_server(example):
+    for target in pods(example):
+        assert open_ports(example, target, {}, "uploads") == (
+            {8080} if target == "server" else set()
+        )
+    assert not open_ports(example, "server", pods(example)["worker"]["metadata"]["labels"])
+    assert not open_ports(render(server={"namespaces": []}), "server", {}, "uploads")
 
 
 def test_the_operator_reaches_the_job_from_any_namespace_unless_one_is_named(example):
@@ -203,10 +264,11 @@ def test_triton_sees_only_its_folder_of_a_volume(place, folder):
 
 
 def test_nothing_is_public_or_privileged(example):
-    (job,), (service,) = of_kind("RayJob", example), of_kind("Service", example)
+    (job,) = of_kind("RayJob", example)
     cluster = job["spec"]["rayClusterSpec"]
     assert cluster["authOptions"] == {"mode": "token"}
-    assert cluster["headGroupSpec"]["serviceType"] == service["spec"]["type"] == "ClusterIP"
+    assert cluster["headGroupSpec"]["serviceType"] == "ClusterIP"
+    assert [each["spec"]["type"] for each in of_kind("Service", example)] == ["ClusterIP"] * 2
     assert not re.search('host(Port|Network|Path|PID)|Ingress"[,}]', json.dumps(example))
     contexts = [cluster["autoscalerOptions"]["securityContext"]]
     for name, pod in pods(example).items():
@@ -225,9 +287,9 @@ def test_only_triton_takes_a_gpu(example):
 
 
 def test_a_part_without_its_first_value_is_left_out():
-    objects = render(batch={"inputs": []}, triton={"repository": ""})
+    objects = render(batch={"inputs": []}, server={"tokenSecret": ""}, triton={"repository": ""})
     assert list(pods(objects)) == ["watcher"]
-    assert parsed(watcher_words(objects))[1]["triton"] is None
+    assert parsed(words_of("watcher", objects))[1]["triton"] is None
     assert "initContainers" not in pods(objects)["watcher"]["spec"]
 
 
@@ -250,7 +312,12 @@ SCRATCH = {
     "volumes": [{"name": "scratch", "emptyDir": {}}],
     "volumeMounts": [{"name": "scratch", "mountPath": "/scratch"}],
 }
-NO_PART = {"batch": {"inputs": []}, "watcher": {"queueUrl": ""}, "triton": {"repository": ""}}
+NO_PART = {
+    "batch": {"inputs": []},
+    "watcher": {"queueUrl": ""},
+    "server": {"tokenSecret": ""},
+    "triton": {"repository": ""},
+}
 
 
 @pytest.mark.parametrize(
@@ -264,6 +331,11 @@ NO_PART = {"batch": {"inputs": []}, "watcher": {"queueUrl": ""}, "triton": {"rep
         ({**EVERY_OPTION, "output": "/mnt/archive2"}, "go with the pod"),
         ({"env": {"AWS_SECRET_ACCESS_KEY": "x"}}, "secretName"),
         ({"env": {"FACESIFT_TRITON_AUTHORIZATION": "x"}}, "secretName"),
+        ({"env": {"FACESIFT_TOKEN": "x"}}, "server.tokenSecret"),
+        ({"env": {"FACESIFT_WEBHOOK_SECRET": "x"}}, "secretName"),
+        ({**NO_PART, "server": {"tokenSecret": "token"}, "output": "/tmp"}, "go with the pod"),
+        ({"server": {"replicas": 2}}, "replicas"),
+        ({"server": {"namespaces": ["*"]}}, "namespaces"),
         ({"watcher": {"queueURL": "x"}}, "queueURL"),
         ({"batch": {"inputs": "s3://videos"}}, "inputs"),
         ({"batch": {"workers": {"minPods": 20}}}, "above maxPods"),

@@ -8,6 +8,7 @@ import tomllib
 
 import pytest
 
+from facesift.core.provenance import TRUST_LIST_VARIABLE
 from tests.deploy.support import DEPLOY, ROOT, call, parsed
 
 COMPOSE = DEPLOY / "compose"
@@ -19,8 +20,12 @@ def compose(settings="env.example", **env):
     return json.loads(printed.replace("$$", "$"))["services"]  # it prints a file to be read again
 
 
+def uncommented_settings():
+    return re.sub(r"^#(?=\w)", "", (COMPOSE / "env.example").read_text(), flags=re.M)
+
+
 def options_of(service):
-    return parsed((service.get("entrypoint") or ["facesift"]) + service["command"])
+    return parsed((service.get("entrypoint") or ["facesift"]) + (service.get("command") or []))
 
 
 @pytest.fixture(scope="module")
@@ -66,6 +71,7 @@ def test_versions_agree(services):
 def test_nothing_is_public_or_root(services):
     ports = [port for service in services.values() for port in service.get("ports", [])]
     assert {port["host_ip"] for port in ports} == {"127.0.0.1"}
+    assert len({port["published"] for port in ports}) == len(ports)
     for service in services.values():
         assert (service["user"], service["cap_drop"]) == ("1000:1000", ["ALL"])
 
@@ -81,6 +87,32 @@ def test_the_commands_parse_and_meet(services):
     assert options["watch"]["metrics_port"] == services["watch"]["ports"][0]["target"]
     minutes = int(services["watch"]["stop_grace_period"].removesuffix("m0s"))
     assert minutes * 60 > options["watch"]["timeout"]
+
+
+def test_the_server_is_published_where_it_listens_and_its_spool_lasts(services):
+    serve = services["serve"]
+    command, options = options_of(serve)
+    assert (command, options["host"], options["triton"]) == ("serve", "0.0.0.0", "triton:8001")
+    assert [port["target"] for port in serve["ports"]] == [options["port"], options["metrics_port"]]
+    assert serve["healthcheck"]["test"][-1] == f"http://127.0.0.1:{options['port']}/readyz"
+    (data,) = [each["target"] for each in serve["volumes"] if each["type"] == "bind"]
+    assert str(options["spool"]).startswith(f"{data}/")
+    assert int(serve["stop_grace_period"].removesuffix("m0s")) * 60 > options["timeout"]
+
+
+def test_secrets_and_options_come_from_the_settings(tmp_path):
+    settings = uncommented_settings().replace("TOKEN=''", "TOKEN='t$k #n'")
+    (tmp_path / "env").write_text(settings.replace("SECRET=''", "SECRET='whsec_x'"))
+    services = compose(tmp_path / "env", HOME=str(tmp_path))
+    assert [name for name, service in services.items() if "t$k #n" in str(service)] == ["serve"]
+    for name in ("screen", "watch", "serve"):
+        variables = services[name]["environment"]
+        assert variables["FACESIFT_WEBHOOK_SECRET"] == "whsec_x"
+        assert variables[TRUST_LIST_VARIABLE] == "trust.pem"
+    assert options_of(services["watch"])[1]["frames"] == 64
+    _, options = options_of(services["serve"])
+    assert list(options["allow"]) == ["s3://example-videos/uploads/"]
+    assert options["notify"] == "https://hooks.example.com/facesift"
 
 
 def test_videos_keep_their_path_and_cannot_be_changed():
@@ -100,7 +132,7 @@ def test_each_image_is_built_once_and_never_pulled(services):
             assert service["pull_policy"] == ("build" if "build" in service else "never")
 
 
-@pytest.mark.parametrize("name", ["screen", "watch"])
+@pytest.mark.parametrize("name", ["screen", "watch", "serve"])
 def test_a_profile_gives_a_role_that_renews_itself(name, tmp_path):
     (tmp_path / ".aws").mkdir()
     (tmp_path / ".aws/config").write_text(
@@ -109,8 +141,7 @@ def test_a_profile_gives_a_role_that_renews_itself(name, tmp_path):
     (tmp_path / ".aws/credentials").write_text(
         "[me]\naws_access_key_id = a\naws_secret_access_key = b"
     )
-    settings = re.sub(r"^#(?=\w)", "", (COMPOSE / "env.example").read_text(), flags=re.M)
-    (tmp_path / "env").write_text(settings)
+    (tmp_path / "env").write_text(uncommented_settings())
     shell = {"HOME": str(tmp_path), "AWS_ACCESS_KEY_ID": "old", "AWS_SECRET_ACCESS_KEY": "old"}
     service = compose(tmp_path / "env", **shell)[name]
     (mount,) = [each for each in service["volumes"] if each.get("source") == f"{tmp_path}/.aws"]

@@ -1,6 +1,6 @@
 apiVersion: v2
 name: facesift
-description: Screens videos for forged faces, as a batch job on KubeRay and as uploads arrive.
+description: Screens videos for forged faces, as a batch job on KubeRay, as uploads arrive, and over HTTP.
 type: application
 version: 0.2.0
 appVersion: 0.2.0

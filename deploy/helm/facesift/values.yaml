@@ -1,5 +1,5 @@
-# Three parts, each installed when its first value is set: batch.inputs or batch.list,
-# watcher.queueUrl, and triton.repository.
+# Four parts, each installed when its first value is set: batch.inputs or batch.list,
+# watcher.queueUrl, server.tokenSecret, and triton.repository.
 
 # Required: the image that you built from deploy/Dockerfile and pushed, with its tag or digest.
 image: ""
@@ -10,16 +10,16 @@ output: ""
 # Names in Triton's repository. Without Triton: sifter, or bundle folders on one of `volumes`.
 models: [sifter]
 timeoutSeconds: 600
-# More options for the job and the watcher, such as ["--frames=64"]. One that the chart sets too
-# takes its place.
+# More options for the job, the watcher and the server, such as ["--frames=64"]. One that the chart
+# sets too takes its place.
 options: []
 
 # For every pod, Triton's too, such as AWS_DEFAULT_REGION. Keys and tokens belong in a Secret.
 env: {}
-# A Secret of yours whose keys become environment variables of the job and the watcher.
+# A Secret of yours whose keys become environment variables of every pod but Triton's.
 secretName: ""
 serviceAccountAnnotations: {}  # eks.amazonaws.com/role-arn
-# For the job's pods and the watcher's.
+# For every pod but Triton's.
 volumes: []
 volumeMounts: []
 
@@ -44,6 +44,20 @@ batch:
 watcher:
   queueUrl: ""
   replicas: 1
+  cpus: 4
+  memory: 8Gi
+  nodeSelector: {}
+  tolerations: []
+
+server:
+  # A Secret of yours with the key FACESIFT_TOKEN, of 16 characters or more.
+  tokenSecret: ""
+  namespaces: []  # whose pods may call it; the release's own too must be named
+  options: []  # for it alone, such as ["--allow=s3://BUCKET/PREFIX/"]
+  # With results in S3, accepted uploads wait on a disk of this size. Group 1000 is given that disk,
+  # and any of `volumes` that is not read-only, if its driver applies fsGroup.
+  spoolSize: 150Gi
+  spoolStorageClass: ""
   cpus: 4
   memory: 8Gi
   nodeSelector: {}

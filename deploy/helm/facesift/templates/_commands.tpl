@@ -8,24 +8,39 @@
 {{- end -}}
 {{- $words = append $words (printf "--timeout=%d" (int .Values.timeoutSeconds)) -}}
 {{- $monitoring := list "--metrics-port=9400" "--metrics-host=0.0.0.0" "--log-format=json" -}}
-{{- $words = include "facesift.notInOptions" (list (concat $words $monitoring) .) | fromJsonArray -}}
-{{- concat $words .Values.options | toJson -}}
+{{- concat $words $monitoring | toJson -}}
 {{- end }}
 
-{{/* facesift refuses an option twice, so the user's takes the place of ours. --model adds up. */}}
-{{- define "facesift.notInOptions" -}}
+{{/*
+Our words, then the user's. facesift refuses an option twice, so theirs takes the place of ours.
+--model adds up.
+*/}}
+{{- define "facesift.withOptions" -}}
 {{- $theirs := list -}}
-{{- range (last .).Values.options }}{{ $theirs = append $theirs (splitList "=" . | first) }}{{ end -}}
+{{- range last . }}{{ $theirs = append $theirs (splitList "=" . | first) }}{{ end -}}
 {{- $kept := list -}}
 {{- range first . -}}
 {{- if not (has (splitList "=" . | first) (without $theirs "--model")) }}{{ $kept = append $kept . }}{{ end -}}
 {{- end -}}
-{{- toJson $kept -}}
+{{- concat $kept (last .) | toJson -}}
 {{- end }}
 
 {{- define "facesift.watchWords" -}}
 {{- $options := include "facesift.options" . | fromJsonArray -}}
+{{- $options = include "facesift.withOptions" (list $options .Values.options) | fromJsonArray -}}
 {{- concat (list "watch") $options (list "--" .Values.watcher.queueUrl) | toJson -}}
+{{- end }}
+
+{{/* Results on a volume have the spool beside them. Otherwise it is a folder on its own disk. */}}
+{{- define "facesift.spool" -}}
+{{- if hasPrefix "s3://" (lower .Values.output) }}/spool/uploads{{ end -}}
+{{- end }}
+
+{{- define "facesift.serveWords" -}}
+{{- $words := list "serve" "--host=0.0.0.0" "--port=8080" -}}
+{{- with include "facesift.spool" . }}{{ $words = append $words (print "--spool=" .) }}{{ end -}}
+{{- $words = concat $words (include "facesift.options" . | fromJsonArray) -}}
+{{- include "facesift.withOptions" (list $words (concat .Values.options .Values.server.options)) -}}
 {{- end }}
 
 {{- define "facesift.screenWords" -}}
@@ -33,9 +48,9 @@
 {{- $workers := printf "--workers=%d" (mul $batch.workers.maxPods $batch.workers.cpus) -}}
 {{- $words := list "screen" "--ray=auto" $workers -}}
 {{- with $batch.list }}{{ $words = append $words (print "--list=" .) }}{{ end -}}
-{{- $words = include "facesift.notInOptions" (list $words .) | fromJsonArray -}}
-{{- $options := include "facesift.options" . | fromJsonArray -}}
-{{- concat $words $options (list "--") $batch.inputs | toJson -}}
+{{- $words = concat $words (include "facesift.options" . | fromJsonArray) -}}
+{{- $words = include "facesift.withOptions" (list $words .Values.options) | fromJsonArray -}}
+{{- concat $words (list "--") $batch.inputs | toJson -}}
 {{- end }}
 
 {{/*
@@ -45,6 +60,15 @@ between. So it only names this script, where one layer of quoting is enough.
 {{- define "facesift.screenScript" -}}
 exec facesift
 {{- range include "facesift.screenWords" . | fromJsonArray }} '{{ replace "'" `'\''` . }}'{{ end }}
+{{- end }}
+
+{{/* A container's command, from its words. */}}
+{{- define "facesift.command" -}}
+command: [facesift]
+args:
+  {{- range fromJsonArray . }}
+  - {{ include "facesift.literal" . }}
+  {{- end }}
 {{- end }}
 
 {{/* Text for a container's args or env, where Kubernetes would fill in $(VAR). */}}

@@ -18,6 +18,10 @@ securityContext:
   runAsUser: 1000
   runAsGroup: 1000
   seccompProfile: {type: RuntimeDefault}
+  {{- if .ownsVolumes }}
+  fsGroup: 1000  # a new disk belongs to root
+  fsGroupChangePolicy: OnRootMismatch
+  {{- end }}
 nodeSelector: {{ toJson .part.nodeSelector }}
 tolerations: {{ toJson .part.tolerations }}
 {{- with .top.Values.imagePullSecrets }}
@@ -26,6 +30,28 @@ imagePullSecrets:
   - name: {{ toJson . }}
   {{- end }}
 {{- end }}
+{{- end }}
+
+{{/* A watcher's or the server's, which run until they are stopped. */}}
+{{- define "facesift.lastingPod" -}}
+{{ include "facesift.pod" . }}
+# A video's deadline, and a minute to commit.
+terminationGracePeriodSeconds: {{ add .top.Values.timeoutSeconds 60 }}
+# The pod's pause process then collects what killed workers leave behind.
+shareProcessNamespace: true
+{{ include "facesift.waitForTriton" .top }}
+{{- end }}
+
+{{/* It is given the name of the port. */}}
+{{- define "facesift.healthProbes" -}}
+startupProbe:
+  httpGet: {path: /healthz, port: {{ . }}}
+  timeoutSeconds: 5
+  failureThreshold: 90
+livenessProbe:
+  httpGet: {path: /healthz, port: {{ . }}}
+  timeoutSeconds: 5
+  failureThreshold: 30
 {{- end }}
 
 {{- define "facesift.confined" -}}
@@ -39,10 +65,15 @@ readOnlyRootFilesystem: true
 {{- end }}
 
 {{- define "facesift.environment" -}}
-{{- with .env }}
+{{- if or .env .tokenSecret }}
 env:
-  {{- range $name, $value := . }}
+  {{- range $name, $value := .env }}
   - {name: {{ toJson $name }}, value: {{ include "facesift.literal" $value }}}
+  {{- end }}
+  {{- with .tokenSecret }}
+  - name: FACESIFT_TOKEN
+    valueFrom:
+      secretKeyRef: {name: {{ toJson . }}, key: FACESIFT_TOKEN}
   {{- end }}
 {{- end }}
 {{- with .secretName }}
@@ -56,7 +87,7 @@ envFrom:
 image: {{ toJson .top.Values.image }}
 securityContext:
   {{- include "facesift.readOnly" . | nindent 2 }}
-{{- include "facesift.environment" .top.Values }}
+{{- include "facesift.environment" (merge (pick . "tokenSecret") (pick .top.Values "env" "secretName")) }}
 resources:
   # Ray and facesift both take their size from the limits.
   limits: {cpu: {{ .part.cpus }}, memory: {{ .part.memory }}}

@@ -1,9 +1,9 @@
 {{/* Mistakes that would otherwise show only on the cluster, or not at all. */}}
 {{- $values := .Values }}
-{{- $screens := or $values.batch.inputs $values.batch.list $values.watcher.queueUrl }}
+{{- $screens := or $values.batch.inputs $values.batch.list $values.watcher.queueUrl $values.server.tokenSecret }}
 
 {{- if not (or $screens $values.triton.repository) }}
-{{- fail "There is nothing to install; set batch.inputs, watcher.queueUrl or triton.repository." }}
+{{- fail "There is nothing to install; set batch.inputs, watcher.queueUrl, server.tokenSecret or triton.repository." }}
 {{- end }}
 
 {{/* KubeRay allows a job 47 characters, and a Service must start with a letter. */}}
@@ -12,7 +12,9 @@
 {{- end }}
 
 {{- range $name, $_ := $values.env }}
-{{- if regexMatch "(SECRET_ACCESS_KEY|_TOKEN|_AUTHORIZATION|PASSWORD)$" (upper $name) }}
+{{- if eq $name "FACESIFT_TOKEN" }}
+{{- fail "env.FACESIFT_TOKEN would be readable in the release; put it in the Secret that server.tokenSecret names." }}
+{{- else if regexMatch "(SECRET_ACCESS_KEY|_SECRET|_TOKEN|_AUTHORIZATION|PASSWORD)$" (upper $name) }}
 {{- fail (printf "env.%s would be readable in the release; put it in the Secret that secretName names." $name) }}
 {{- end }}
 {{- end }}

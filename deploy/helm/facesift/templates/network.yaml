@@ -58,3 +58,22 @@ spec:
             matchLabels:
               {{- include "facesift.labels" $release | nindent 14 }}
       ports: [{port: 8001}]
+{{- with .Values.server.namespaces }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: {{ $.Release.Name }}-server
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "facesift.labels" (dict "top" $ "component" "server") | nindent 6 }}
+  policyTypes: [Ingress]
+  ingress:
+    - from:
+        {{- range . }}
+        - namespaceSelector:
+            matchLabels: {kubernetes.io/metadata.name: {{ toJson . }}}
+        {{- end }}
+      ports: [{port: 8080}]
+{{- end }}

@@ -14,32 +14,14 @@ spec:
       labels:
         {{- include "facesift.labels" $watcher | nindent 8 }}
     spec:
-      {{- include "facesift.pod" $watcher | nindent 6 }}
-      # A video's deadline, and a minute to commit.
-      terminationGracePeriodSeconds: {{ add .Values.timeoutSeconds 60 }}
-      # The pod's pause process then collects what killed workers leave behind.
-      shareProcessNamespace: true
-      {{- include "facesift.waitForTriton" . | nindent 6 }}
+      {{- include "facesift.lastingPod" $watcher | nindent 6 }}
       containers:
         - name: watcher
-          command: [facesift]
-          args:
-            {{- range include "facesift.watchWords" . | fromJsonArray }}
-            - {{ include "facesift.literal" . }}
-            {{- end }}
+          {{- include "facesift.command" (include "facesift.watchWords" .) | nindent 10 }}
           ports:
             - {name: scrape, containerPort: 9400}
-          startupProbe:
-            httpGet: {path: /healthz, port: scrape}
-            timeoutSeconds: 5
-            failureThreshold: 90
-          livenessProbe:
-            httpGet: {path: /healthz, port: scrape}
-            timeoutSeconds: 5
-            failureThreshold: 30
+          {{- include "facesift.healthProbes" "scrape" | nindent 10 }}
           {{- include "facesift.container" $watcher | nindent 10 }}
-            - {name: shm, mountPath: /dev/shm}
       volumes:
         {{- include "facesift.volumes" . | nindent 8 }}
-        - {name: shm, emptyDir: {medium: Memory, sizeLimit: 512Mi}}
 {{- end }}
