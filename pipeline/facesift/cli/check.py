@@ -12,6 +12,7 @@ from facesift.cli.job_options import with_job_options
 from facesift.cli.models import Format
 from facesift.cli.terminal import say
 from facesift.core.errors import FacesiftError
+from facesift.core.provenance import describe
 from facesift.inference.bundle import DEFAULT_MODEL
 
 if TYPE_CHECKING:
@@ -77,6 +78,8 @@ def _show(name: str, answer: "Check", *, flagged: bool, has_reals: bool) -> None
         say(f"  Score:       {', '.join(remarks)}")
         _show_people(answer)
         say(f"  Not checked: {'; '.join(_gaps(answer))}")
+    if marker := describe(answer.provenance):
+        say(f"  Provenance:  {marker}")
     say()
 
 
