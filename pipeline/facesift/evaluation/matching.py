@@ -55,12 +55,21 @@ def match_labels(
 
     A name is looked up among all the `known` URIs, or an ambiguous one could pass for clear.
     """
-    labels = read_labels(path)
+    return match_labelled(read_labels(path), path.parent, rows, known, trained_on)
+
+
+def match_labelled(
+    labels: list[Labelled],
+    beside: Path,
+    rows: pa.Table,
+    known: set[str],
+    trained_on: Container[str],
+) -> Matched:
     rows = rows.select(MATCHED_COLUMNS)
     uris = rows["uri"].to_pylist()
     uris += known.difference(uris)
     # Cached, because every label may have one name, such as video.mp4, that every video has.
-    find = cache(_Finder(uris, [label.path for label in labels], path.parent).find)
+    find = cache(_Finder(uris, [label.path for label in labels], beside).find)
     left_out: dict[Reason, list[Labelled]] = {reason: [] for reason in Reason}
     by_video: defaultdict[int, list[Labelled]] = defaultdict(list)
     for label in labels:
