@@ -58,7 +58,8 @@ class Cause(StrEnum):
     GONE = "gone", Status.UNAVAILABLE, Fault.ACCESS
     CHANGED = "changed", Status.UNAVAILABLE, Fault.ACCESS
     WORKERS_FAILING = "workers_failing", Status.UNAVAILABLE, Fault.MACHINE
-    FACES_LOST = "faces_lost", Status.SCORED, Fault.MACHINE  # the one that leaves a score
+    FACES_LOST = "faces_lost", Status.SCORED, Fault.MACHINE  # this and the next leave a score
+    ESTIMATED = "estimated", Status.SCORED, Fault.PASSING  # from embeddings, until it is screened
     READ_FAILED = "read_failed", Status.UNAVAILABLE, Fault.PASSING
     NODE_LOST = "node_lost", Status.UNAVAILABLE, Fault.PASSING
 
