@@ -1,0 +1,98 @@
+"""`learn` on half of each dataset's groups, measured on the other half.
+
+    python benchmarks/learning.py DEST LABELS.csv
+
+DEST holds the default model's results. LABELS.csv has the columns path (from the file's folder),
+label, group and dataset. The last row learns from half of the groups of all datasets at once.
+"""
+
+import argparse
+import csv
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from sklearn.metrics import roc_auc_score
+
+from facesift.evaluation.labels import read_labels
+from facesift.evaluation.learning.fitting import Examples, score_with
+from facesift.evaluation.learning.heads import HeadLayer
+from facesift.evaluation.learning.learn import gather
+from facesift.evaluation.learning.measuring import Counts, measure
+from facesift.evaluation.learning.stored_faces import read_stored_faces
+from facesift.results.reader import open_results
+
+SPLITS = 20
+SMALLEST_DATASET = 30
+
+
+def halves(is_fake, groups, datasets, rng):
+    """Each half has both classes of every dataset."""
+    while True:
+        first = np.zeros_like(is_fake)
+        for dataset in np.unique(datasets):
+            own = rng.permutation(np.unique(groups[datasets == dataset]))
+            first |= np.isin(groups, own[: len(own) // 2])
+        if len(set(zip(datasets, is_fake, first, strict=True))) == 4 * len(set(datasets)):
+            return first
+
+
+def is_written(videos, is_fake, groups, old):
+    enough = Counts.of(is_fake, groups).are_enough
+    return enough and measure(videos, is_fake, groups, old).is_better
+
+
+def one_split(videos, is_fake, groups, datasets, old, rng):
+    first = halves(is_fake, groups, datasets, rng)
+    seen, labels = videos[first], is_fake[first]
+
+    def auc(head):
+        """The mean within datasets, so that telling them apart earns nothing."""
+        scores = np.array([score_with(head, video) for video in videos[~first]])
+        parts = [datasets[~first] == each for each in np.unique(datasets)]
+        return np.mean([roc_auc_score(is_fake[~first][part], scores[part]) for part in parts])
+
+    before, forced = auc(old), auc(Examples(seen, labels, old).fit(np.ones_like(labels)))
+    written = is_written(seen, labels, groups[first], old)
+    return {
+        "before": before,
+        "after": forced if written else before,
+        "if always kept": forced,
+        "enough labels": Counts.of(labels, groups[first]).are_enough,
+        "written": written,
+        "if shuffled": is_written(seen, rng.permutation(labels), groups[first], old),
+    }
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("dest")
+    parser.add_argument("labels", type=Path)
+    options = parser.parse_args()
+    store, beside = open_results(options.dest), options.labels.parent
+    lesson = gather(store, read_labels(options.labels), beside=beside)
+    rows, old = lesson.run.rows.take(lesson.matched.places), HeadLayer(lesson.base).head
+    with options.labels.open() as file:
+        dataset_of = {
+            str((beside / r["path"]).resolve()): r["dataset"] for r in csv.DictReader(file)
+        }
+    datasets = np.array([dataset_of[uri] for uri in rows["uri"].to_pylist()])
+    videos = np.array(read_stored_faces(store, rows["result_id"].to_pylist()))
+    columns = videos, lesson.matched.is_fake, lesson.matched.groups, datasets
+    names = sorted(name for name, count in Counter(datasets).items() if count >= SMALLEST_DATASET)
+    errors = Counter()
+    for chosen in [*([name] for name in names), names]:
+        rng, own = np.random.default_rng(0), np.isin(datasets, chosen)
+        splits = [one_split(*(each[own] for each in columns), old, rng) for _ in range(SPLITS)]
+        means = {key: np.mean([split[key] for split in splits]) for key in splits[0]}
+        print(" + ".join(chosen), *(f"{key} {mean:.3f}" for key, mean in means.items()), sep=" | ")
+        if len(chosen) == 1:
+            errors.update({key: 1 - means[key] for key in ("before", "after", "if always kept")})
+    for key in ("after", "if always kept"):
+        print(
+            f"Error removed, one dataset at a time, {key}: {1 - errors[key] / errors['before']:.1%}"
+        )
+
+
+if __name__ == "__main__":
+    main()

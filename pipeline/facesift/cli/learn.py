@@ -1,0 +1,88 @@
+"""`facesift learn`"""
+
+import shlex
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from facesift.cli import rerank as reranking
+from facesift.cli.result_options import Dest, SettingsChoice, describe_left_out
+from facesift.cli.terminal import say
+from facesift.core.errors import FacesiftError
+from facesift.evaluation.labels import read_labels
+
+if TYPE_CHECKING:
+    from facesift.evaluation.learning.learn import Lesson
+    from facesift.evaluation.statistics import Estimate
+
+NOT_BETTER = 3  # the exit code
+
+
+def learn(
+    dest: Dest,
+    labels: Annotated[
+        Path, typer.Option(metavar="FILE", help="CSV with a path and a label column.")
+    ],
+    output: Annotated[
+        str, typer.Option("--output", "-o", metavar="BUNDLE", help="The new model's folder.")
+    ],
+    model: Annotated[
+        str | None,
+        typer.Option(
+            "--model", metavar="MODEL", help="What to start from: a built-in name, or a bundle."
+        ),
+    ] = None,
+    settings: SettingsChoice = None,
+    rerank: Annotated[bool, typer.Option(help="Also rank DEST anew with the new model.")] = True,
+) -> None:
+    """Fit a model to your labels, and keep it only if it ranks better. If not, exit with 3."""
+    from facesift.evaluation.learning.learn import check_output, gather, learn
+    from facesift.results.reader import open_results
+
+    if "://" in output or not output:
+        raise FacesiftError("A bundle is written on this machine; give --output a new folder.")
+    check_output(folder := Path(output))
+    store, given = open_results(dest), read_labels(labels)
+    lesson = gather(store, given, model=model, settings=settings, beside=labels.parent)
+    _describe(lesson)
+    outcome = learn(lesson, folder)
+    say(f"AUC before: {_figure(outcome.measured.before)}")
+    say(f"AUC after:  {_figure(outcome.measured.after)}, on groups that it did not learn from")
+    say(f"Gain:       {_figure(outcome.measured.gain, '+.3f')}")
+    if lesson.not_at_random:
+        say(
+            f"{lesson.not_at_random:,} labels were not drawn at random. These figures are of the "
+            "order among the labelled videos, and not of the archive; labels drawn by the old "
+            "model's rank make it look worse than it is."
+        )
+    if not outcome.bundle:
+        say(
+            "Nothing was written: these labels do not show that the new model is better than "
+            "both the old one and chance. Keep the old one, or label more."
+        )
+        raise typer.Exit(NOT_BETTER)
+    say(f"Wrote {output}. Thresholds do not carry over; calibrate it on other labels.")
+    # By its whole path, since its folder may have a built-in model's name.
+    bundle = str(outcome.bundle.path)
+    if rerank:
+        reranking.rerank(dest, bundle)
+    else:
+        say(f"To rank anew: facesift rerank {shlex.join([dest, '--model', bundle])}")
+
+
+def _describe(lesson: "Lesson") -> None:
+    say(f"Model {lesson.run.title}")
+    for line in describe_left_out(lesson.matched):
+        say(line)
+    if lesson.lost:
+        say(f"Left out, labels of videos whose faces or embeddings are lost: {lesson.lost:,}")
+    counts = lesson.counts
+    say(f"Labels:     {counts.reals:,} real and {counts.fakes:,} fake, in {counts.groups:,} groups")
+
+
+def _figure(estimate: "Estimate", form: str = ".3f") -> str:
+    if not estimate.interval_95:
+        return format(estimate.value, form)
+    low, high = estimate.interval_95
+    return f"{estimate.value:{form}} (95% interval {low:{form}} to {high:{form}})"

@@ -1,0 +1,74 @@
+"""Fitting a head to labelled videos, and scoring each by a head that never saw its group."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.optimize import minimize
+from scipy.special import expit
+
+from facesift.core.records import Floats, Indices
+from facesift.evaluation.learning.heads import Head
+from facesift.evaluation.learning.stored_faces import StoredFaces
+
+FOLDS = 10
+# Before any label, the change in a track's log-odds is taken to have this standard deviation. It is
+# fixed, so nothing is chosen on the labels that then measure it; more labels outweigh it anyway.
+PRIOR_SPREAD = 5.0
+
+
+class Examples:
+    def __init__(self, videos: Sequence[StoredFaces], is_fake: NDArray[np.bool_], old: Head):
+        self._videos, self._is_fake, self._old = videos, is_fake, old
+        self._owners = np.repeat(np.arange(len(videos)), [len(v.embeddings) for v in videos])
+        shares = np.concatenate([video.faces_per_track / len(video.tracks) for video in videos])
+        embeddings = np.concatenate([video.embeddings for video in videos], dtype=float)
+        self._centre = np.average(embeddings, axis=0, weights=shares)
+        centred = embeddings - self._centre
+        spread = np.sqrt(np.average((centred**2).sum(axis=1), weights=shares))
+        self._scale = PRIOR_SPREAD / (spread or 1)
+        self._features = centred * self._scale
+        self._offsets = centred @ old.weights + np.log(shares)
+
+    def fit(self, chosen: NDArray[np.bool_]) -> Head:
+        """Ridge logistic regression of a correction to the old head, with the classes balanced."""
+        is_fake, tracks = self._is_fake[chosen], chosen[self._owners]
+        features, offsets = self._features[tracks], self._offsets[tracks]
+        _, starts, owners = np.unique(self._owners[tracks], return_index=True, return_inverse=True)
+        counts_as = len(is_fake) / (2 * np.bincount(is_fake)[is_fake.astype(int)])
+
+        def loss_and_gradient(fitted: Floats) -> tuple[float, Floats]:
+            change, intercept = fitted[:-1], fitted[-1]
+            of_tracks = offsets + features @ change + intercept
+            # A soft maximum: one track can answer for a fake label, and a real one binds them all.
+            of_videos = np.logaddexp.reduceat(of_tracks, starts)
+            loss = counts_as @ np.logaddexp(0, np.where(is_fake, -of_videos, of_videos))
+            errors = counts_as * (expit(of_videos) - is_fake)
+            blame = errors[owners] * np.exp(of_tracks - of_videos[owners])
+            return loss + change @ change / 2, np.append(blame @ features + change, blame.sum())
+
+        start = np.zeros(features.shape[1] + 1)
+        fitted = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B").x
+        # The intercept tells only how the labels were drawn, so scores keep their old level.
+        change = fitted[:-1] * self._scale
+        return Head(self._old.weights + change, self._old.bias - float(self._centre @ change))
+
+    def held_out_scores(self, groups: Indices) -> Floats:
+        folds = deal_folds(self._is_fake, groups)
+        heads = {fold: self.fit(folds != fold) for fold in np.unique(folds)}
+        return np.array(
+            [score_with(heads[fold], v) for fold, v in zip(folds, self._videos, strict=True)]
+        )
+
+
+def score_with(head: Head, video: StoredFaces) -> float:
+    return video.video_score(video.face_scores(head))
+
+
+def deal_folds(is_fake: NDArray[np.bool_], groups: Indices) -> Indices:
+    """Whole groups, in turn and in order of their share of fakes, so that folds are alike."""
+    members = np.unique(groups, return_inverse=True)[1]
+    fake_shares = np.bincount(members, is_fake) / np.bincount(members)
+    lots = np.random.default_rng(0).random(len(fake_shares))
+    turns: Indices = np.argsort(np.lexsort((lots, fake_shares)))
+    return turns[members] % FOLDS

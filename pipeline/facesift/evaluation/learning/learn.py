@@ -1,0 +1,152 @@
+"""From an output and labels to a better bundle, or to none."""
+
+import hashlib
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Cause
+from facesift.evaluation.labels import Drawn, Labelled
+from facesift.evaluation.learning.cards import learned_card
+from facesift.evaluation.learning.fitting import Examples
+from facesift.evaluation.learning.heads import Head, HeadLayer, unfit_head
+from facesift.evaluation.learning.measuring import Counts, Measurement, measure
+from facesift.evaluation.learning.stored_faces import StoredFaces, read_stored_faces
+from facesift.evaluation.matching import MATCHED_COLUMNS, Matched, match_labelled
+from facesift.evaluation.trained_videos import digest_of, digests_in
+from facesift.inference.bundle import CARD_FILE, WEIGHTS_FILE, Bundle, load_bundle, shipped_bundles
+from facesift.results.runs import Run, every_uri, is_bundle, read_runs, select_runs
+from facesift.storage.files import writing_to
+from facesift.storage.local import LocalStore
+from facesift.storage.store import Store
+
+_LOG_ODDS_TOLERANCE = 0.1  # FP16 moves them by about a tenth of this
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lesson:
+    """The labels that count, and the model that would learn from them."""
+
+    store: Store
+    run: Run
+    base: Bundle
+    matched: Matched
+    not_at_random: int  # labels drawn by rank, or outside a sample
+    lost: int  # labelled videos whose faces or embeddings are no longer stored
+
+    @property
+    def counts(self) -> Counts:
+        return Counts.of(self.matched.is_fake, self.matched.groups)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    measured: Measurement
+    bundle: Bundle | None  # None if it was no better, and so not written
+
+
+def gather(
+    store: Store,
+    labels: Sequence[Labelled],
+    *,
+    model: str | None = None,
+    settings: str | None = None,
+    beside: Path = Path(),
+) -> Lesson:
+    """Reads no face, and its `counts` say whether the labels are enough yet.
+
+    `beside` is where a label's relative path starts, if it ends no video's URI.
+    """
+    runs = read_runs(store, [*MATCHED_COLUMNS, "embedding_size", "cause"])
+    run, base = _choose(runs, model, settings)
+    # How a label was drawn biases a threshold, but it teaches as well as any other.
+    unsaid = [replace(label, drawn=Drawn.UNSAID) for label in labels]
+    matched = match_labelled(unsaid, beside, run.rows, every_uri(runs), digests_in(base.card))
+    rows = run.rows.select(["embedding_size", "cause"]).take(matched.places).to_pylist()
+    kept = np.array([r["embedding_size"] and r["cause"] != Cause.FACES_LOST for r in rows], bool)
+    left_out = {id(label) for each in matched.left_out.values() for label in each}
+    return Lesson(
+        store=store,
+        run=run,
+        base=base,
+        matched=replace(
+            matched,
+            places=matched.places[kept],
+            is_fake=matched.is_fake[kept],
+            groups=matched.groups[kept],
+        ),
+        not_at_random=sum(
+            label.drawn in (Drawn.RANK, Drawn.OTHER) and id(twin) not in left_out
+            for label, twin in zip(labels, unsaid, strict=True)
+        ),
+        lost=int((~kept).sum()),
+    )
+
+
+def check_output(folder: Path) -> None:
+    with writing_to(folder):
+        if os.path.lexists(folder) and (not folder.is_dir() or any(folder.iterdir())):
+            raise FacesiftError(f"{folder} already exists; choose another --output.")
+
+
+def learn(lesson: Lesson, folder: Path, name: str | None = None) -> Outcome:
+    """The model is named after its folder, unless it is given a `name`."""
+    check_output(folder)
+    if not lesson.counts.are_enough:
+        raise FacesiftError(lesson.counts.shortfall)
+    layer, is_fake = HeadLayer(lesson.base), lesson.matched.is_fake
+    rows = lesson.run.rows.take(lesson.matched.places).to_pylist()
+    videos = read_stored_faces(lesson.store, [row["result_id"] for row in rows])
+    if not _explains(layer.head, videos):
+        raise unfit_head(lesson.base)
+    measured = measure(videos, is_fake, lesson.matched.groups, layer.head)
+    if not measured.is_better:
+        return Outcome(measured, None)
+    head = Examples(videos, is_fake, layer.head).fit(np.ones_like(is_fake))
+    weights = layer.replaced_by(head)
+    card = learned_card(
+        lesson.base.card,
+        name=name or folder.resolve().name,
+        sha256=hashlib.sha256(weights).hexdigest(),
+        counts=lesson.counts,
+        not_at_random=lesson.not_at_random,
+        measured=measured,
+        digests=[digest_of(row["uri"], row["version"]) for row in rows],
+    )
+    output = LocalStore(str(folder))
+    output.write(WEIGHTS_FILE, weights)
+    output.write(CARD_FILE, card.as_json().encode())
+    return Outcome(measured, Bundle(folder.resolve(), card))
+
+
+def _choose(runs: list[Run], model: str | None, settings: str | None) -> tuple[Run, Bundle]:
+    """The largest run that has embeddings, and whose weights are at hand."""
+    chosen = select_runs(runs, model, settings)
+    fit = [run for run in chosen if pc.count(run.rows["embedding_size"]).as_py()]
+    if not fit:
+        raise FacesiftError(
+            f"The results of {chosen[0].title} hold no embeddings to learn from: that model gives "
+            "none, it scored no video, or an older facesift wrote them. Screen the videos with "
+            "--model sifter."
+        )
+    at_hand = [load_bundle(Path(model))] if model and is_bundle(model) else shipped_bundles()
+    for run in fit:
+        for bundle in at_hand:
+            if bundle.card.sha256 == run.model_hash:
+                return run, bundle
+    raise FacesiftError(
+        f"Learning needs the weights of {fit[0].title}; give that bundle's folder as --model."
+    )
+
+
+def _explains(head: Head, videos: Sequence[StoredFaces]) -> bool:
+    """Whether it gives the stored scores from the stored embeddings, as the true head must."""
+    if videos[0].embeddings.shape[1] != len(head.weights):
+        return False
+    gaps = [head.log_odds(video.embeddings) - video.track_log_odds for video in videos]
+    return bool(np.median(np.abs(np.concatenate(gaps))) < _LOG_ODDS_TOLERANCE)

@@ -1,0 +1,165 @@
+"""Rows for a learned model, estimated from those of its bases. No video is read."""
+
+import uuid
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from importlib import metadata
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from facesift.analysis.peaks import peaks
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Cause, Floats, Indices
+from facesift.evaluation.learning.cards import bases_of
+from facesift.evaluation.learning.heads import HeadLayer
+from facesift.evaluation.learning.stored_faces import FacesPart, StoredFaces, embeddings_in
+from facesift.evaluation.learning.worklist import Row, Worklist
+from facesift.inference.bundle import Bundle
+from facesift.results import schema
+from facesift.results.cards import save_card
+from facesift.results.parts import read_table, write_part
+from facesift.results.streaming import stream_current_rows
+from facesift.storage.store import Store
+
+_DETAIL = "estimated from embeddings"
+_VIDEOS_PER_COMMIT, _FACES_PER_COMMIT = 5_000, 200_000
+
+
+@dataclass
+class Reranked:
+    estimated: int = 0
+    unscored: int = 0  # they keep their status, which no head changes
+    up_to_date: int = 0
+    lost: int = 0  # scored, but their faces or embeddings are no longer stored
+
+
+def rerank(
+    store: Store, bundle: Bundle, on_progress: Callable[[int, int], None] = lambda *_: None
+) -> Reranked:
+    """Reads each table in one stream. It may be stopped, and run again to do what is left."""
+    card, bases = bundle.card, bases_of(bundle.card)
+    if not bases:
+        raise FacesiftError(
+            f"The model {card.name!r} was not made by `facesift learn`, so no stored embeddings "
+            "are its own; use `facesift screen` with it."
+        )
+    with closing(Worklist(card.sha256, bases)) as worklist, worklist.saying_if_full():
+        up_to_date = worklist.fill(stream_current_rows(store))
+        if not (total := len(worklist)) and not up_to_date:
+            raise FacesiftError(
+                f"{store.location()} has no results of the model that {card.name!r} was learned "
+                f"from ({bases[0][:12]}); screen with either of them."
+            )
+        estimates = _Estimates(store, bundle, lambda done: on_progress(done, total))
+        save_card(store, card)
+        for part in read_table(store, schema.EMBEDDINGS_FOLDER, schema.EMBEDDINGS) if total else ():
+            worklist.add_embeddings(embeddings_in(part))
+        for part in read_table(store, schema.FACES_FOLDER, schema.FACES) if total else ():
+            faces = FacesPart(part)
+            for result_id, places in faces.results():
+                if found := worklist.take(result_id):
+                    estimates.add(*found, faces, places)
+            estimates.leave(faces)
+        for row in worklist.unscored():
+            estimates.copy(row)
+        estimates.commit()
+    done = estimates.done
+    done.up_to_date, done.lost = up_to_date, total - done.estimated - done.unscored
+    return done
+
+
+class _Estimates:
+    def __init__(self, store: Store, bundle: Bundle, on_commit: Callable[[int], None]) -> None:
+        self.done = Reranked()
+        self._store, self._card, self._on_commit = store, bundle.card, on_commit
+        self._head, self._release = HeadLayer(bundle).head, metadata.version("facesift")
+        self._videos: list[Row] = []
+        self._embeddings: list[Row] = []
+        self._faces: list[pa.Table] = []
+        self._of_part: list[tuple[str, Indices, Floats]] = []
+
+    def add(self, old: Row, embeddings: Floats, faces: FacesPart, places: slice) -> None:
+        video, tracks = faces.with_embeddings(places, embeddings), faces.tracks[places]
+        scores = video.face_scores(self._head)
+        row = self._successor(old) | _summary(old, video, tracks, scores)
+        if old["cause"] != Cause.ESTIMATED:
+            detail = "; ".join(filter(None, (old["detail"], _DETAIL)))
+            row |= {"cause": Cause.ESTIMATED, "detail": detail}
+        keys = {name: row[name] for name in ("result_id", "uri", "model")}
+        self._embeddings += [
+            keys | {"track": track, "embedding": embedding}
+            for track, embedding in zip(np.unique(tracks), embeddings, strict=True)
+        ]
+        self._of_part.append((row["result_id"], np.arange(places.start, places.stop), scores))
+        self._videos.append(row)
+        self.done.estimated += 1
+
+    def leave(self, faces: FacesPart) -> None:
+        """Once all that is wanted of that file has been added."""
+        if not self._of_part:
+            return
+        result_ids, places, scores = zip(*self._of_part, strict=True)
+        own, self._of_part = faces.table.take(np.concatenate(places)), []
+        changed = {
+            "result_id": pa.array(result_ids).take(
+                np.repeat(np.arange(len(places)), [*map(len, places)])
+            ),
+            "model": pa.repeat(self._card.name, len(own)),
+            "score": np.concatenate(scores),
+        }
+        columns = dict(zip(own.column_names, own.columns, strict=True))
+        self._faces.append(pa.table(columns | changed, schema.FACES))
+        if (
+            len(self._videos) >= _VIDEOS_PER_COMMIT
+            or sum(map(len, self._faces)) >= _FACES_PER_COMMIT
+        ):
+            self.commit()
+
+    def copy(self, old: Row) -> None:
+        self._videos.append(self._successor(old))
+        self.done.unscored += 1
+        if len(self._videos) >= _VIDEOS_PER_COMMIT:
+            self.commit()
+
+    def commit(self) -> None:
+        tables = {
+            schema.FACES_FOLDER: pa.concat_tables([schema.FACES.empty_table(), *self._faces]),
+            schema.EMBEDDINGS_FOLDER: pa.Table.from_pylist(self._embeddings, schema.EMBEDDINGS),
+            # Last, since it is what makes the others count.
+            schema.VIDEOS_FOLDER: pa.Table.from_pylist(self._videos, schema.VIDEOS),
+        }
+        self._videos, self._embeddings, self._faces = [], [], []
+        for name, rows in tables.items():
+            if len(rows):
+                write_part(self._store, name, datetime.now(UTC), rows.combine_chunks())
+        self._on_commit(self.done.estimated + self.done.unscored)
+
+    def _successor(self, old: Row) -> Row:
+        return old | {
+            "result_id": uuid.uuid4().hex,
+            "model": self._card.name,
+            "model_hash": self._card.sha256,
+            # Only just later, so that a true score which a job commits meanwhile stays current.
+            "committed_at": old["committed_at"] + timedelta(microseconds=1),
+            "facesift_version": self._release,
+            **dict.fromkeys(("decode_s", "detect_s", "score_s")),
+        }
+
+
+def _summary(old: Row, video: StoredFaces, tracks: Indices, scores: Floats) -> dict[str, Any]:
+    peak = peaks(tracks, scores)[0]
+    # The times of frames with no face are not stored, so the frames are taken to be evenly spread.
+    reach_s = old["duration_s"] / old["frames_sampled"] / 2
+    first_s, last_s = video.times_s[peak.faces[[0, -1]]]
+    return {
+        "score": video.video_score(scores),
+        "peak_score": peak.score,
+        "peak_track": peak.track,
+        "peak_start_s": max(0, first_s - reach_s),
+        "peak_end_s": max(last_s, min(old["duration_s"], last_s + reach_s)),
+        "peak_faces": len(peak.faces),
+    }

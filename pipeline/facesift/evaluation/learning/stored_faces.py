@@ -1,0 +1,98 @@
+"""What results keep of a video's faces, and the scores that another head would give them."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+from scipy.special import expit, logit
+
+from facesift.analysis.aggregation import video_score
+from facesift.core.errors import DamagedFileError
+from facesift.core.records import Floats, Indices
+from facesift.evaluation.learning.heads import Head
+from facesift.results import schema
+from facesift.results.reader import take_results
+from facesift.storage.store import Store
+
+_SUREST = 1e-7  # float32 tells no score nearer to 1 from 1
+
+
+@dataclass(frozen=True)
+class StoredFaces:
+    """One video's scored faces in order of time, and its tracks in order of number."""
+
+    times_s: Floats
+    tracks: Indices  # each face's, as a place among the tracks
+    log_odds: Floats  # each face's
+    embeddings: Floats  # [tracks, D]
+
+    @property
+    def faces_per_track(self) -> Indices:
+        return np.bincount(self.tracks)
+
+    @property
+    def track_log_odds(self) -> Floats:
+        return np.bincount(self.tracks, self.log_odds) / self.faces_per_track
+
+    def face_scores(self, head: Head) -> Floats:
+        """A track's mean log-odds are exact. Each face keeps its old distance from that mean."""
+        shifts = head.log_odds(self.embeddings) - self.track_log_odds
+        scores: Floats = expit(self.log_odds + shifts[self.tracks])
+        return scores
+
+    def video_score(self, face_scores: Floats) -> float:
+        by_frame = np.split(face_scores, np.flatnonzero(np.diff(self.times_s)) + 1)
+        return video_score(frame.tolist() for frame in by_frame)
+
+
+def read_stored_faces(store: Store, result_ids: Sequence[str]) -> list[StoredFaces]:
+    embeddings = {
+        result_id: vectors
+        for part in take_results(store, schema.EMBEDDINGS_FOLDER, set(result_ids))
+        for result_id, vectors in embeddings_in(part)
+    }
+    found = {
+        result_id: faces.with_embeddings(rows, embeddings[result_id])
+        for faces in map(FacesPart, take_results(store, schema.FACES_FOLDER, set(embeddings)))
+        for result_id, rows in faces.results()
+    }
+    if lost := len(set(result_ids) - found.keys()):
+        how = f"the faces or embeddings of {lost:,} videos are missing"
+        raise DamagedFileError(store.location(), how)
+    return [found[each] for each in result_ids]
+
+
+def embeddings_in(part: pa.Table) -> Iterator[tuple[str, Floats]]:
+    """Each result's, in order of track."""
+    part = part.sort_by([("result_id", "ascending"), ("track", "ascending")])
+    for result_id, rows in _stretches(part):
+        lists = part["embedding"][rows].combine_chunks()
+        yield result_id, lists.flatten().to_numpy().reshape(len(lists), -1)
+
+
+class FacesPart:
+    """One file of the faces table. A result is never split between files."""
+
+    def __init__(self, part: pa.Table) -> None:
+        self.table = part.sort_by([("result_id", "ascending"), ("time_s", "ascending")])
+        self._times_s, self.tracks, scores = (
+            self.table[name].to_numpy() for name in ("time_s", "track", "score")
+        )
+        self._log_odds = logit(np.clip(scores, _SUREST, 1 - _SUREST))
+
+    def results(self) -> Iterator[tuple[str, slice]]:
+        return _stretches(self.table)
+
+    def with_embeddings(self, rows: slice, embeddings: Floats) -> StoredFaces:
+        tracks = np.unique(self.tracks[rows], return_inverse=True)[1]
+        # Copies, or each would keep its whole file in memory.
+        return StoredFaces(
+            self._times_s[rows].copy(), tracks, self._log_odds[rows].copy(), embeddings.copy()
+        )
+
+
+def _stretches(by_result: pa.Table) -> Iterator[tuple[str, slice]]:
+    start = 0
+    for each in by_result["result_id"].value_counts().to_pylist():
+        yield each["values"], slice(start, start := start + each["counts"])
