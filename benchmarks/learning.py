@@ -17,12 +17,11 @@ from sklearn.metrics import roc_auc_score
 from facesift.evaluation.labels import read_labels
 from facesift.evaluation.learning.fitting import Examples, score_with
 from facesift.evaluation.learning.heads import HeadLayer
-from facesift.evaluation.learning.learn import gather
+from facesift.evaluation.learning.learn import gather, read_examples
 from facesift.evaluation.learning.measuring import Counts, measure
-from facesift.evaluation.learning.stored_faces import read_stored_faces
 from facesift.results.reader import open_results
 
-SPLITS = 20
+SPLITS, SHUFFLES = 20, 5
 SMALLEST_DATASET = 30
 
 
@@ -37,12 +36,12 @@ def halves(is_fake, groups, datasets, rng):
             return first
 
 
-def is_written(videos, is_fake, groups, old):
+def is_written(videos, is_fake, groups, prior):
     enough = Counts.of(is_fake, groups).are_enough
-    return enough and measure(videos, is_fake, groups, old).is_better
+    return enough and measure(videos, is_fake, groups, prior).is_better
 
 
-def one_split(videos, is_fake, groups, datasets, old, rng):
+def one_split(videos, is_fake, groups, datasets, prior, rng):
     first = halves(is_fake, groups, datasets, rng)
     seen, labels = videos[first], is_fake[first]
 
@@ -52,15 +51,16 @@ def one_split(videos, is_fake, groups, datasets, old, rng):
         parts = [datasets[~first] == each for each in np.unique(datasets)]
         return np.mean([roc_auc_score(is_fake[~first][part], scores[part]) for part in parts])
 
-    before, forced = auc(old), auc(Examples(seen, labels, old).fit(np.ones_like(labels)))
-    written = is_written(seen, labels, groups[first], old)
+    before, forced = auc(prior.head), auc(Examples(seen, labels, prior).fit(np.ones_like(labels)))
+    written = is_written(seen, labels, groups[first], prior)
+    shuffled = [rng.permutation(labels) for _ in range(SHUFFLES)]
     return {
         "before": before,
         "after": forced if written else before,
         "if always kept": forced,
         "enough labels": Counts.of(labels, groups[first]).are_enough,
         "written": written,
-        "if shuffled": is_written(seen, rng.permutation(labels), groups[first], old),
+        "if shuffled": np.mean([is_written(seen, each, groups[first], prior) for each in shuffled]),
     }
 
 
@@ -71,19 +71,19 @@ def main():
     options = parser.parse_args()
     store, beside = open_results(options.dest), options.labels.parent
     lesson = gather(store, read_labels(options.labels), beside=beside)
-    rows, old = lesson.run.rows.take(lesson.matched.places), HeadLayer(lesson.base).head
+    rows = lesson.run.rows.take(lesson.matched.places)
     with options.labels.open() as file:
         dataset_of = {
             str((beside / r["path"]).resolve()): r["dataset"] for r in csv.DictReader(file)
         }
     datasets = np.array([dataset_of[uri] for uri in rows["uri"].to_pylist()])
-    videos = np.array(read_stored_faces(store, rows["result_id"].to_pylist()))
-    columns = videos, lesson.matched.is_fake, lesson.matched.groups, datasets
+    videos, prior = read_examples(lesson, HeadLayer(lesson.base).head)
+    columns = np.array(videos), lesson.matched.is_fake, lesson.matched.groups, datasets
     names = sorted(name for name, count in Counter(datasets).items() if count >= SMALLEST_DATASET)
     errors = Counter()
     for chosen in [*([name] for name in names), names]:
         rng, own = np.random.default_rng(0), np.isin(datasets, chosen)
-        splits = [one_split(*(each[own] for each in columns), old, rng) for _ in range(SPLITS)]
+        splits = [one_split(*(each[own] for each in columns), prior, rng) for _ in range(SPLITS)]
         means = {key: np.mean([split[key] for split in splits]) for key in splits[0]}
         print(" + ".join(chosen), *(f"{key} {mean:.3f}" for key, mean in means.items()), sep=" | ")
         if len(chosen) == 1:

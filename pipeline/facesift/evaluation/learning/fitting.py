@@ -1,6 +1,7 @@
 """Fitting a head to labelled videos, and scoring each by a head that never saw its group."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,23 +13,38 @@ from facesift.evaluation.learning.heads import Head
 from facesift.evaluation.learning.stored_faces import StoredFaces
 
 FOLDS = 10
-# Before any label, the change in a track's log-odds is taken to have this standard deviation. It is
-# fixed, so nothing is chosen on the labels that then measure it; more labels outweigh it anyway.
-PRIOR_SPREAD = 5.0
+# Both are fixed, so that nothing is chosen on the labels that then measure it.
+_PRIOR_SPREAD = 5.0  # of the change in a track's log-odds, before any label
+_VARIANCE_FLOOR = 0.3  # of the mean variance; it keeps whitening from magnifying noise
+
+
+@dataclass(frozen=True)
+class Prior:
+    """What is known with no label."""
+
+    head: Head
+    # Whitening makes it costly to lean on how all faces differ: by person, pose and light.
+    whitening: Floats  # [D, D]
+
+    @classmethod
+    def of(cls, head: Head, archive: Sequence[StoredFaces]) -> "Prior":
+        embeddings, shares = _tracks_of(archive)
+        variances, axes = np.linalg.eigh(np.cov(embeddings.T, aweights=shares, bias=True))
+        floored = variances + (_VARIANCE_FLOOR * variances.mean() or 1)
+        return cls(head, axes / np.sqrt(floored))
 
 
 class Examples:
-    def __init__(self, videos: Sequence[StoredFaces], is_fake: NDArray[np.bool_], old: Head):
-        self._videos, self._is_fake, self._old = videos, is_fake, old
+    def __init__(self, videos: Sequence[StoredFaces], is_fake: NDArray[np.bool_], prior: Prior):
+        self._videos, self._is_fake, self._old = videos, is_fake, prior.head
         self._owners = np.repeat(np.arange(len(videos)), [len(v.embeddings) for v in videos])
-        shares = np.concatenate([video.faces_per_track / len(video.tracks) for video in videos])
-        embeddings = np.concatenate([video.embeddings for video in videos], dtype=float)
+        embeddings, shares = _tracks_of(videos)
         self._centre = np.average(embeddings, axis=0, weights=shares)
         centred = embeddings - self._centre
-        spread = np.sqrt(np.average((centred**2).sum(axis=1), weights=shares))
-        self._scale = PRIOR_SPREAD / (spread or 1)
-        self._features = centred * self._scale
-        self._offsets = centred @ old.weights + np.log(shares)
+        white = centred @ prior.whitening
+        scale = _PRIOR_SPREAD / (np.sqrt(np.average((white**2).sum(axis=1), weights=shares)) or 1)
+        self._features, self._basis = white * scale, prior.whitening * scale
+        self._offsets = centred @ prior.head.weights + np.log(shares)
 
     def fit(self, chosen: NDArray[np.bool_]) -> Head:
         """Ridge logistic regression of a correction to the old head, with the classes balanced."""
@@ -50,7 +66,7 @@ class Examples:
         start = np.zeros(features.shape[1] + 1)
         fitted = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B").x
         # The intercept tells only how the labels were drawn, so scores keep their old level.
-        change = fitted[:-1] * self._scale
+        change = self._basis @ fitted[:-1]
         return Head(self._old.weights + change, self._old.bias - float(self._centre @ change))
 
     def held_out_scores(self, groups: Indices) -> Floats:
@@ -72,3 +88,9 @@ def deal_folds(is_fake: NDArray[np.bool_], groups: Indices) -> Indices:
     lots = np.random.default_rng(0).random(len(fake_shares))
     turns: Indices = np.argsort(np.lexsort((lots, fake_shares)))
     return turns[members] % FOLDS
+
+
+def _tracks_of(videos: Sequence[StoredFaces]) -> tuple[Floats, Floats]:
+    """Their embeddings, and each one's share of its video's faces."""
+    shares = np.concatenate([video.faces_per_track / len(video.tracks) for video in videos])
+    return np.concatenate([video.embeddings for video in videos], dtype=float), shares

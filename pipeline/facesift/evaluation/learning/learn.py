@@ -7,13 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Cause
 from facesift.evaluation.labels import Drawn, Labelled
 from facesift.evaluation.learning.cards import learned_card
-from facesift.evaluation.learning.fitting import Examples
+from facesift.evaluation.learning.fitting import Examples, Prior
 from facesift.evaluation.learning.heads import Head, HeadLayer, unfit_head
 from facesift.evaluation.learning.measuring import Counts, Measurement, measure
 from facesift.evaluation.learning.stored_faces import StoredFaces, read_stored_faces
@@ -25,7 +27,8 @@ from facesift.storage.files import writing_to
 from facesift.storage.local import LocalStore
 from facesift.storage.store import Store
 
-_LOG_ODDS_TOLERANCE = 0.1  # FP16 moves them by about a tenth of this
+_UNLABELLED_SAMPLE = 2000
+_LOG_ODDS_TOLERANCE = 0.1  # far more than FP16 moves them
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,8 +70,7 @@ def gather(
     # How a label was drawn biases a threshold, but it teaches as well as any other.
     unsaid = [replace(label, drawn=Drawn.UNSAID) for label in labels]
     matched = match_labelled(unsaid, beside, run.rows, every_uri(runs), digests_in(base.card))
-    rows = run.rows.select(["embedding_size", "cause"]).take(matched.places).to_pylist()
-    kept = np.array([r["embedding_size"] and r["cause"] != Cause.FACES_LOST for r in rows], bool)
+    kept = _has_embeddings(run.rows)[matched.places]
     left_out = {id(label) for each in matched.left_out.values() for label in each}
     return Lesson(
         store=store,
@@ -100,15 +102,12 @@ def learn(lesson: Lesson, folder: Path, name: str | None = None) -> Outcome:
     if not lesson.counts.are_enough:
         raise FacesiftError(lesson.counts.shortfall)
     layer, is_fake = HeadLayer(lesson.base), lesson.matched.is_fake
-    rows = lesson.run.rows.take(lesson.matched.places).to_pylist()
-    videos = read_stored_faces(lesson.store, [row["result_id"] for row in rows])
-    if not _explains(layer.head, videos):
-        raise unfit_head(lesson.base)
-    measured = measure(videos, is_fake, lesson.matched.groups, layer.head)
+    videos, prior = read_examples(lesson, layer.head)
+    measured = measure(videos, is_fake, lesson.matched.groups, prior)
     if not measured.is_better:
         return Outcome(measured, None)
-    head = Examples(videos, is_fake, layer.head).fit(np.ones_like(is_fake))
-    weights = layer.replaced_by(head)
+    weights = layer.replaced_by(Examples(videos, is_fake, prior).fit(np.ones_like(is_fake)))
+    rows = lesson.run.rows.take(lesson.matched.places).to_pylist()
     card = learned_card(
         lesson.base.card,
         name=name or folder.resolve().name,
@@ -124,10 +123,27 @@ def learn(lesson: Lesson, folder: Path, name: str | None = None) -> Outcome:
     return Outcome(measured, Bundle(folder.resolve(), card))
 
 
+def read_examples(lesson: Lesson, head: Head) -> tuple[list[StoredFaces], Prior]:
+    """The labelled videos, and what they and a sample of the others say with no label."""
+    rows, labelled = lesson.run.rows, lesson.matched.places
+    others = np.setdiff1d(np.flatnonzero(_has_embeddings(rows)), labelled)
+    sample = np.random.default_rng(0).permutation(others)[:_UNLABELLED_SAMPLE]
+    result_ids = rows["result_id"].take(np.concatenate([labelled, sample])).to_pylist()
+    videos = read_stored_faces(lesson.store, result_ids)
+    if not _explains(head, videos):
+        raise unfit_head(lesson.base)
+    return videos[: len(labelled)], Prior.of(head, videos)
+
+
+def _has_embeddings(rows: pa.Table) -> NDArray[np.bool_]:
+    is_lost = pc.equal(rows["cause"], Cause.FACES_LOST.value).fill_null(False)
+    return np.asarray(pc.and_not(pc.is_valid(rows["embedding_size"]), is_lost))
+
+
 def _choose(runs: list[Run], model: str | None, settings: str | None) -> tuple[Run, Bundle]:
     """The largest run that has embeddings, and whose weights are at hand."""
     chosen = select_runs(runs, model, settings)
-    fit = [run for run in chosen if pc.count(run.rows["embedding_size"]).as_py()]
+    fit = [run for run in chosen if _has_embeddings(run.rows).any()]
     if not fit:
         raise FacesiftError(
             f"The results of {chosen[0].title} hold no embeddings to learn from: that model gives "

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import ndtri
 
-from facesift.core.records import Indices
-from facesift.evaluation.learning.fitting import Examples, score_with
-from facesift.evaluation.learning.heads import Head
+from facesift.core.records import Floats, Indices
+from facesift.evaluation.learning.fitting import Examples, Prior, score_with
 from facesift.evaluation.learning.stored_faces import StoredFaces
-from facesift.evaluation.statistics import FEWEST_FOR_AN_INTERVAL, Estimate, compare_aucs
+from facesift.evaluation.statistics import CONFIDENCE, Estimate, compare_aucs, percentiles
 
+FEWEST_GROUPS = 4  # of each class
 _CHANCE = 0.5
 
 
@@ -27,8 +28,7 @@ class Counts:
     @classmethod
     def of(cls, is_fake: NDArray[np.bool_], groups: Indices) -> "Counts":
         more_reals, more_fakes = (
-            max(0, FEWEST_FOR_AN_INTERVAL - len(np.unique(groups[side])))
-            for side in (~is_fake, is_fake)
+            max(0, FEWEST_GROUPS - len(np.unique(groups[side]))) for side in (~is_fake, is_fake)
         )
         return cls(
             reals=int((~is_fake).sum()),
@@ -48,7 +48,7 @@ class Counts:
         more = {"real": self.more_reals, "fake": self.more_fakes}
         wanted = " and ".join(f"{count} more {name}" for name, count in more.items() if count)
         return wanted and (
-            f"Learning takes {FEWEST_FOR_AN_INTERVAL} real and {FEWEST_FOR_AN_INTERVAL} fake "
+            f"Learning takes {FEWEST_GROUPS} real and {FEWEST_GROUPS} fake "
             f"videos, where a group counts once, and the labels give {self.reals:,} real and "
             f"{self.fakes:,} fake in {self.groups:,} groups; label {wanted}."
         )
@@ -69,14 +69,26 @@ class Measurement:
 
 
 def measure(
-    videos: Sequence[StoredFaces], is_fake: NDArray[np.bool_], groups: Indices, old: Head
+    videos: Sequence[StoredFaces], is_fake: NDArray[np.bool_], groups: Indices, prior: Prior
 ) -> Measurement:
     """The counts must be enough."""
-    before = np.array([score_with(old, video) for video in videos])
-    after = Examples(videos, is_fake, old).held_out_scores(groups)
-    return Measurement(*compare_aucs(before, after, is_fake, groups))
+    before = np.array([score_with(prior.head, video) for video in videos])
+    after = Examples(videos, is_fake, prior).held_out_scores(groups)
+    auc_before, auc_after, gain = compare_aucs(before, after, is_fake, groups)
+    if not gain.interval_95:
+        reach = _reach_of_luck(before, after, is_fake, groups)
+        gain = Estimate(gain.value, (max(-1, gain.value - reach), min(1, gain.value + reach)))
+    return Measurement(auc_before, auc_after, gain)
+
+
+def _reach_of_luck(
+    before: Floats, after: Floats, is_fake: NDArray[np.bool_], groups: Indices
+) -> float:
+    """How far shuffled labels would move the gain. A few videos cannot show their own variance."""
+    moves = (percentiles(after) - percentiles(before)) / 100
+    scarcity = sum(1 / len(np.unique(groups[side])) for side in (is_fake, ~is_fake))
+    return float(ndtri((1 + CONFIDENCE) / 2) * np.sqrt(moves.var(ddof=1) * scarcity))
 
 
 def _lowest(estimate: Estimate) -> float:
-    """With labels enough, an interval is lacking only where every video says the same."""
     return estimate.interval_95[0] if estimate.interval_95 else estimate.value
