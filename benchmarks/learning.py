@@ -51,7 +51,10 @@ def one_split(videos, is_fake, groups, datasets, prior, rng):
         parts = [datasets[~first] == each for each in np.unique(datasets)]
         return np.mean([roc_auc_score(is_fake[~first][part], scores[part]) for part in parts])
 
-    before, forced = auc(prior.head), auc(Examples(seen, labels, prior).fit(np.ones_like(labels)))
+    before, forced = (
+        auc(prior.head),
+        auc(Examples(seen, labels, groups[first], prior).fit(np.ones_like(labels))),
+    )
     written = is_written(seen, labels, groups[first], prior)
     shuffled = [rng.permutation(labels) for _ in range(SHUFFLES)]
     return {

@@ -55,7 +55,7 @@ def test_the_fit_is_balanced_ridge_logistic_regression():
     is_fake = embeddings[:, 0] + rng.normal(size=80) > 4
     videos = [StoredFaces(np.zeros(1), np.zeros(1, int), np.zeros(1), e[None]) for e in embeddings]
     prior = Prior(Head(np.zeros(6), 0), np.eye(6))
-    head = Examples(videos, is_fake, prior).fit(np.ones(80, bool))
+    head = Examples(videos, is_fake, np.arange(80), prior).fit(np.ones(80, bool))
     oracle = LogisticRegression(C=25 / embeddings.var(axis=0).sum(), class_weight="balanced")
     oracle.set_params(tol=1e-8).fit(embeddings, is_fake)
     np.testing.assert_allclose(head.weights, oracle.coef_[0], atol=2e-3)

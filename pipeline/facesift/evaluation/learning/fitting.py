@@ -35,8 +35,14 @@ class Prior:
 
 
 class Examples:
-    def __init__(self, videos: Sequence[StoredFaces], is_fake: NDArray[np.bool_], prior: Prior):
-        self._videos, self._is_fake, self._old = videos, is_fake, prior.head
+    def __init__(
+        self,
+        videos: Sequence[StoredFaces],
+        is_fake: NDArray[np.bool_],
+        groups: Indices,
+        prior: Prior,
+    ) -> None:
+        self._videos, self._is_fake, self._groups, self._old = videos, is_fake, groups, prior.head
         self._owners = np.repeat(np.arange(len(videos)), [len(v.embeddings) for v in videos])
         embeddings, shares = _tracks_of(videos)
         self._centre = np.average(embeddings, axis=0, weights=shares)
@@ -51,7 +57,9 @@ class Examples:
         is_fake, tracks = self._is_fake[chosen], chosen[self._owners]
         features, offsets = self._features[tracks], self._offsets[tracks]
         _, starts, owners = np.unique(self._owners[tracks], return_index=True, return_inverse=True)
-        counts_as = len(is_fake) / (2 * np.bincount(is_fake)[is_fake.astype(int)])
+        # Videos of one group are alike, so all together weigh only as much as there are groups.
+        evidence = len(np.unique(self._groups[chosen]))
+        counts_as = evidence / (2 * np.bincount(is_fake)[is_fake.astype(int)])
 
         def loss_and_gradient(fitted: Floats) -> tuple[float, Floats]:
             change, intercept = fitted[:-1], fitted[-1]
@@ -69,8 +77,8 @@ class Examples:
         change = self._basis @ fitted[:-1]
         return Head(self._old.weights + change, self._old.bias - float(self._centre @ change))
 
-    def held_out_scores(self, groups: Indices) -> Floats:
-        folds = deal_folds(self._is_fake, groups)
+    def held_out_scores(self) -> Floats:
+        folds = deal_folds(self._is_fake, self._groups)
         heads = {fold: self.fit(folds != fold) for fold in np.unique(folds)}
         return np.array(
             [score_with(heads[fold], v) for fold, v in zip(folds, self._videos, strict=True)]

@@ -101,12 +101,13 @@ def learn(lesson: Lesson, folder: Path, name: str | None = None) -> Outcome:
     check_output(folder)
     if not lesson.counts.are_enough:
         raise FacesiftError(lesson.counts.shortfall)
-    layer, is_fake = HeadLayer(lesson.base), lesson.matched.is_fake
+    layer, is_fake, groups = HeadLayer(lesson.base), lesson.matched.is_fake, lesson.matched.groups
     videos, prior = read_examples(lesson, layer.head)
-    measured = measure(videos, is_fake, lesson.matched.groups, prior)
+    measured = measure(videos, is_fake, groups, prior)
     if not measured.is_better:
         return Outcome(measured, None)
-    weights = layer.replaced_by(Examples(videos, is_fake, prior).fit(np.ones_like(is_fake)))
+    head = Examples(videos, is_fake, groups, prior).fit(np.ones_like(is_fake))
+    weights = layer.replaced_by(head)
     rows = lesson.run.rows.take(lesson.matched.places).to_pylist()
     card = learned_card(
         lesson.base.card,

@@ -73,7 +73,7 @@ def measure(
 ) -> Measurement:
     """The counts must be enough."""
     before = np.array([score_with(prior.head, video) for video in videos])
-    after = Examples(videos, is_fake, prior).held_out_scores(groups)
+    after = Examples(videos, is_fake, groups, prior).held_out_scores()
     auc_before, auc_after, gain = compare_aucs(before, after, is_fake, groups)
     if not gain.interval_95:
         reach = _reach_of_luck(before, after, is_fake, groups)
