@@ -2,6 +2,7 @@
 
 import shutil
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pyarrow.compute as pc
@@ -103,6 +104,14 @@ def test_files_that_a_compaction_has_doubled_count_once(archive):
     assert rerank(archive).estimated == 60
     facesift("compact", archive.dest)
     assert len(ours(read_faces(archive.dest))) == 60 * 8
+
+
+def test_a_picture_with_no_duration_is_ranked_too(archive):
+    still = replace(result_of(archive.tracks[0]), duration_s=None)
+    commit(archive.dest, load_bundle(archive.model).card, [(Video("/still.jpg", "1-1"), still)])
+    rerank(archive)
+    scores = ours(read_results(archive.dest))["score"]
+    assert scores[-1] == scores[0]
 
 
 def test_lost_embeddings_get_no_score(archive):

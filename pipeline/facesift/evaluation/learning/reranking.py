@@ -22,7 +22,6 @@ from facesift.inference.bundle import Bundle
 from facesift.results import schema
 from facesift.results.cards import save_card
 from facesift.results.parts import read_table, write_part
-from facesift.results.streaming import stream_current_rows
 from facesift.storage.store import Store
 
 _DETAIL = "estimated from embeddings"
@@ -48,7 +47,7 @@ def rerank(
             "are its own; use `facesift screen` with it."
         )
     with closing(Worklist(card.sha256, bases)) as worklist, worklist.saying_if_full():
-        up_to_date = worklist.fill(stream_current_rows(store))
+        up_to_date = worklist.fill(read_table(store, schema.VIDEOS_FOLDER, schema.VIDEOS))
         if not (total := len(worklist)) and not up_to_date:
             raise FacesiftError(
                 f"{store.location()} has no results of the model that {card.name!r} was learned "
@@ -152,14 +151,18 @@ class _Estimates:
 
 def _summary(old: Row, video: StoredFaces, tracks: Indices, scores: Floats) -> dict[str, Any]:
     peak = peaks(tracks, scores)[0]
-    # The times of frames with no face are not stored, so the frames are taken to be evenly spread.
-    reach_s = old["duration_s"] / old["frames_sampled"] / 2
-    first_s, last_s = video.times_s[peak.faces[[0, -1]]]
-    return {
+    summary = {
         "score": video.video_score(scores),
         "peak_score": peak.score,
         "peak_track": peak.track,
+        "peak_faces": len(peak.faces),
+    }
+    if not old["duration_s"]:
+        return summary
+    # The times of frames with no face are not stored, so the frames are taken to be evenly spread.
+    reach_s = old["duration_s"] / old["frames_sampled"] / 2
+    first_s, last_s = video.times_s[peak.faces[[0, -1]]]
+    return summary | {
         "peak_start_s": max(0, first_s - reach_s),
         "peak_end_s": max(last_s, min(old["duration_s"], last_s + reach_s)),
-        "peak_faces": len(peak.faces),
     }

@@ -15,19 +15,19 @@ from facesift.core.records import Floats
 
 Row = dict[str, Any]
 
-_TABLES = """
+_ROWS_AT_ONCE = 5_000
+_COLUMNS = "uri, settings_id, stamp, version, is_scored, result_id, row"
+_TABLES = f"""
     PRAGMA journal_mode = OFF;
-    CREATE TABLE own (uri, settings_id, stamp, version, is_scored, PRIMARY KEY (uri, settings_id));
-    CREATE TABLE work (
-        uri, settings_id, stamp, version, is_scored, result_id UNIQUE, row,
-        PRIMARY KEY (uri, settings_id)
-    );
+    CREATE TABLE own ({_COLUMNS}, PRIMARY KEY (uri, settings_id));
+    CREATE TABLE work ({_COLUMNS}, PRIMARY KEY (uri, settings_id), UNIQUE (result_id));
     CREATE TABLE embeddings (result_id PRIMARY KEY, halves);
 """
 _ADD_IF_LATEST = """
-    INSERT OR REPLACE INTO work SELECT :uri, :settings_id, :stamp, :version, :is_scored, :id, :row
+    REPLACE INTO {table} SELECT :uri, :settings_id, :stamp, :version, :is_scored, :result_id, :row
     WHERE NOT EXISTS (
-        SELECT 1 FROM work WHERE uri = :uri AND settings_id = :settings_id AND stamp >= :stamp
+        SELECT 1 FROM {table} WHERE uri = :uri AND settings_id = :settings_id
+        AND (stamp, result_id) >= (:stamp, :result_id)
     )
 """
 _DROP_UP_TO_DATE = """
@@ -51,20 +51,17 @@ class Worklist:
     def __len__(self) -> int:
         return int(self._index.execute("SELECT count(*) FROM work").fetchone()[0])
 
-    def fill(self, current: Iterable[pa.Table]) -> int:
+    def fill(self, videos: Iterable[pa.Table]) -> int:
         """With each video's latest row of any base. Returns how many need no new row."""
-        for rows in current:
-            ours = rows.filter(pc.field("model_hash").isin([self._model_hash, *self._bases]))
-            stamps = ours["committed_at"].cast(pa.int64()).to_pylist()
-            for row, stamp in zip(ours.to_pylist(), stamps, strict=True):
-                about = {name: row[name] for name in ("uri", "settings_id", "version")}
-                about |= {"stamp": stamp, "is_scored": row["score"] is not None}
-                if row["model_hash"] == self._model_hash:
-                    values = "(:uri, :settings_id, :stamp, :version, :is_scored)"
-                    self._index.execute(f"INSERT INTO own VALUES {values}", about)
-                else:
-                    about |= {"id": row["result_id"], "row": pickle.dumps(row)}
-                    self._index.execute(_ADD_IF_LATEST, about)
+        is_ours = pc.field("model_hash").isin([self._model_hash, *self._bases])
+        for rows in (b for part in videos for b in part.filter(is_ours).to_batches(_ROWS_AT_ONCE)):
+            stamps = rows["committed_at"].cast(pa.int64()).to_pylist()
+            for row, stamp in zip(rows.to_pylist(), stamps, strict=True):
+                is_own = row["model_hash"] == self._model_hash
+                about = {"stamp": stamp, "is_scored": row["score"] is not None}
+                about["row"] = None if is_own else pickle.dumps(row)
+                table = "own" if is_own else "work"
+                self._index.execute(_ADD_IF_LATEST.format(table=table), row | about)
         return self._index.execute(_DROP_UP_TO_DATE).rowcount
 
     def add_embeddings(self, by_result: Iterable[tuple[str, Floats]]) -> None:
