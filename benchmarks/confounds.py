@@ -16,9 +16,9 @@ from facesift.faces.finder import FaceFinder
 from facesift.inference.bundle import DEFAULT_MODEL, load_bundle
 from facesift.inference.in_process import InProcessScorer
 from facesift.media.reader import open_video
-from facesift_train.datasets.fairface import read_portraits
-from facesift_train.synthesis.camera import h264
-from facesift_train.synthesis.canvas import blur, to_bytes
+from facesift_train.data.datasets.fairface import read_portraits
+from facesift_train.data.synthesis.camera import h264
+from facesift_train.data.synthesis.canvas import blur, to_bytes
 
 FRAMES = 4
 SMALLEST_GROUP = 5

@@ -13,9 +13,9 @@ import numpy as np
 import pyarrow as pa
 
 from facesift.inference.bundle import screening_crop
-from facesift_train.crops import layout
-from facesift_train.crops.shards import ShardWriter
-from facesift_train.crops.store import CropStore
+from facesift_train.data.crops import layout
+from facesift_train.data.crops.shards import ShardWriter
+from facesift_train.data.crops.store import CropStore
 from facesift_train.files import publish_table, write_record
 from tests.support.portraits import portrait
 

@@ -11,8 +11,8 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from facesift.inference.bundle import load_bundle
 from facesift.inference.in_process import InProcessScorer
-from facesift_train.models.building import build_model
-from facesift_train.recipes import RECIPES
+from facesift_train.models.families import build_model
+from facesift_train.models.recipe import RECIPES
 
 CONFIGS = {name: recipe.model for name, recipe in RECIPES.items()} | {
     "Xception alone": replace(RECIPES["mswt"].model, levels=0),

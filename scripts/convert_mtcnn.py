@@ -14,7 +14,7 @@ from torch.nn import functional
 
 from facesift.faces.mtcnn import INPUT, WEIGHTS
 from facesift.inference.runtime import Network
-from facesift_train.onnx_graph import write_onnx
+from facesift_train.export.onnx_writer import write_onnx
 
 CREDIT = "Weights from facenet-pytorch 2.5.3, Copyright (c) 2019 Timothy Esler, MIT licence."
 BLOCK = 8

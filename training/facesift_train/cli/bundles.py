@@ -17,7 +17,7 @@ def name_of(name: str | None, output: Path) -> str:
 
 
 def show(bundle: Bundle, original: str) -> None:
-    from facesift_train.bundling import PARITY_TOLERANCE
+    from facesift_train.export.bundles import PARITY_TOLERANCE
 
     say(f"Wrote {bundle.path}, which matches {original} to {PARITY_TOLERANCE:g}")
     say(f"Accuracy: {bundle.card.accuracy_summary}")

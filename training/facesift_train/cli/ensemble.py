@@ -18,7 +18,7 @@ def ensemble(
     name: Name = None,
 ) -> None:
     """Join several bundles into one, whose score is the mean of theirs."""
-    from facesift_train.ensembling import make_ensemble
+    from facesift_train.export.ensemble import make_ensemble
 
     members = [load_bundle(model) for model in models]
     bundle = make_ensemble(members, weight or [], output, name_of(name, output))

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from facesift.cli.terminal import say
-from facesift_train.datasets.samples import Split
+from facesift_train.data.samples import Split
 
 
 def evaluate(
@@ -27,7 +27,7 @@ def evaluate(
 ) -> None:
     """Measure a model. Writes metrics.json and roc.png."""
     from facesift_train import evaluating, reporting, runs
-    from facesift_train.crops.store import CropStore
+    from facesift_train.data.crops.store import CropStore
 
     stores = [CropStore(folder) for folder in [*data, *(more_data or [])]]
     subject = evaluating.open_subject(model)

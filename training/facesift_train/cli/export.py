@@ -18,6 +18,6 @@ def export(
     ] = None,
 ) -> None:
     """Write a bundle for `facesift screen --model`, checked against torch."""
-    from facesift_train.exporting import export_run
+    from facesift_train.export.from_torch import export_run
 
     show(export_run(run, output, name_of(name, output), data or []), "torch")

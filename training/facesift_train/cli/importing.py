@@ -58,8 +58,8 @@ def gend(
     name: Name = None,
 ) -> None:
     """GenD on CLIP ViT-L/14: a download of 1.2 GB, unless --weights is its model.safetensors."""
-    from facesift_train.importing import gend as source
-    from facesift_train.importing.hub import download
+    from facesift_train.export.importers import gend as source
+    from facesift_train.export.importers.hub import download
 
     if sha256 and not weights:
         raise FacesiftError("--sha256 is for a file of your own; add --weights FILE.")
@@ -73,8 +73,8 @@ def gend(
 @app.command()
 def twind(output: Output = Path("twind"), weights: Weights = None, name: Name = None) -> None:
     """TwinD, for non-commercial use: a download, unless --weights is its TwinD.safetensors."""
-    from facesift_train.importing import twind as source
-    from facesift_train.importing.hub import download
+    from facesift_train.export.importers import twind as source
+    from facesift_train.export.importers.hub import download
 
     if not weights:
         say(f"Downloading {source.REPOSITORY}. Its terms: {source.TERMS}")
@@ -105,8 +105,8 @@ def timm(
     name: Name = None,
 ) -> None:
     """A timm classifier that was trained on forgeries."""
-    from facesift_train.importing.conventions import Preprocessing, Reading
-    from facesift_train.importing.timm_model import import_timm, load_classifier
+    from facesift_train.export.importers.conventions import Preprocessing, Reading
+    from facesift_train.export.importers.timm_model import import_timm, load_classifier
 
     card = _card(name_of(name, output), f"timm's {model}", trained_on, terms, same_crop)
     if (bgr or pixel_max != 1) and not (mean and std):
@@ -145,8 +145,8 @@ def onnx(
     name: Name = None,
 ) -> None:
     """A classifier in ONNX, with its preprocessing stated."""
-    from facesift_train.importing.conventions import Preprocessing, Reading
-    from facesift_train.importing.onnx_file import (
+    from facesift_train.export.importers.conventions import Preprocessing, Reading
+    from facesift_train.export.importers.onnx_file import (
         import_classifier,
         picture_layout,
         read_classifier,

@@ -14,12 +14,12 @@ from facesift.cli.terminal import say, saying_if_stopped
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Status
 from facesift.core.settings import DEFAULT_FRAMES, Settings, check_timeout
-from facesift_train.datasets import celebdf, dfdc, fairface, ffiw, ffpp, folders, wdf
-from facesift_train.datasets.samples import FAKE, REAL, Dataset, Kind, Split
-from facesift_train.datasets.splits import without_leaks
+from facesift_train.data.datasets import celebdf, dfdc, fairface, ffiw, ffpp, folders, wdf
+from facesift_train.data.samples import FAKE, REAL, Dataset, Kind, Split
+from facesift_train.data.datasets.splits import without_leaks
 
 if TYPE_CHECKING:
-    from facesift_train.crops.store import CropStore
+    from facesift_train.data.crops.store import CropStore
 
 _FAILURES_SHOWN = 10
 
@@ -92,8 +92,8 @@ def prepare(
     """Crop a dataset's faces, as screening would. A rerun does only what is left."""
     from facesift.executors.machine import choose_workers
     from facesift_train import preparing
-    from facesift_train.crops.layout import Selection
-    from facesift_train.crops.store import CropStore
+    from facesift_train.data.crops.layout import Selection
+    from facesift_train.data.crops.store import CropStore
 
     if (frames is not None) + (every_nth is not None) + all_frames > 1:
         raise FacesiftError("Give only one of --frames, --every-nth and --all.")

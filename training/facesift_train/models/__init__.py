@@ -1,1 +1,1 @@
-"""Model architectures."""
+"""What every model shares, and a folder for each family."""

@@ -11,7 +11,7 @@ from torch.nn import functional
 from facesift.core.errors import FacesiftError, one_line
 from facesift.core.settings import CROP
 from facesift.inference.bundle import HEATMAP, SCORE
-from facesift_train.datasets.samples import FAKE, REAL
+from facesift_train.data.samples import FAKE, REAL
 
 HEATMAP_CELL = 8  # pixels of the crop
 

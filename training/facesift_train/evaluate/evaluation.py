@@ -1,0 +1,191 @@
+"""`evaluate`: a run or a bundle, measured on prepared datasets."""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Floats, Image, Indices
+from facesift.inference.bundle import hash_file, load_bundle
+from facesift.inference.in_process import InProcessScorer
+from facesift_train.train import runs
+from facesift_train.data.crops.layout import WHOLE_STILL
+from facesift_train.data.crops.store import CropStore
+from facesift_train.data.samples import FAKE, Split
+from facesift_train.data.crops.aggregation import frame_scores, video_means
+from facesift.evaluation.roc import Estimate, Ranking, estimate
+from facesift_train.evaluate.robustness import DAMAGES, Damage
+from facesift_train.models.scoring import Score, best_device, score_images, torch_scorer
+from facesift_train.models.configs import CgformerConfig
+
+log = logging.getLogger(__name__)
+
+FORMAT_VERSION = 1
+# A video with no face stays in the count as one that is never flagged.
+_UNSCORED = -1.0
+_ROC_POINTS = 500
+
+Estimates = dict[str, Estimate]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Subject:
+    name: str
+    sha256: str
+    crop: dict[str, Any]
+    score: Score
+    takes_whole_stills: bool = False
+    # The source videos that would flatter it in each split. A bundle does not carry them.
+    seen: dict[Split, set[str]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measured:
+    dataset: str
+    real_videos: int
+    fake_videos: int
+    unscored: dict[str, int]  # by status; they are among the videos above
+    frames: int
+    same_crop: bool  # as the model was trained on
+    video: Estimates
+    frame: Estimates | None  # None unless both classes have a face
+    by_method: dict[str, Estimates]  # video level, each method against every real video
+    robustness: dict[str, Estimates]  # video level
+    roc: list[tuple[float, float]]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Evaluation:
+    model: str
+    sha256: str
+    split: Split
+    whole_stills: bool
+    datasets: list[Measured]
+    format_version: int = FORMAT_VERSION
+
+
+def open_subject(run_or_bundle: str) -> Subject:
+    run = Path(run_or_bundle)
+    if not (run / runs.PLAN).exists():
+        bundle = load_bundle(run_or_bundle)
+        card = bundle.card
+        return Subject(
+            name=card.name, sha256=card.sha256, crop=card.crop, score=InProcessScorer(bundle).score
+        )
+    plan, model = runs.read_plan(run), runs.load_model(run)
+    config = plan.recipe.model
+    return Subject(
+        name=run.resolve().name,
+        sha256=hash_file(run / runs.WEIGHTS),
+        crop=plan.crop,
+        score=torch_scorer(model, best_device()),
+        takes_whole_stills=isinstance(config, CgformerConfig) and config.ten_crop,
+        seen={
+            Split.VAL: {*plan.trained_sources},
+            Split.TEST: {*plan.trained_sources, *plan.validated_sources},
+        },
+    )
+
+
+def has_both_classes(store: CropStore, split: Split) -> bool:
+    return len(set(store.videos["label"][store.videos["split"] == split].tolist())) == 2
+
+
+def evaluate(
+    subject: Subject,
+    stores: Sequence[CropStore],
+    split: Split = Split.TEST,
+    *,
+    robustness: bool = False,
+    whole_stills: bool = False,
+) -> Evaluation:
+    for store in stores:
+        if not has_both_classes(store, split):
+            raise FacesiftError(
+                f"The {split} split of {store.folder} lacks real or fake videos; prepare both, or "
+                "choose another --split."
+            )
+        if seen := store.sources(split) & subject.seen.get(split, set()):
+            raise FacesiftError(
+                f"{len(seen)} source videos in the {split} split of {store.folder}, such as "
+                f"{min(seen)}, were used to train this run; fit again on the present splits or, "
+                "if it is another dataset, prepare it from a folder of another name."
+            )
+        if whole_stills and not (subject.takes_whole_stills and store.about.crop == WHOLE_STILL):
+            raise FacesiftError(
+                "--whole-stills needs a CGFormer run that was trained on stills, and data "
+                "prepared with --no-faces."
+            )
+    return Evaluation(
+        model=subject.name,
+        sha256=subject.sha256,
+        split=split,
+        whole_stills=whole_stills,
+        datasets=[
+            _Test(subject, store, split, whole_stills).measure(robustness) for store in stores
+        ],
+    )
+
+
+class _Test:
+    def __init__(self, subject: Subject, store: CropStore, split: Split, whole: bool) -> None:
+        self._subject, self._store = subject, store
+        self._load: Callable[[int], Image] = store.picture if whole else store.model_input
+        self._rows, self._videos = (
+            store.in_split(split),
+            np.flatnonzero(store.videos["split"] == split),
+        )
+        self._is_fake = store.videos["label"] == FAKE
+
+    def measure(self, robustness: bool) -> Measured:
+        columns, videos = self._store.videos, self._videos
+        of_frames, frames = self._score_frames("as stored", None)
+        scores = self._video_scores(of_frames, frames)
+        is_fake, methods = self._is_fake[videos], columns["method"][videos]
+        false, true = Ranking(scores, is_fake).curve()
+        points = np.unique(np.linspace(0, len(false) - 1, _ROC_POINTS).astype(int))
+        frames_have_both = len(set(self._is_fake[of_frames].tolist())) == 2
+        return Measured(
+            dataset=self._store.about.name,
+            real_videos=int((~is_fake).sum()),
+            fake_videos=int(is_fake.sum()),
+            unscored=dict(Counter(columns["status"][videos][scores == _UNSCORED].tolist())),
+            frames=len(frames),
+            same_crop=self._subject.crop == self._store.about.crop,
+            video=self._estimate(videos, scores),
+            frame=self._estimate(of_frames, frames) if frames_have_both else None,
+            by_method={
+                method: self._estimate(videos[kept], scores[kept])
+                for method in sorted(set(methods[is_fake]) - {""})
+                for kept in [~is_fake | (methods == method)]
+            },
+            robustness={
+                name: self._estimate(videos, self._video_scores(*self._score_frames(name, damage)))
+                for name, damage in DAMAGES.items()
+                if robustness
+            },
+            roc=list(zip(false[points].tolist(), true[points].tolist(), strict=True)),
+        )
+
+    def _score_frames(self, condition: str, damage: Damage | None) -> tuple[Indices, Floats]:
+        def load(row: int) -> Image:
+            image = self._load(row)
+            return damage(image, np.random.default_rng(row)) if damage else image
+
+        log.info("scoring %d crops of %s, %s", len(self._rows), self._store.about.name, condition)
+        scores = score_images(self._subject.score, load, self._rows)
+        return frame_scores(self._store, self._rows, scores)
+
+    def _video_scores(self, of_frames: Indices, frames: Floats) -> Floats:
+        scores = np.full(len(self._is_fake), _UNSCORED)
+        scored, means = video_means(of_frames, frames)
+        scores[scored] = means
+        return scores[self._videos]
+
+    def _estimate(self, videos: Indices, scores: Floats) -> Estimates:
+        return estimate(scores, self._is_fake[videos], self._store.videos["group"][videos])

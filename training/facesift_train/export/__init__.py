@@ -1,0 +1,1 @@
+"""Writing bundles: of a run, of other people's weights, or of several bundles."""

@@ -1,0 +1,132 @@
+"""From a torch model to a bundle that is proven to give the same answers."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Crops
+from facesift.inference.bundle import (
+    EMBEDDING,
+    HEATMAP,
+    INPUT,
+    SCORE,
+    Bundle,
+    Card,
+    hash_file,
+    load_bundle,
+)
+from facesift.inference.in_process import InProcessScorer
+from facesift.storage.files import writing_to
+from facesift_train import reporting, runs
+from facesift_train.export.bundles import add_card, check_parity, drafting
+from facesift_train.data.crops.store import CropStore
+from facesift_train.data.samples import Split
+from facesift_train.evaluate.evaluation import (
+    FORMAT_VERSION,
+    Evaluation,
+    evaluate,
+    has_both_classes,
+    open_subject,
+)
+from facesift_train.files import read_record
+from facesift_train.evaluate.known_reals import real_scores
+from facesift_train.models.detector import Detector
+from facesift_train.models.lora import merge_adapters
+from facesift_train.export.onnx_writer import write_onnx
+from facesift_train.models.recipe import as_plain
+from facesift_train.export.seen_videos import seen_videos
+
+_PARITY_CROPS = 6
+
+
+class _Served(nn.Module):
+    def __init__(self, model: Detector) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, faces: Tensor) -> tuple[Tensor, ...]:
+        return self.model.assess(faces)
+
+
+def export_run(
+    run: Path,
+    folder: Path,
+    name: str,
+    data: Sequence[Path] = (),
+    *,
+    finish: Callable[[Detector, Card], Card] = lambda _, card: card,
+) -> Bundle:
+    """`data` gives the crops to check and measure on, if not the run's own. `finish` may change
+    the model and its card before they are written."""
+    plan, model = runs.read_plan(run), runs.load_model(run)
+    stores = [CropStore(each) for each in data or plan.data]
+    with writing_to(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+    store = max(stores, key=lambda each: len(each.crops["video"]))
+    if not len(store.crops["video"]):
+        raise FacesiftError(
+            f"{store.folder} has no crop to check the export on; give other --data."
+        )
+    rows = np.linspace(0, len(store.crops["video"]) - 1, _PARITY_CROPS).astype(int)
+    evaluation = (None if data else _saved_evaluation(run)) or _fresh_evaluation(run, stores)
+    recipe = as_plain(plan.recipe)
+    del recipe["backbone_weights"]  # a path on the trainer's machine
+    card = Card(
+        name=name,
+        sha256="",
+        description=f"{plan.recipe.model.family.upper()} on {plan.recipe.model.backbone}",
+        crop=plan.crop,
+        trained_on=plan.trained_on,
+        terms="; ".join(plan.terms),
+        limits="Expect lower accuracy on videos unlike those that it was measured on.",
+        accuracy=reporting.for_card(evaluation) if evaluation else None,
+        training={
+            "recipe": plan.name,
+            **recipe,
+            "chosen_step": runs.chosen_step(run),
+            "finished": (run / runs.FINISHED).exists(),
+            **seen_videos(plan),
+        },
+    )
+    card = replace(finish(model, card), real_scores=real_scores(model, stores))
+    return export_bundle(model, card, np.stack([store.model_input(row) for row in rows]), folder)
+
+
+def _saved_evaluation(run: Path) -> Evaluation | None:
+    """Only if it is of these weights, on test data, through the view that a bundle has."""
+    path = run / runs.EVALUATION / reporting.METRICS_FILE
+    if not path.exists():
+        return None
+    saved = read_record(path, Evaluation, FORMAT_VERSION)
+    is_current = saved.sha256 == hash_file(run / runs.WEIGHTS)
+    return saved if is_current and saved.split is Split.TEST and not saved.whole_stills else None
+
+
+def _fresh_evaluation(run: Path, stores: Sequence[CropStore]) -> Evaluation | None:
+    testable = [store for store in stores if has_both_classes(store, Split.TEST)]
+    return evaluate(open_subject(str(run)), testable) if testable else None
+
+
+def export_bundle(model: Detector, card: Card, crops: Crops, folder: Path) -> Bundle:
+    """Fills in the card's hash. Writes nothing unless ONNX Runtime matches torch on `crops`."""
+    merge_adapters(model)
+    served = _Served(model).eval()
+    with drafting(folder) as draft:
+        # Two faces, because the exporter takes an axis of length one for a fixed one.
+        example = torch.from_numpy(crops[[0, -1]])
+        write_onnx(served, example, draft, INPUT, model.outputs, free_axes=[0], doc=card.terms)
+        scorer = InProcessScorer(add_card(draft, card))
+        with torch.no_grad():
+            answers = served(torch.from_numpy(crops))
+        scores, embeddings = scorer.assess(crops)
+        actual = {SCORE: scores[:, None], HEATMAP: scorer.heatmaps(crops), EMBEDDING: embeddings}
+        for output, expected in zip(model.outputs, answers, strict=True):
+            # An embedding has no fixed scale.
+            scale = max(1, float(expected.abs().max()))
+            check_parity(np.asarray(actual[output]) / scale, expected.numpy() / scale, "torch")
+    return load_bundle(folder)

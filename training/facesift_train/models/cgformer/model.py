@@ -1,0 +1,122 @@
+"""CGFormer: a ViT that labels its class token and every patch token with one classifier."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from timm.models.vision_transformer import VisionTransformer
+from torch import Tensor, nn
+from torch.nn import functional
+
+from facesift.core.errors import FacesiftError
+from facesift.core.settings import CROP
+from facesift.inference.bundle import EMBEDDING, HEATMAP, SCORE
+from facesift_train.data.samples import FAKE
+from facesift_train.models.configs import CgformerConfig
+from facesift_train.models.detector import (
+    HEATMAP_CELL,
+    Detector,
+    Prediction,
+    create_net,
+    freeze_all_but_norms,
+    heat_over_crop,
+    new_mask_head,
+)
+from facesift_train.models.light import evenly_lit
+from facesift_train.models.lora import Adapted
+from facesift_train.devices import full_precision
+from facesift_train.models.preprocessing import resizing_matrix
+
+
+class Cgformer(Detector):
+    resizing: Tensor
+
+    def __init__(
+        self, config: CgformerConfig, *, pretrained: bool = False, weights: Path | None = None
+    ) -> None:
+        vit = create_net(
+            config.backbone, pretrained=pretrained, weights=weights, img_size=config.input_size
+        )
+        if not isinstance(vit, VisionTransformer) or not vit.has_class_token:
+            raise FacesiftError(f"CGFormer needs a ViT with a class token, not {config.backbone}.")
+        if any(config.input_size % side for side in vit.patch_embed.patch_size):
+            raise FacesiftError(
+                f"{config.backbone} has patches of {vit.patch_embed.patch_size[0]} px; make "
+                "model.input_size a multiple of that."
+            )
+        super().__init__(vit)
+        vit.blocks = vit.blocks[: config.depth]
+        if config.depth:  # the last norm was trained for another block
+            vit.norm = nn.LayerNorm(vit.embed_dim, eps=1e-6)
+        if config.lora_rank:
+            _adapt(vit, config.lora_rank)
+        self.config, self.vit = config, vit
+        self.view, self.local_channels = config.view, vit.embed_dim
+        self.head = nn.Linear(vit.embed_dim, 2)
+        self.patch_head = None if config.shared_head else nn.Linear(vit.embed_dim, 2)
+        self.mask_head = new_mask_head(vit.embed_dim) if config.mask_head else None
+        if config.lora_rank:  # noise from a new head would wear down what the backbone knows
+            nn.init.zeros_(self.head.weight)
+        if config.ten_crop:
+            self.training_side = config.input_size
+        else:
+            self.outputs = (SCORE, HEATMAP, EMBEDDING)
+        side = config.view[2]
+        resizing = resizing_matrix(config.input_size, "bicubic", 0, side)[:side]
+        self.register_buffer("resizing", resizing, persistent=False)
+
+    @property
+    def stages(self) -> nn.ModuleList:  # type: ignore[override]
+        return nn.ModuleList(self.vit.blocks)
+
+    def forward(self, faces: Tensor) -> Prediction:
+        tokens = self.vit.forward_features(self.normalise(self._view(faces)))  # Equations 1 to 5
+        f_c, f_p = tokens[:, 0], tokens[:, self.vit.num_prefix_tokens :]
+        g_c, g_p = self.head(f_c), (self.patch_head or self.head)(f_p)
+        class_maps, local = (
+            each.transpose(1, 2).unflatten(2, self.vit.patch_embed.grid_size) for each in (g_p, f_p)
+        )
+        return Prediction(g_c, class_maps, [f_c], local)
+
+    def assess(self, faces: Tensor) -> tuple[Tensor, ...]:
+        """With ten crops, the heat map is the central one's."""
+        if not self.config.ten_crop:
+            prediction = self(faces)
+            odds = self.mask_head(prediction.local) if self.mask_head else prediction.log_odds_map
+            is_whole = self.view[2] == CROP.size
+            heat = odds.sigmoid()[:, 0] if is_whole else heat_over_crop(odds, self.view)
+            return prediction.logits.softmax(dim=1)[:, FAKE:], heat, prediction.features[0]
+        prediction = self(ten_crops(faces.float(), self.config.input_size).flatten(0, 1))
+        scores = prediction.logits.softmax(dim=1)[:, FAKE:].unflatten(0, (-1, 10)).mean(dim=1)
+        central = prediction.class_maps.softmax(dim=1)[::10, FAKE:]
+        side = self.config.input_size // HEATMAP_CELL
+        margin = (CROP.size // HEATMAP_CELL - side) // 2
+        return scores, functional.pad(functional.interpolate(central, side)[:, 0], [margin] * 4)
+
+    def _view(self, faces: Tensor) -> Tensor:
+        # The cast comes first: TensorRT takes uint8 as an input and nowhere else.
+        image = faces.float().permute(0, 3, 1, 2)
+        left, top, side = self.view
+        if side < CROP.size:
+            with full_precision(faces.device):
+                image = image[..., top : top + side, left : left + side]
+                image = self.resizing.T @ (image @ self.resizing)
+        elif not self.config.ten_crop:
+            image = functional.interpolate(image, self.config.input_size, mode="bilinear")
+        return evenly_lit(image) if self.config.even_light else image
+
+
+def _adapt(vit: Any, rank: int) -> None:
+    freeze_all_but_norms(vit)
+    for block in vit.blocks:
+        # One adapter serves queries, keys and values.
+        block.attn.qkv = Adapted(block.attn.qkv, 2 * rank)
+        block.attn.proj = Adapted(block.attn.proj, rank)
+
+
+def ten_crops(images: Tensor, side: int) -> Tensor:
+    """[N, H, W, 3] to [N, 10, side, side, 3]: the centre, the four corners, and their mirrors."""
+    down, across = images.shape[1] - side, images.shape[2] - side
+    corners = [(down // 2, across // 2), (0, 0), (0, across), (down, 0), (down, across)]
+    five = torch.stack([images[:, y : y + side, x : x + side] for y, x in corners], dim=1)
+    return torch.cat([five, five.flip(3)], dim=1)

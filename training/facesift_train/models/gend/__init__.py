@@ -1,0 +1,1 @@
+"""GenD: Yermakov et al., "Deepfake Detection that Generalizes Across Benchmarks"."""

@@ -1,0 +1,45 @@
+"""GenD: Yermakov et al., "Deepfake Detection that Generalizes Across Benchmarks"."""
+
+from typing import Any
+
+from torch import Tensor, nn
+from torch.nn import functional
+
+from facesift.core.errors import FacesiftError
+from facesift.inference.bundle import SCORE
+from facesift_train.data.samples import FAKE
+from facesift_train.models.detector import Detector, Prediction, freeze_all_but_norms
+from facesift_train.devices import full_precision
+from facesift_train.models.preprocessing import resizing_matrix
+
+
+class Gend(Detector):
+    """A pretrained transformer in which only the LayerNorms learn, so that it forgets little."""
+
+    resizing: Tensor
+    outputs = (SCORE,)
+
+    def __init__(self, vit: Any, input_size: int) -> None:
+        super().__init__(vit)
+        has_norms = any(isinstance(part, nn.LayerNorm) for part in vit.modules())
+        if not has_norms or not hasattr(vit, "blocks"):
+            raise FacesiftError("GenD needs a ViT with LayerNorms; correct model.backbone.")
+        self.vit = vit
+        freeze_all_but_norms(vit)
+        self.head = nn.Linear(vit.num_features, 2)
+        self.register_buffer("resizing", resizing_matrix(input_size, "bicubic"), persistent=False)
+
+    @property
+    def stages(self) -> nn.ModuleList:  # type: ignore[override]
+        return nn.ModuleList(self.vit.blocks)
+
+    def forward(self, faces: Tensor) -> Prediction:
+        # In half precision, resizing would be off by whole grey levels.
+        with full_precision(faces.device):
+            image = self.resizing.T @ (faces.float().permute(0, 3, 1, 2) @ self.resizing)
+        direction = functional.normalize(self.vit(self.normalise(image.clamp(0, 255))).float())
+        logits = self.head(direction)
+        return Prediction(logits, logits[..., None, None], [direction])
+
+    def assess(self, faces: Tensor) -> tuple[Tensor, ...]:
+        return (self(faces).logits.softmax(dim=1)[:, FAKE:],)

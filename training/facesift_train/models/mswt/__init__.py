@@ -1,0 +1,1 @@
+"""MSWT: Liu et al., "Multi-Scale Wavelet Transformer for Face Forgery Detection"."""

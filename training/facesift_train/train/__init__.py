@@ -1,0 +1,1 @@
+"""From a recipe and crops to a run."""
