@@ -11,8 +11,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from facesift.inference.bundle import load_bundle
 from facesift.inference.in_process import InProcessScorer
-from facesift_train.models.families import build_model
-from facesift_train.models.recipe import RECIPES
+from facesift_train.models.families import RECIPES
 
 CONFIGS = {name: recipe.model for name, recipe in RECIPES.items()} | {
     "Xception alone": replace(RECIPES["mswt"].model, levels=0),
@@ -23,7 +22,7 @@ if __name__ == "__main__":
     face = np.zeros((1, 384, 384, 3), np.uint8)
     for name, config in CONFIGS.items():
         with torch.device("meta"):
-            model = build_model(config).eval()
+            model = config.build().eval()
         # The fused attention kernel hides its operations from the counter.
         with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
             model.assess(torch.from_numpy(face).to("meta"))

@@ -11,10 +11,10 @@ from pathlib import Path
 import torch
 
 from facesift_train.data.samples import FAKE
+from facesift_train.data.synthesis.reconstructions import CREDIT
 from facesift_train.export.from_torch import export_run
 from facesift_train.models.lora import merge_adapters
 from facesift_train.train.runs import load_snapshot
-from facesift_train.data.synthesis.reconstructions import CREDIT
 
 # Half of what it trains on is forged, so a face that shows nothing either way would score 0.5.
 FORGED_SHARE = 0.15

@@ -1,8 +1,12 @@
-"""Keeping a step out of mixed precision."""
+"""Where torch computes, and in what precision."""
 
 from contextlib import AbstractContextManager, nullcontext
 
 import torch
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
 def full_precision(device: torch.device) -> AbstractContextManager[object]:

@@ -2,6 +2,7 @@
 
 import fcntl
 import json
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,7 +16,8 @@ from facesift.core.errors import FacesiftError, one_line
 from facesift.storage.files import replacing, writing_to
 
 RecordT = TypeVar("RecordT")
-_LOCK = ".lock"
+SCRATCH_PREFIX = ".facesift-scratch-"
+_LOCK, _DRAFTS = ".lock", f".{'[0-9a-f]' * 32}.tmp"  # as `replacing` names them
 
 
 def write_record(path: Path, record: object) -> None:
@@ -40,8 +42,9 @@ def read_record(path: Path, kind: type[RecordT], newest_version: int) -> RecordT
 
 
 @contextmanager
-def owning(folder: Path, marker: str) -> Iterator[None]:
-    """`folder` must be new, empty or already hold `marker`, and no other command may be in it."""
+def owning(folder: Path, marker: str, *subfolders: str) -> Iterator[None]:
+    """`folder` must be new, empty or already hold `marker`, and no other command may be in it.
+    What a killed one left there and in its `subfolders` is cleared away."""
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
         names = [entry.name for entry in folder.iterdir() if not entry.name.startswith(".")]
@@ -55,4 +58,8 @@ def owning(folder: Path, marker: str) -> Iterator[None]:
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:
             raise FacesiftError(f"Another command is writing to {folder}; wait for it.") from None
+        for scratch in folder.glob(f"{SCRATCH_PREFIX}*"):
+            shutil.rmtree(scratch, ignore_errors=True)
+        for draft in [each for name in ("", *subfolders) for each in (folder / name).glob(_DRAFTS)]:
+            draft.unlink()
         yield

@@ -1,12 +1,14 @@
-"""Accuracy, AUC, EER and detection at 1% false alarms, with intervals."""
+"""Accuracy, AUC, EER and detection at 1% false alarms, with bootstrap intervals."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from facesift.core.records import Floats
+from facesift.evaluation.statistics import Estimate
 
 FALSE_ALARMS = 0.01
 RESAMPLES = 1000
@@ -17,12 +19,6 @@ class Metrics(NamedTuple):
     auc: float
     eer: float
     tpr_at_1pct_fpr: float
-
-
-@dataclass(frozen=True)
-class Estimate:
-    value: float
-    interval_95: tuple[float, float] | None  # None if there are too few source videos to resample
 
 
 class Ranking:
@@ -59,20 +55,22 @@ class Ranking:
 def estimate(
     scores: Floats, is_fake: NDArray[np.bool_], groups: NDArray[Any]
 ) -> dict[str, Estimate]:
-    """Whole groups are resampled: the frames and fakes of one source video are not independent."""
-    ranking, rng = Ranking(scores, is_fake), np.random.default_rng(0)
-    values = ranking.measure()._asdict()
-    names, members = np.unique(groups, return_inverse=True)
-    if min(len(np.unique(members[side])) for side in (is_fake, ~is_fake)) < 2:
+    """There is no interval if a class has too few source videos to resample."""
+    values = Ranking(scores, is_fake).measure()._asdict()
+    if min(len(np.unique(groups[side])) for side in (is_fake, ~is_fake)) < 2:
         return {name: Estimate(value, None) for name, value in values.items()}
-    draws: list[Metrics] = []
-    while len(draws) < RESAMPLES:
+    draws = list(islice(resampled(scores, is_fake, groups, np.random.default_rng(0)), RESAMPLES))
+    bounds = dict(zip(values, np.percentile(draws, [2.5, 97.5], axis=0).T.tolist(), strict=True))
+    return {name: Estimate(value, tuple(bounds[name])) for name, value in values.items()}
+
+
+def resampled(
+    scores: Floats, is_fake: NDArray[np.bool_], groups: NDArray[Any], rng: np.random.Generator
+) -> Iterator[Metrics]:
+    """Whole groups are drawn: the frames and fakes of one source video are not independent."""
+    ranking, (names, members) = Ranking(scores, is_fake), np.unique(groups, return_inverse=True)
+    while True:
         counts = np.bincount(rng.integers(len(names), size=len(names)), minlength=len(names))
         weights = counts[members].astype(float)
         if weights[is_fake].any() and weights[~is_fake].any():
-            draws.append(ranking.measure(weights))
-    bounds = np.percentile(draws, [2.5, 97.5], axis=0).T.tolist()
-    return {
-        name: Estimate(value, (low, high))
-        for (name, value), (low, high) in zip(values.items(), bounds, strict=True)
-    }
+            yield ranking.measure(weights)

@@ -1,4 +1,4 @@
-"""`prepare` on real Ray, with a miniature of each dataset."""
+"""`prepare`, with a miniature of each dataset."""
 
 import shutil
 
@@ -9,7 +9,6 @@ from facesift.core.errors import FacesiftError
 from facesift.faces.crop import crop_face
 from facesift.faces.finder import FaceFinder
 from facesift.media.reader import open_video
-from facesift_train import preparing
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import FAKE, REAL, Split
 from tests.support import datasets
@@ -101,13 +100,16 @@ def test_every_video_is_accounted_for_and_a_rerun_does_what_is_left(
     place(root, ["real/empty.mp4", "real/empty.png"])
 
     with monkeypatch.context() as killed:
-        killed.setattr(preparing, "_COMMIT_EVERY_S", 0)
-        killed.setattr(preparing, "_merge_index", lambda _: 1 / 0)
+        killed.setattr("facesift_train.data.prepare._COMMIT_EVERY_S", 0)
+        killed.setattr("facesift_train.data.prepare._merge_index", lambda _: 1 / 0)
         with pytest.raises(ZeroDivisionError):
             prepare("folders", "--frames", 2)
     with pytest.raises(FacesiftError, match="half prepared"):
         CropStore(tmp_path / "crops")
+    draft = tmp_path / f"crops/index/.{'0a' * 16}.tmp"
+    draft.touch()
     _, said = prepare("folders", "--frames", 2)
+    assert not draft.exists()
     assert "6 files, 0 of them read now" in said
     assert "3 prepared, 2 unreadable, 1 no_face" in said
 

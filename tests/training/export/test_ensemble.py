@@ -5,7 +5,7 @@ import pytest
 from facesift.core.errors import FacesiftError
 from facesift.inference.bundle import check_fit_to_screen, load_bundle
 from facesift.inference.in_process import InProcessScorer
-from facesift_train import bundling
+from facesift_train.export import bundles
 from tests.support.bundles import write_bundle
 from tests.support.contract import check_in_process_and_on_triton
 from tests.support.datasets import train
@@ -67,7 +67,7 @@ def test_ensembles_nest_and_one_other_crop_needs_leave(crops, tmp_path):
 )
 def test_a_mistake_names_its_remedy_and_writes_nothing(words, phrase, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(bundling, "_MAX_WEIGHT_BYTES", 10_000)
+    monkeypatch.setattr(bundles, "_MAX_WEIGHT_BYTES", 10_000)
     write_bundle(tmp_path / "a")
     write_bundle(tmp_path / "b", divisor=2.0)
     write_bundle(tmp_path / "untrained", divisor=3.0, trained_on=[])

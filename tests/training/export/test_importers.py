@@ -17,7 +17,7 @@ import transformers
 from facesift.core.errors import FacesiftError
 from facesift.inference.bundle import check_fit_to_screen, hash_file, load_bundle
 from facesift.inference.in_process import InProcessScorer
-from facesift_train import bundling
+from facesift_train.export import bundles
 from facesift_train.export.importers import gend, hub
 from tests.support.contract import check_in_process_and_on_triton
 from tests.support.datasets import train
@@ -261,7 +261,7 @@ def test_the_file_is_not_overwritten_nor_read_if_too_large_or_damaged(tmp_path, 
             import_onnx(tmp_path, output=folder)
         assert (tmp_path / folder / "model.json").read_text() == '["real", "fake"]'
     assert (tmp_path / "model.onnx").read_bytes() == before
-    monkeypatch.setattr(bundling, "_MAX_WEIGHT_BYTES", 192 * 2 * 4 - 1)
+    monkeypatch.setattr(bundles, "_MAX_WEIGHT_BYTES", 192 * 2 * 4 - 1)
     with pytest.raises(FacesiftError, match="one ONNX file holds"):
         import_onnx(tmp_path)
     (tmp_path / "model.onnx").write_bytes(before[:-9])

@@ -6,6 +6,8 @@ import pytest
 
 from facesift.core.records import Result, Status, Video
 from facesift.inference.bundle import load_bundle
+from facesift_train.export.seen_videos import seen_videos
+from facesift_train.train.runs import read_plan
 from tests.support.datasets import train
 from tests.support.outputs import commit, facesift, write_labels
 from tests.training.train.test_fit import fit
@@ -57,7 +59,12 @@ def test_an_ensemble_has_seen_what_its_members_have(tuned, brightness, prepared,
     assert_only_the_test_split_counts(printed)
 
 
-def test_a_run_that_has_gone_does_not_stop_the_export(tuned, tmp_path):
+def test_a_model_tuned_from_a_bundle_has_seen_what_that_has(tuned, prepared, tmp_path):
+    overrides = ["steps=1", "validate_every=0", "augment=self-blend"]
+    plan = read_plan(fit(tmp_path, prepared / "reals", overrides=overrides, start_from=tuned))
+    assert seen_videos(plan)["videos"] == load_bundle(tuned).card.training["videos"]
+
+
+def test_a_run_that_has_gone_costs_only_its_own_videos(tuned):
     shutil.rmtree(tuned.parent / "first")
-    train("export", tuned.parent / "second", "-o", tmp_path / "again")
-    assert len(load_bundle(tmp_path / "again").card.training["videos"].split()) == 16
+    assert len(seen_videos(read_plan(tuned.parent / "second"))["videos"].split()) == 16

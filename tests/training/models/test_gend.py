@@ -9,16 +9,15 @@ import safetensors.torch
 import torch
 
 from facesift.core.errors import FacesiftError
-from facesift_train.train import runs
-from facesift_train.train.batches import Batches, TrainingCrops
+from facesift_train.data.crops.pairs import Pairs
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.datasets.ffpp import read_ffpp
 from facesift_train.data.samples import FAKE, REAL
-from facesift_train.train.losses import sphere_losses
-from facesift_train.models.families import build_model
-from facesift_train.models.configs import GendConfig
-from facesift_train.data.crops.pairs import Pairs
-from facesift_train.models.recipe import choose_recipe
+from facesift_train.models.families import choose_recipe
+from facesift_train.models.gend.losses import sphere_losses
+from facesift_train.models.gend.model import GendConfig
+from facesift_train.train import runs
+from facesift_train.train.batches import Batches, TrainingCrops
 from tests.support.datasets import ffpp_tree
 from tests.training.train.test_fit import fit, last_weights
 
@@ -35,7 +34,7 @@ def test_it_trains_the_norms_and_the_head_and_nothing_else(prepared, tmp_path):
 
 def test_mixed_precision_leaves_the_resizing_alone_and_its_cost_can_be_counted(crops):
     config = GendConfig(backbone="test_vit", input_size=96)
-    model, faces, seen = build_model(config), torch.from_numpy(crops), []
+    model, faces, seen = config.build(), torch.from_numpy(crops), []
     model.vit.register_forward_pre_hook(lambda _, given: seen.append(given[0]))
     for is_mixed in (False, True):
         with torch.autocast("cpu", enabled=is_mixed):
@@ -56,7 +55,7 @@ def test_a_fake_of_ffpp_is_paired_with_the_nearest_frame_of_its_target(tmp_path)
     lasts = [3 * place + 2 for place, sample in enumerate(samples) if sample.label == FAKE]
     found = {
         samples[video[fake]].path.stem: (samples[video[real]].path.stem, store.crops["frame"][real])
-        for fake, real in zip(lasts, map(Pairs(store).of, lasts), strict=True)
+        for fake, real in zip(lasts, map(Pairs(store).real_of, lasts), strict=True)
     }
     assert found == {f"00{n}_00{n ^ 1}": (f"00{n}", 20) for n in range(6)}
 

@@ -13,12 +13,12 @@ from torchvision.transforms.functional import ten_crop
 from facesift.core.errors import FacesiftError
 from facesift.inference.bundle import Card, screening_crop
 from facesift.inference.in_process import InProcessScorer
-from facesift_train import exporting
-from facesift_train.train.losses import Learner, patch_loss
-from facesift_train.models.families import build_model
+from facesift_train.export import from_torch
+from facesift_train.models.cgformer.losses import patch_loss
 from facesift_train.models.cgformer.model import ten_crops
+from facesift_train.models.families import RECIPES, choose_recipe
 from facesift_train.models.mswt.wavelet import HaarTransform
-from facesift_train.models.recipe import RECIPES, choose_recipe
+from facesift_train.train.losses import Learner
 from tests.support.contract import check_in_process_and_on_triton, check_published_config
 from tests.support.half_precision import check_half_precision
 
@@ -28,7 +28,7 @@ LABELS = torch.tensor([0, 1])
 
 def take_steps(recipe, crops, count):
     torch.manual_seed(0)
-    learner = Learner(build_model(recipe.model), recipe)
+    learner = Learner(recipe.model.build(), recipe)
     optimiser, losses = torch.optim.AdamW(learner.parameters(), 1e-5, fused=True), []
     for _ in range(count):
         optimiser.zero_grad()
@@ -49,13 +49,16 @@ def test_three_levels_of_haar_bands_equal_pywavelets():
         np.testing.assert_allclose(high[0], np.concatenate(details), atol=1e-5)
 
 
-@pytest.mark.parametrize(("name", "heat_side"), [("mswt", 48), ("cgformer", 14)])
-def test_a_full_size_model_trains_exports_and_matches_torch(
-    name, heat_side, crops, tmp_path, triton
+# A ViT's blocks are all alike, so two of them show what twelve would.
+@pytest.mark.parametrize(
+    ("name", "overrides", "heat_side"), [("mswt", [], 48), ("cgformer", ["model.depth=2"], 14)]
+)
+def test_a_papers_model_trains_exports_and_matches_torch(
+    name, overrides, heat_side, crops, tmp_path, triton
 ):
-    model, losses = take_steps(RECIPES[name], crops, 2)
+    model, losses = take_steps(choose_recipe(name, overrides), crops, 2)
     assert losses[1] < losses[0]
-    bundle = exporting.export_bundle(model, CARD, crops, tmp_path)
+    bundle = from_torch.export_bundle(model, CARD, crops, tmp_path)
     with torch.no_grad():
         scores, heatmaps, *_ = model.eval().assess(torch.from_numpy(crops))
     scorer = InProcessScorer(bundle)
@@ -76,16 +79,16 @@ def test_a_full_size_model_trains_exports_and_matches_torch(
 
 
 def test_an_export_that_differs_from_torch_is_not_written(crops, tmp_path, monkeypatch):
-    model = build_model(RECIPES["cgformer-tiny"].model)
-    write = exporting.write_onnx
+    model = RECIPES["cgformer-tiny"].model.build()
+    write = from_torch.write_onnx
 
     def write_then_drift(*given, **options):
         write(*given, **options)
         model.head.bias.data[1] += 0.01
 
-    monkeypatch.setattr(exporting, "write_onnx", write_then_drift)
+    monkeypatch.setattr(from_torch, "write_onnx", write_then_drift)
     with pytest.raises(FacesiftError, match="differs from torch"):
-        exporting.export_bundle(model, CARD, crops, tmp_path)
+        from_torch.export_bundle(model, CARD, crops, tmp_path)
     assert not list(tmp_path.iterdir())
 
 
@@ -93,12 +96,12 @@ def test_mswt_starts_as_its_backbone_from_a_local_file(crops, tmp_path):
     backbone = timm.create_model("test_efficientnet").eval()
     safetensors.torch.save_file(backbone.state_dict(), tmp_path / "local.safetensors")
     config = replace(RECIPES["mswt-tiny"].model, input_size=384)
-    model = build_model(config, weights=tmp_path / "local.safetensors").eval()
+    model = config.build(weights=tmp_path / "local.safetensors").eval()
     faces = torch.from_numpy(crops)
     expected = backbone.forward_features(model.normalise(faces.permute(0, 3, 1, 2).float()))
     torch.testing.assert_close(model(faces).features[-1], expected)
     with pytest.raises(FacesiftError, match="backbone_weights"):
-        build_model(config, weights=tmp_path / "typo.pth")
+        config.build(weights=tmp_path / "typo.pth")
 
 
 @pytest.mark.parametrize(

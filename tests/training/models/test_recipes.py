@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from facesift.core.errors import FacesiftError
-from facesift_train.models.recipe import RECIPES, as_plain, choose_recipe
+from facesift_train.models.families import RECIPES, choose_recipe
 
 
 def test_mswts_schedule_is_the_papers():
@@ -45,6 +45,8 @@ def test_overrides():
         ("steps=0", "steps: .* greater than 0"),
         ("model.fusion=both", "model.fusion: .*'fsa'"),
         ("model.heads=3,3,3", "multiple of its heads"),
+        ("model.view=200,0,200", "model.view: .* inside the 384 px crop"),
+        ("alignment_weight=1", "FIELD=VALUE"),
         ("mask_weight=1", "^mask_weight is a loss on where .* or --set augment=forge"),
     ],
 )
@@ -54,10 +56,10 @@ def test_a_wrong_override_names_its_field(override, message):
 
 
 def test_the_manual_explains_every_field_and_its_overrides_work():
-    docs = Path(__file__).parents[2] / "docs"
+    docs = Path(__file__).parents[3] / "docs"
     text = (docs / "training.md").read_text()
-    for recipe in ("mswt", "cgformer"):
-        fields = as_plain(RECIPES[recipe])
+    for recipe in RECIPES.values():
+        fields = recipe.as_plain()
         names = [f"model.{name}" for name in fields.pop("model") if name != "family"] + [*fields]
         assert [name for name in names if f"`{name}`" not in text] == []
     commands = re.findall(r"fit (\S+) .*--set (\S+=[\w,-]+)", (docs / "papers.md").read_text())

@@ -14,13 +14,13 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from facesift.core.errors import FacesiftError
 from facesift.inference.bundle import check_fit_to_screen, load_bundle
 from facesift.inference.in_process import InProcessScorer
-from facesift_train.train import runs
-from facesift_train.train.batches import Batches, TrainingCrops
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import Split
+from facesift_train.models.families import choose_recipe
+from facesift_train.train import runs
+from facesift_train.train.batches import Batches, TrainingCrops
 from facesift_train.train.fit import begin, make_plan
 from facesift_train.train.loop import Training, Worker
-from facesift_train.models.recipe import choose_recipe
 from facesift_train.train.validation import Validation
 from tests.support.datasets import train
 
@@ -92,9 +92,8 @@ def test_real_videos_alone_train_with_self_blends(prepared, tmp_path):
     assert "validation video AUC" in (run / runs.LOG).read_text()
 
 
-def test_the_starters_two_recipes_train_all_but_its_frozen_stage(prepared, tmp_path):
-    overrides = ["pretrained=false", "reconstructions=1", "steps=2", "validate_every=0"]
-    run = None
+def test_the_starter_is_tuned_by_its_two_recipes_but_for_its_frozen_stage(prepared, tmp_path):
+    overrides, run = ["reconstructions=1", "steps=2", "validate_every=0"], "starter"
     for recipe in ("starter", "starter-steady"):
         options = {"name": recipe, "overrides": overrides, "start_from": run}
         run = fit(tmp_path / recipe, prepared / "reals", **options)
@@ -102,6 +101,12 @@ def test_the_starters_two_recipes_train_all_but_its_frozen_stage(prepared, tmp_p
         moved = [name for name, now in last_weights(run).items() if not now.equal(start[name])]
         assert {"mask_head.weight", "model.fusions.0.up.weight"} <= set(moved)
         assert not [name for name in moved if name.startswith("model.stages.0.")]
+
+
+def test_a_run_of_another_family_is_not_resumed(prepared, tmp_path):
+    fit(tmp_path, prepared / "videos", overrides=["steps=1", "validate_every=0"])
+    with pytest.raises(FacesiftError, match="begun with another model"):
+        fit(tmp_path, prepared / "videos", name="cgformer-tiny")
 
 
 def test_an_evaluation_is_headed_by_the_runs_own_name(prepared, tmp_path):
@@ -150,6 +155,7 @@ def test_a_run_of_format_2_with_the_fields_of_its_time_opens_and_resumes(prepare
 def test_a_run_of_format_1_opens_and_resumes(prepared, tmp_path):
     fit(tmp_path, prepared / "videos")
     plan = json.loads((tmp_path / runs.PLAN).read_text()) | {"format_version": 1}
+    plan["recipe"] |= {"patch_loss": "none", "alignment_weight": 0}  # of other families
     del plan["recipe"]["steadiness_weight"], plan["recipe"]["model"]["even_light"]
     (tmp_path / runs.PLAN).write_text(json.dumps(plan))
     assert "resumed" in (fit(tmp_path, prepared / "videos") / runs.LOG).read_text()

@@ -9,12 +9,11 @@ import torch
 
 from facesift.inference.bundle import load_bundle
 from facesift.inference.in_process import InProcessScorer
-from facesift_train.train.batches import Batches, TrainingCrops
 from facesift_train.data.crops.store import CropStore
-from facesift_train.train.losses import Learner, steadiness_loss
-from facesift_train.models.families import build_model
-from facesift_train.models.recipe import RECIPES, choose_recipe
 from facesift_train.data.synthesis.camera import worsen
+from facesift_train.models.families import RECIPES, choose_recipe
+from facesift_train.train.batches import Batches, TrainingCrops
+from facesift_train.train.losses import Learner, steadiness_loss
 
 
 @pytest.mark.parametrize("light", [(1 / 3, 1 / 3, 1 / 3), (0.9, 0.7, 0.5)])
@@ -26,7 +25,7 @@ def test_dim_or_tinted_light_hardly_moves_a_shipped_model(name, light, crops):
 
 @pytest.mark.parametrize("even_light", [True, False])
 def test_in_even_light_the_network_sees_a_dim_face_as_a_bright_one(even_light, crops):
-    model, seen = build_model(replace(RECIPES["mswt-tiny"].model, even_light=even_light)), []
+    model, seen = replace(RECIPES["mswt-tiny"].model, even_light=even_light).build(), []
     model.stages[0].register_forward_pre_hook(lambda _, given: seen.append(given[0]))
     for faces in (crops, crops // 2, 0 * crops):
         assert model.eval()(torch.from_numpy(faces)).logits.isfinite().all()
@@ -58,7 +57,7 @@ def test_copies_follow_an_unchanged_batch_and_add_to_its_loss(name, prepared):
         recipe = choose_recipe(name, [f"steadiness_weight={weight}", "batch_size=3"])
         batches.append(Batches(TrainingCrops(stores, recipe), recipe, side=384)[1])
         torch.manual_seed(0)
-        losses.append(Learner(build_model(recipe.model), recipe).eval()(*batches[-1]))
+        losses.append(Learner(recipe.model.build(), recipe).eval()(*batches[-1]))
     (plain, labels, _), (doubled, same_labels, _) = batches
     assert torch.equal(doubled[:3], plain)
     assert torch.equal(labels, same_labels)

@@ -26,17 +26,16 @@ def evaluate(
     ] = None,
 ) -> None:
     """Measure a model. Writes metrics.json and roc.png."""
-    from facesift_train import evaluating, reporting, runs
     from facesift_train.data.crops.store import CropStore
+    from facesift_train.evaluate import report
+    from facesift_train.evaluate.evaluation import measure, open_subject
+    from facesift_train.train import runs
 
     stores = [CropStore(folder) for folder in [*data, *(more_data or [])]]
-    subject = evaluating.open_subject(model)
-    evaluation = evaluating.evaluate(
-        subject, stores, split, robustness=robustness, whole_stills=whole_stills
-    )
-    for line in reporting.describe(evaluation):
+    subject = open_subject(model)
+    evaluation = measure(subject, stores, split, robustness=robustness, whole_stills=whole_stills)
+    for line in report.describe(evaluation):
         say(line)
-    is_run = Path(model, runs.PLAN).exists()
-    output = output or Path(model if is_run else ".", runs.EVALUATION)
-    reporting.save(evaluation, output)
-    say(f"Wrote {reporting.METRICS_FILE} and {reporting.ROC_FILE} to {output}")
+    output = output or Path(model if runs.is_run(model) else ".", runs.EVALUATION)
+    report.save(evaluation, output)
+    say(f"Wrote {report.METRICS_FILE} and {report.ROC_FILE} to {output}")

@@ -35,15 +35,13 @@ def fit(
     ] = None,
 ) -> None:
     """Train a model. The same command resumes it."""
-    from facesift_train.models.recipe import choose_recipe
+    from facesift_train.models.families import choose_recipe
+    from facesift_train.train.fit import fit_run
+    from facesift_train.train.launch import Hardware
 
     if gpus and workers:
         raise FacesiftError("Give --gpus or --workers, not both.")
     chosen = choose_recipe(recipe, overrides or [])
-
-    from facesift_train import fitting
-    from facesift_train.train.launch import Hardware
-
     hardware = Hardware(workers=gpus or workers or 1, gpu=bool(gpus), address=ray)
-    fitting.fit(recipe.lower(), chosen, data, output, hardware, start_from)
+    fit_run(recipe.lower(), chosen, data, output, hardware, start_from)
     say(f"Finished. `facesift-train evaluate` and `export` take {output}")

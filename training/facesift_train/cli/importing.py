@@ -2,9 +2,8 @@
 
 import re
 from collections.abc import Callable
-from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Literal, TypeVar
 
 import typer
 
@@ -15,18 +14,7 @@ from facesift_train.cli.bundles import Name, Output, name_of, show
 
 app = new_app()
 NumberT = TypeVar("NumberT", int, float)
-
-
-class Resize(StrEnum):
-    BILINEAR = "bilinear"
-    BICUBIC = "bicubic"
-
-
-class Gives(StrEnum):
-    LOGITS = "logits"
-    PROBABILITIES = "probabilities"
-
-
+Resize = Literal["bilinear", "bicubic"]
 Weights = Annotated[Path | None, typer.Option(metavar="FILE", exists=True, dir_okay=False)]
 FakeClass = Annotated[
     int, typer.Option(help="From 0. With one output: 1 if high means fake, and 0 if real.")
@@ -131,7 +119,7 @@ def onnx(
     output: Output,
     mean: Annotated[str, typer.Option(metavar="R,G,B")],
     std: Annotated[str, typer.Option(metavar="R,G,B")],
-    gives: Annotated[Gives, typer.Option(case_sensitive=False)],
+    gives: Annotated[Literal["logits", "probabilities"], typer.Option(case_sensitive=False)],
     fake_class: FakeClass,
     trained_on: TrainedOn,
     terms: Terms,
@@ -139,34 +127,30 @@ def onnx(
     size: Size = None,
     pixel_max: PixelMax = 1,
     bgr: Bgr = False,
-    resize: Annotated[Resize, typer.Option(case_sensitive=False)] = Resize.BILINEAR,
+    resize: Annotated[Resize, typer.Option(case_sensitive=False)] = "bilinear",
     view: View = _WHOLE_CROP,
     tensor: Annotated[str | None, typer.Option(help="Which output, if it has several.")] = None,
     name: Name = None,
 ) -> None:
     """A classifier in ONNX, with its preprocessing stated."""
+    from facesift_train.export.importers import onnx_file
     from facesift_train.export.importers.conventions import Preprocessing, Reading
-    from facesift_train.export.importers.onnx_file import (
-        import_classifier,
-        picture_layout,
-        read_classifier,
-    )
 
     card = _card(name_of(name, output), "an ONNX file", trained_on, terms, same_crop)
-    model = read_classifier(file, tensor)
-    side, channels_last = picture_layout(model, size)
+    model = onnx_file.read_classifier(file, tensor)
+    side, channels_last = onnx_file.picture_layout(model, size)
     preprocessing = Preprocessing(
         size=side,
         mean=_numbers(mean, float, "--mean"),
         std=_numbers(std, float, "--std"),
         pixel_max=pixel_max,
         bgr=bgr,
-        resize=resize.value,
+        resize=resize,
         view=_numbers(view, int, "--view"),
         channels_last=channels_last,
     )
-    reading = Reading(fake_class=fake_class, probabilities=gives is Gives.PROBABILITIES)
-    _show(import_classifier(model, preprocessing, reading, card, output), file.name)
+    reading = Reading(fake_class=fake_class, probabilities=gives == "probabilities")
+    _show(onnx_file.import_classifier(model, preprocessing, reading, card, output), file.name)
 
 
 def _card(name: str, source: str, trained_on: list[str], terms: str, same_crop: bool) -> Card:

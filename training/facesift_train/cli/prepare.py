@@ -4,9 +4,8 @@ import inspect
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import replace
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -15,8 +14,8 @@ from facesift.core.errors import FacesiftError
 from facesift.core.records import Status
 from facesift.core.settings import DEFAULT_FRAMES, Settings, check_timeout
 from facesift_train.data.datasets import celebdf, dfdc, fairface, ffiw, ffpp, folders, wdf
-from facesift_train.data.samples import FAKE, REAL, Dataset, Kind, Split
 from facesift_train.data.datasets.splits import without_leaks
+from facesift_train.data.samples import FAKE, REAL, Dataset, Kind, Split
 
 if TYPE_CHECKING:
     from facesift_train.data.crops.store import CropStore
@@ -24,33 +23,23 @@ if TYPE_CHECKING:
 _FAILURES_SHOWN = 10
 
 
-class Layout(StrEnum):
-    FFPP = "ffpp"
-    DFD = "dfd"
-    CELEBDF = "celebdf"
-    FFIW = "ffiw"
-    WDF = "wdf"
-    DFDC = "dfdc"
-    FAIRFACE = "fairface"
-    FOLDERS = "folders"
-
-
+Layout = Literal["ffpp", "dfd", "celebdf", "ffiw", "wdf", "dfdc", "fairface", "folders"]
 _READERS: dict[Layout, Callable[..., Dataset]] = {
-    Layout.FFPP: ffpp.read_ffpp,
-    Layout.DFD: ffpp.read_dfd,
-    Layout.CELEBDF: celebdf.read_celebdf,
-    Layout.FFIW: ffiw.read_ffiw,
-    Layout.WDF: wdf.read_wdf,
-    Layout.DFDC: dfdc.read_dfdc,
-    Layout.FAIRFACE: fairface.read_fairface,
-    Layout.FOLDERS: folders.read_folders,
+    "ffpp": ffpp.read_ffpp,
+    "dfd": ffpp.read_dfd,
+    "celebdf": celebdf.read_celebdf,
+    "ffiw": ffiw.read_ffiw,
+    "wdf": wdf.read_wdf,
+    "dfdc": dfdc.read_dfdc,
+    "fairface": fairface.read_fairface,
+    "folders": folders.read_folders,
 }
 
 
 @saying_if_stopped("Finished videos are saved; the same command goes on.")
 def prepare(
     layout: Annotated[
-        Layout, typer.Argument(metavar="DATASET", case_sensitive=False, help=", ".join(Layout))
+        Layout, typer.Argument(metavar="DATASET", case_sensitive=False, help=", ".join(_READERS))
     ],
     folder: Annotated[Path, typer.Argument(metavar="DIR", exists=True, file_okay=False)],
     output: Annotated[Path, typer.Option("--output", "-o", metavar="CROPS")],
@@ -91,9 +80,9 @@ def prepare(
 ) -> None:
     """Crop a dataset's faces, as screening would. A rerun does only what is left."""
     from facesift.executors.machine import choose_workers
-    from facesift_train import preparing
     from facesift_train.data.crops.layout import Selection
     from facesift_train.data.crops.store import CropStore
+    from facesift_train.data.prepare import listed_keys, prepare_crops
 
     if (frames is not None) + (every_nth is not None) + all_frames > 1:
         raise FacesiftError("Give only one of --frames, --every-nth and --all.")
@@ -106,18 +95,13 @@ def prepare(
         min_face=min_face,
         find_faces=not no_faces,
     )
-    effort = preparing.Effort(workers=choose_workers(workers), timeout_s=timeout)
-    options = {
-        "splits": splits,
-        "compression": compression,
-        "methods": method,
-        "labels": labels,
-        "holdout": holdout,
-    }
-    before = preparing.listed_keys(output)
+    workers = choose_workers(workers)
+    options: dict[str, Any] = {"splits": splits, "compression": compression, "methods": method}
+    options |= {"labels": labels, "holdout": holdout}
+    before = listed_keys(output)
     dataset = _only(_read(layout, folder.resolve(), options), split or list(Split), before)
-    dataset = replace(dataset, terms=terms or dataset.terms)
-    read_now = preparing.prepare(dataset, credit or [dataset.credit], selection, output, effort)
+    dataset = replace(dataset, credits=credit or dataset.credits, terms=terms or dataset.terms)
+    read_now = prepare_crops(dataset, selection, output, workers, timeout)
     say(f"{dataset.name}: {len(dataset.samples):,} files, {read_now:,} of them read now")
     if dropped := before - {sample.key for sample in dataset.samples}:
         say(f"No longer in the dataset: {len(dropped):,} files that an earlier run prepared here")

@@ -1,16 +1,17 @@
 """Changes to a training picture. None of them depends on its label."""
 
 from collections.abc import Collection
+from typing import Literal
 
 import numpy as np
 
 from facesift.core.records import Floats, Image
 from facesift.faces.crop import TEMPLATE
-from facesift_train.models.recipe import Augmentation
 from facesift_train.data.synthesis.camera import film, grade, h264
 from facesift_train.data.synthesis.canvas import Canvas, Rng, to_bytes
 from facesift_train.data.synthesis.forgeries import blend_with_itself
 
+Augmentation = Literal["flip", "camera", "compression", "self-blend", "forge"]
 _GREY_SPREAD = 4  # between channels, which video's rounding leaves in a black-and-white picture
 
 

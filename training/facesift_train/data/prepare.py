@@ -2,9 +2,8 @@
 
 import logging
 import time
-from collections.abc import Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -32,26 +31,20 @@ _COMMIT_EVERY_S = 10
 _TRIED_AGAIN = (Status.UNAVAILABLE, Status.TIMEOUT, Status.CRASHED)
 
 
-@dataclass(frozen=True, kw_only=True)
-class Effort:
-    workers: int
-    timeout_s: float
-
-
-def prepare(
-    dataset: Dataset, credits: Sequence[str], selection: Selection, folder: Path, effort: Effort
+def prepare_crops(
+    dataset: Dataset, selection: Selection, folder: Path, workers: int, timeout_s: float
 ) -> int:
     """Returns how many files were read now; the others had been by an earlier run."""
     about = About(
         name=dataset.name,
-        credits=list(credits),
+        credits=dataset.credits,
         terms=dataset.terms,
         crop=_crop_of(dataset, selection),
         selection=selection,
         expected=dataset.expected,
         left_out=dataset.left_out,
     )
-    with owning(folder, layout.ABOUT):
+    with owning(folder, layout.ABOUT, layout.INDEX):
         _check_same(folder, about)
         write_record(folder / layout.ABOUT, about)
         with writing_to(folder):
@@ -61,11 +54,10 @@ def prepare(
         publish_table(listing, folder / layout.SAMPLES)
         done = _done(folder)
         versions = {sample.key: _version(sample) for sample in dataset.samples}
-        left = [
-            sample for sample in dataset.samples if done.get(sample.key) != versions[sample.key]
-        ]
-        if left:
-            _extract(left, versions, selection, folder.absolute(), effort)
+        left = [each for each in dataset.samples if done.get(each.key) != versions[each.key]]
+        executor = local_processes(partial(Extractor, folder.absolute(), selection))
+        with closing(Pool[Sample, list[Row]](executor, workers, timeout_s)) as pool:
+            _extract(pool, left, versions, folder)
         _merge_index(folder)
         write_record(folder / layout.ABOUT, replace(about, finished=True))
     return len(left)
@@ -105,11 +97,7 @@ def _crop_of(dataset: Dataset, selection: Selection) -> dict[str, object]:
 def _check_same(folder: Path, about: About) -> None:
     if (folder / layout.ABOUT).exists():
         before = layout.read_about(folder)
-        if (before.name, before.selection, before.crop) != (
-            about.name,
-            about.selection,
-            about.crop,
-        ):
+        if any(getattr(before, f) != getattr(about, f) for f in ("name", "selection", "crop")):
             raise FacesiftError(
                 f"{folder} holds {before.name} with {before.selection}; "
                 "repeat those options, or choose another --output."
@@ -121,32 +109,25 @@ def _version(sample: Sample) -> str:
 
 
 def _extract(
-    samples: list[Sample],
-    versions: dict[str, str],
-    selection: Selection,
-    folder: Path,
-    effort: Effort,
+    pool: Pool[Sample, list[Row]], samples: list[Sample], versions: dict[str, str], folder: Path
 ) -> None:
-    executor = local_processes(partial(Extractor, folder, selection))
     rows, retried, finished, committed = list[Row](), set[str](), 0, time.monotonic()
-    with closing(Pool[Sample, list[Row]](executor, effort.workers, effort.timeout_s)) as pool:
-        try:
-            for sample, outcome in pool.run(samples):
-                if isinstance(outcome, Failure) and sample.key not in retried:
-                    retried.add(sample.key)
-                    pool.submit(sample)
-                    continue
-                if isinstance(outcome, Failure):
-                    outcome = [failed_row(sample, outcome.cause.status, outcome.detail)]
-                about = {"key": sample.key, "version": versions[sample.key]}
-                rows += [row | about for row in outcome]
-                finished += 1
-                if time.monotonic() - committed >= _COMMIT_EVERY_S:
-                    _add_part(folder, pa.Table.from_pylist(rows, layout.INDEX_SCHEMA))
-                    rows, committed = [], time.monotonic()
-                    log.info("read %d of %d files", finished, len(samples))
-        finally:
-            _add_part(folder, pa.Table.from_pylist(rows, layout.INDEX_SCHEMA))
+    try:
+        for sample, outcome in pool.run(samples):
+            if isinstance(outcome, Failure) and sample.key not in retried:
+                retried.add(sample.key)
+                pool.submit(sample)
+                continue
+            if isinstance(outcome, Failure):
+                outcome = [failed_row(sample, outcome.cause.status, outcome.detail)]
+            rows += [row | {"key": sample.key, "version": versions[sample.key]} for row in outcome]
+            finished += 1
+            if time.monotonic() - committed >= _COMMIT_EVERY_S:
+                _add_part(folder, pa.Table.from_pylist(rows, layout.INDEX_SCHEMA))
+                rows, committed = [], time.monotonic()
+                log.info("read %d of %d files", finished, len(samples))
+    finally:
+        _add_part(folder, pa.Table.from_pylist(rows, layout.INDEX_SCHEMA))
 
 
 def _add_part(folder: Path, table: pa.Table) -> None:

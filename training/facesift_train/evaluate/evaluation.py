@@ -11,17 +11,18 @@ import numpy as np
 
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Floats, Image, Indices
+from facesift.evaluation.roc import Ranking, estimate
+from facesift.evaluation.statistics import Estimate
 from facesift.inference.bundle import hash_file, load_bundle
 from facesift.inference.in_process import InProcessScorer
-from facesift_train.train import runs
+from facesift_train.data.crops.aggregation import frame_scores, video_scores
 from facesift_train.data.crops.layout import WHOLE_STILL
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import FAKE, Split
-from facesift_train.data.crops.aggregation import frame_scores, video_means
-from facesift.evaluation.roc import Estimate, Ranking, estimate
+from facesift_train.devices import best_device
 from facesift_train.evaluate.robustness import DAMAGES, Damage
-from facesift_train.models.scoring import Score, best_device, score_images, torch_scorer
-from facesift_train.models.configs import CgformerConfig
+from facesift_train.models.scoring import Score, score_images, torch_scorer
+from facesift_train.train import runs
 
 log = logging.getLogger(__name__)
 
@@ -71,20 +72,19 @@ class Evaluation:
 
 def open_subject(run_or_bundle: str) -> Subject:
     run = Path(run_or_bundle)
-    if not (run / runs.PLAN).exists():
+    if not runs.is_run(run):
         bundle = load_bundle(run_or_bundle)
         card = bundle.card
         return Subject(
             name=card.name, sha256=card.sha256, crop=card.crop, score=InProcessScorer(bundle).score
         )
     plan, model = runs.read_plan(run), runs.load_model(run)
-    config = plan.recipe.model
     return Subject(
         name=run.resolve().name,
         sha256=hash_file(run / runs.WEIGHTS),
         crop=plan.crop,
         score=torch_scorer(model, best_device()),
-        takes_whole_stills=isinstance(config, CgformerConfig) and config.ten_crop,
+        takes_whole_stills=model.takes_whole_stills,
         seen={
             Split.VAL: {*plan.trained_sources},
             Split.TEST: {*plan.trained_sources, *plan.validated_sources},
@@ -96,7 +96,7 @@ def has_both_classes(store: CropStore, split: Split) -> bool:
     return len(set(store.videos["label"][store.videos["split"] == split].tolist())) == 2
 
 
-def evaluate(
+def measure(
     subject: Subject,
     stores: Sequence[CropStore],
     split: Split = Split.TEST,
@@ -136,16 +136,15 @@ class _Test:
     def __init__(self, subject: Subject, store: CropStore, split: Split, whole: bool) -> None:
         self._subject, self._store = subject, store
         self._load: Callable[[int], Image] = store.picture if whole else store.model_input
-        self._rows, self._videos = (
-            store.in_split(split),
-            np.flatnonzero(store.videos["split"] == split),
-        )
+        self._rows = store.in_split(split)
+        self._videos = np.flatnonzero(store.videos["split"] == split)
         self._is_fake = store.videos["label"] == FAKE
 
     def measure(self, robustness: bool) -> Measured:
         columns, videos = self._store.videos, self._videos
-        of_frames, frames = self._score_frames("as stored", None)
-        scores = self._video_scores(of_frames, frames)
+        faces = self._score_faces("as stored", None)
+        of_frames, frames = frame_scores(self._store, self._rows, faces)
+        scores = self._video_scores(faces)
         is_fake, methods = self._is_fake[videos], columns["method"][videos]
         false, true = Ranking(scores, is_fake).curve()
         points = np.unique(np.linspace(0, len(false) - 1, _ROC_POINTS).astype(int))
@@ -165,26 +164,25 @@ class _Test:
                 for kept in [~is_fake | (methods == method)]
             },
             robustness={
-                name: self._estimate(videos, self._video_scores(*self._score_frames(name, damage)))
+                name: self._estimate(videos, self._video_scores(self._score_faces(name, damage)))
                 for name, damage in DAMAGES.items()
                 if robustness
             },
             roc=list(zip(false[points].tolist(), true[points].tolist(), strict=True)),
         )
 
-    def _score_frames(self, condition: str, damage: Damage | None) -> tuple[Indices, Floats]:
+    def _score_faces(self, condition: str, damage: Damage | None) -> Floats:
         def load(row: int) -> Image:
             image = self._load(row)
             return damage(image, np.random.default_rng(row)) if damage else image
 
         log.info("scoring %d crops of %s, %s", len(self._rows), self._store.about.name, condition)
-        scores = score_images(self._subject.score, load, self._rows)
-        return frame_scores(self._store, self._rows, scores)
+        return score_images(self._subject.score, load, self._rows)
 
-    def _video_scores(self, of_frames: Indices, frames: Floats) -> Floats:
+    def _video_scores(self, faces: Floats) -> Floats:
         scores = np.full(len(self._is_fake), _UNSCORED)
-        scored, means = video_means(of_frames, frames)
-        scores[scored] = means
+        scored, values = video_scores(self._store, self._rows, faces)
+        scores[scored] = values
         return scores[self._videos]
 
     def _estimate(self, videos: Indices, scores: Floats) -> Estimates:

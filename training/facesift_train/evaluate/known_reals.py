@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 
 from facesift.core.records import Floats
+from facesift_train.data.crops.aggregation import video_scores
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import REAL, Split
-from facesift_train.data.crops.aggregation import frame_scores, video_means
-from facesift_train.models.scoring import best_device, score_images, torch_scorer
+from facesift_train.devices import best_device
 from facesift_train.models.detector import Detector
+from facesift_train.models.scoring import score_images, torch_scorer
 
 _SHARES = (0.75, 0.9, 0.95, 0.99, 0.999)
 _FEWEST_ABOVE = 5  # or the quantile would be luck
@@ -26,7 +27,7 @@ def real_scores(model: Detector, stores: Sequence[CropStore]) -> dict[str, Any] 
         rows = rows[store.of_crops("label")[rows] == REAL][:_MOST_CROPS]
         if len(rows):
             scores = score_images(score, store.model_input, rows)
-            means.append(video_means(*frame_scores(store, rows, scores))[1])
+            means.append(video_scores(store, rows, scores)[1])
             names.append(store.about.name)
     model.cpu()
     known = np.concatenate(means)

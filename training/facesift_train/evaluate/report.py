@@ -7,10 +7,10 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
+from facesift.evaluation.statistics import Estimate
 from facesift.storage.files import replacing, writing_to
 from facesift_train.evaluate.evaluation import Estimates, Evaluation, Measured
 from facesift_train.files import write_record
-from facesift.evaluation.roc import Estimate
 
 METRICS_FILE, ROC_FILE = "metrics.json", "roc.png"
 _COLUMNS = {"acc": "ACC", "auc": "AUC", "eer": "EER", "tpr_at_1pct_fpr": "detected at 1% FPR"}

@@ -22,24 +22,24 @@ from facesift.inference.bundle import (
 )
 from facesift.inference.in_process import InProcessScorer
 from facesift.storage.files import writing_to
-from facesift_train import reporting, runs
-from facesift_train.export.bundles import add_card, check_parity, drafting
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import Split
+from facesift_train.evaluate import report
 from facesift_train.evaluate.evaluation import (
     FORMAT_VERSION,
     Evaluation,
-    evaluate,
     has_both_classes,
+    measure,
     open_subject,
 )
-from facesift_train.files import read_record
 from facesift_train.evaluate.known_reals import real_scores
+from facesift_train.export.bundles import add_card, check_parity, drafting
+from facesift_train.export.onnx_writer import write_onnx
+from facesift_train.export.seen_videos import seen_videos
+from facesift_train.files import read_record
 from facesift_train.models.detector import Detector
 from facesift_train.models.lora import merge_adapters
-from facesift_train.export.onnx_writer import write_onnx
-from facesift_train.models.recipe import as_plain
-from facesift_train.export.seen_videos import seen_videos
+from facesift_train.train import runs
 
 _PARITY_CROPS = 6
 
@@ -74,7 +74,7 @@ def export_run(
         )
     rows = np.linspace(0, len(store.crops["video"]) - 1, _PARITY_CROPS).astype(int)
     evaluation = (None if data else _saved_evaluation(run)) or _fresh_evaluation(run, stores)
-    recipe = as_plain(plan.recipe)
+    recipe = plan.recipe.as_plain()
     del recipe["backbone_weights"]  # a path on the trainer's machine
     card = Card(
         name=name,
@@ -84,7 +84,7 @@ def export_run(
         trained_on=plan.trained_on,
         terms="; ".join(plan.terms),
         limits="Expect lower accuracy on videos unlike those that it was measured on.",
-        accuracy=reporting.for_card(evaluation) if evaluation else None,
+        accuracy=report.for_card(evaluation) if evaluation else None,
         training={
             "recipe": plan.name,
             **recipe,
@@ -99,7 +99,7 @@ def export_run(
 
 def _saved_evaluation(run: Path) -> Evaluation | None:
     """Only if it is of these weights, on test data, through the view that a bundle has."""
-    path = run / runs.EVALUATION / reporting.METRICS_FILE
+    path = run / runs.EVALUATION / report.METRICS_FILE
     if not path.exists():
         return None
     saved = read_record(path, Evaluation, FORMAT_VERSION)
@@ -109,7 +109,7 @@ def _saved_evaluation(run: Path) -> Evaluation | None:
 
 def _fresh_evaluation(run: Path, stores: Sequence[CropStore]) -> Evaluation | None:
     testable = [store for store in stores if has_both_classes(store, Split.TEST)]
-    return evaluate(open_subject(str(run)), testable) if testable else None
+    return measure(open_subject(str(run)), testable) if testable else None
 
 
 def export_bundle(model: Detector, card: Card, crops: Crops, folder: Path) -> Bundle:

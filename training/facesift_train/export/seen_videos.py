@@ -6,32 +6,28 @@ from pathlib import Path
 
 import pyarrow.compute as pc
 
-from facesift.evaluation.trained_videos import digest_of, for_card
-from facesift.inference.bundle import CARD_FILE
-from facesift_train.train import runs
+from facesift.evaluation.trained_videos import digest_of, digests_in, for_card
+from facesift.inference.bundle import CARD_FILE, parse_card
 from facesift_train.data.crops import layout
 from facesift_train.data.samples import Kind
+from facesift_train.train import runs
 
 log = logging.getLogger(__name__)
 
 
 def seen_videos(plan: runs.Plan) -> dict[str, str]:
-    """A field of `Card.training`."""
+    """A field of `Card.training`, with the videos of the runs and bundle that it started from."""
     # By group, because the crops may have been prepared again with other splits since.
     groups = {source.partition("/")[2] for source in plan.trained_sources + plan.validated_sources}
-    return for_card(each for folder in _data_of(plan) for each in _digests(folder, groups))
-
-
-def _data_of(plan: runs.Plan) -> Iterator[Path]:
-    """With that of the runs that it started from."""
-    visited = set()
-    yield from plan.data
-    while (run := plan.started_from) and run not in visited:
-        if (run / CARD_FILE).is_file() or not _is_there(run / runs.PLAN):
-            return
-        visited.add(run)
-        plan = runs.read_plan(run)
-        yield from plan.data
+    data, visited, inherited = list(plan.data), set(), set[str]()
+    while (origin := plan.started_from) and origin not in visited:
+        visited.add(origin)
+        if runs.is_run(origin):
+            plan = runs.read_plan(origin)
+            data += plan.data
+        elif _is_there(card := origin / CARD_FILE):
+            inherited = digests_in(parse_card(card.read_bytes(), str(card)))
+    return for_card(inherited.union(*(_digests(folder, groups) for folder in data)))
 
 
 def _digests(folder: Path, groups: set[str]) -> Iterator[str]:

@@ -19,7 +19,7 @@ HEATMAP_CELL = 8  # pixels of the crop
 class Prediction(NamedTuple):
     logits: Tensor  # [N, 2]: real, fake
     class_maps: Tensor  # [N, 2, h, w]: the same for each place in the model's view
-    features: list[Tensor]  # MSWT's stages', CGFormer's class token, or GenD's unit vector
+    features: list[Tensor]  # whatever the family's own loss or outputs need
     local: Tensor | None = None  # [N, local_channels, h, w]: what it knows of each place
 
     @property
@@ -37,9 +37,12 @@ class Detector(nn.Module):
     view = (0, 0, CROP.size)  # the square of the crop that it sees: left, top and side
     local_channels = 0
     training_side = CROP.size  # of the random square that it is shown of a whole still
+    takes_whole_stills = False  # in testing; otherwise it is shown their middle
+    keeps_snapshots = False  # if so little of it learns that every checkpoint's can be kept
 
     def __init__(self, net: Any) -> None:
         super().__init__()
+        self.mask_head: nn.Conv2d | None = None  # if its heat map needs one
         for name in ("mean", "std"):
             self.register_buffer(name, 255 * torch.tensor(net.pretrained_cfg[name]).view(3, 1, 1))
 

@@ -1,29 +1,24 @@
-"""Named ways to train, and overriding their fields."""
+"""How a model is trained: the fields that every family's recipes have."""
 
-import difflib
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, TypeAdapter, ValidationError
+import torch
+from pydantic import Field, TypeAdapter
+from torch import Tensor, nn
+from torch.nn import functional
 
-from facesift.core.errors import FacesiftError
-from facesift_train.models.configs import (
-    FACE_VIEW,
-    CgformerConfig,
-    GendConfig,
-    ModelConfig,
-    MswtConfig,
-    Positive,
-)
+from facesift_train.data.augmentation import Augmentation
+from facesift_train.models.config import Count, ModelConfig, Positive
+from facesift_train.models.detector import Prediction
 
-Count = Annotated[int, Field(ge=0)]
 Amount = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, lt=1)]
-Augmentation = Literal["flip", "camera", "compression", "self-blend", "forge"]
-PatchLoss = Literal["soft", "hard", "smooth", "pooled", "none"]
+# For the -tiny recipes, which try the commands in seconds and download nothing.
+TINY: dict[str, Any] = {"pretrained": False, "steps": 150, "batch_size": 8, "augment": ("flip",)}
+TINY |= {"warm_up_steps": 10, "validate_every": 50, "checkpoint_every": 25}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,11 +49,8 @@ class Recipe:
     average_decay: Share = 0
 
     label_smoothing: Share = 0
-    patch_loss: PatchLoss = "none"
     mask_weight: Amount = 0
     steadiness_weight: Amount = 0
-    alignment_weight: Amount = 0
-    uniformity_weight: Amount = 0
 
     validate_every: Count = 2000  # 0 keeps the last weights
     validation_frames: Positive = 8
@@ -68,15 +60,11 @@ class Recipe:
     def __post_init__(self) -> None:
         if not self.steps and not self.epochs:
             raise ValueError("either steps or epochs is needed")
-        if self.mask_weight and self.model.family == "gend":
-            raise ValueError("a GenD cannot tell where a forgery is; leave out mask_weight")
         if self.mask_weight and "forge" not in self.augment:
             raise ValueError(
                 "mask_weight is a loss on where a forgery lies, which only the forge augmentation "
                 "knows; add --set mask_weight=0, or --set augment=forge"
             )
-        if (self.alignment_weight or self.uniformity_weight) and self.model.family != "gend":
-            raise ValueError("alignment_weight and uniformity_weight need a GenD")
 
     def total_steps(self, steps_per_epoch: int) -> int:
         return self.steps or (self.epochs or 0) * steps_per_epoch
@@ -93,164 +81,16 @@ class Recipe:
             rate = self.final_learning_rate + span * (1 + math.cos(math.pi * elapsed / period)) / 2
         return rate * min(1, step / max(1, self.warm_up_steps))
 
+    def make_optimiser(self, model: nn.Module) -> torch.optim.Optimizer:
+        weights, decay = model.parameters(), self.weight_decay
+        if self.optimiser == "sgd":
+            return torch.optim.SGD(weights, momentum=self.momentum, weight_decay=decay)
+        return torch.optim.AdamW(weights, weight_decay=decay, fused=True)
 
-_CGFORMER = Recipe(
-    model=CgformerConfig(),
-    epochs=150,
-    batch_size=64,
-    optimiser="sgd",
-    learning_rate=0.003,
-    weight_decay=1e-4,
-    period=30,
-    final_learning_rate=1e-7,
-    patch_loss="soft",
-)
-_MSWT_TINY = Recipe(
-    model=MswtConfig(
-        backbone="test_efficientnet", widths=(8, 16, 32), heads=(1, 1, 2), input_size=96
-    ),
-    pretrained=False,
-    steps=150,
-    batch_size=8,
-    augment=("flip",),
-    learning_rate=2e-3,
-    warm_up_steps=10,
-    validate_every=50,
-    checkpoint_every=25,
-)
-_STARTER_MODEL = MswtConfig(
-    backbone="efficientnet_b0.ra_in1k",
-    widths=(16, 32, 64),
-    heads=(1, 1, 2),
-    # Brows to chin: the hair and the room say more about the dataset than about forgery.
-    view=(48, 96, 288),
-    input_size=192,
-)
-_STARTER = Recipe(
-    model=_STARTER_MODEL,
-    frozen_stages=1,  # the costliest to train on a CPU
-    steps=2800,
-    batch_size=16,
-    augment=("forge",),
-    learning_rate=6e-4,
-    weight_decay=0.05,
-    final_learning_rate=3e-5,
-    warm_up_steps=50,
-    clip_norm=2,
-    average_decay=0.997,
-    label_smoothing=0.05,
-    mask_weight=2,
-    validate_every=0,
-    checkpoint_every=100,
-)
-RECIPES = {
-    "sifter": Recipe(
-        model=CgformerConfig(
-            backbone="vit_small_patch14_dinov2.lvd142m",
-            depth=11,
-            lora_rank=16,
-            view=FACE_VIEW,
-            input_size=154,
-            even_light=True,
-            mask_head=True,
-        ),
-        steps=5500,
-        batch_size=24,
-        augment=("forge",),
-        learning_rate=3e-4,
-        final_learning_rate=2e-5,
-        warm_up_steps=30,
-        clip_norm=1,
-        average_decay=0.998,
-        patch_loss="soft",
-        mask_weight=1,
-        validate_every=0,
-        checkpoint_every=250,
-    ),
-    "mswt": Recipe(
-        model=MswtConfig(),
-        steps=150_000,
-        batch_size=24,
-        augment=("flip",),
-        learning_rate=1e-4,
-        schedule="halving",
-        period=60_000,
-    ),
-    "cgformer": _CGFORMER,
-    "gend": Recipe(
-        model=GendConfig(),
-        steps=20_000,
-        batch_size=64,
-        augment=("flip", "camera", "compression", "self-blend"),
-        paired=True,
-        learning_rate=3e-4,
-        weight_decay=0,
-        final_learning_rate=1e-6,
-        warm_up_steps=500,
-        alignment_weight=0.1,
-        uniformity_weight=0.5,
-        validate_every=1000,
-    ),
-    "mswt-tiny": _MSWT_TINY,
-    "cgformer-tiny": replace(
-        _MSWT_TINY,
-        model=CgformerConfig(backbone="test_vit", input_size=96),
-        learning_rate=1e-3,
-        patch_loss="soft",
-    ),
-    "starter": _STARTER,
-    "starter-steady": replace(
-        _STARTER,
-        model=replace(_STARTER_MODEL, even_light=True),
-        steps=480,
-        batch_size=8,
-        learning_rate=3e-4,
-        warm_up_steps=20,
-        average_decay=0.99,
-        steadiness_weight=0.7,
-        seed=1,  # or it would be shown the first run's pictures again
-    ),
-}
+    def loss(self, prediction: Prediction, labels: Tensor) -> Tensor:
+        """A family adds its own terms. The labels are those of the first so many pictures."""
+        logits = prediction.logits[: len(labels)]
+        return functional.cross_entropy(logits, labels, label_smoothing=self.label_smoothing)
 
-
-def choose_recipe(name: str, overrides: Sequence[str] = ()) -> Recipe:
-    """Each override is FIELD=VALUE, such as `steps=500` or `model.fusion=fsa`."""
-    if name.lower() not in RECIPES:
-        raise FacesiftError(f"No recipe {name!r}; choose one of {', '.join(RECIPES)}.")
-    fields = as_plain(RECIPES[name.lower()])
-    changed = {_override(fields, override) for override in overrides}
-    if "epochs" in changed and fields["epochs"] and RECIPES[name.lower()].steps:
-        fields |= dict.fromkeys({"steps", "period"} - changed)  # the recipe's were in steps
-    try:
-        return TypeAdapter(Recipe).validate_python(fields)
-    except ValidationError as error:
-        problem = error.errors()[0]
-        names = [str(part) for part in problem["loc"] if part != fields["model"]["family"]]
-        where, what = ".".join(names), problem["msg"].removeprefix("Value error, ")
-        raise FacesiftError(f"--set {where}: {what}." if where else f"{what}.") from error
-
-
-def as_plain(recipe: Recipe) -> dict[str, Any]:
-    fields: dict[str, Any] = TypeAdapter(Recipe).dump_python(recipe, mode="json")
-    return fields
-
-
-def _override(fields: dict[str, Any], override: str) -> str:
-    path, equals, text = (part.strip() for part in override.partition("="))
-    path = path.lower().replace("-", "_")
-    known = [
-        *(name for name in fields if name != "model"),
-        *(f"model.{n}" for n in fields["model"]),
-    ]
-    if not equals or path not in known:
-        close = difflib.get_close_matches(path, known, n=3, cutoff=0.5) or known
-        raise FacesiftError(f"--set takes FIELD=VALUE, not {override!r}; try {', '.join(close)}.")
-    holder, name = (fields["model"], path[6:]) if path.startswith("model.") else (fields, path)
-    if isinstance(holder[name], list):
-        items = [item.strip(" '\"") for item in text.strip("[]()").split(",")]
-        holder[name] = [item for item in items if item.lower() not in ("", "none")]
-    elif text.lower() in ("", "null") or (text.lower() == "none" and name != "patch_loss"):
-        holder[name] = None
-    else:
-        holder[name] = text
-    return path
+    def as_plain(self) -> dict[str, Any]:
+        return dict(TypeAdapter(type(self)).dump_python(self, mode="json"))

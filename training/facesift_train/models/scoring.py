@@ -15,10 +15,6 @@ Score = Callable[[Crops], Floats]
 _BATCH = 16
 
 
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
 def torch_scorer(model: Detector, device: torch.device) -> Score:
     """In full precision, as the exported model runs."""
     model.to(device).eval()

@@ -10,13 +10,13 @@ from facesift.core.errors import FacesiftError
 from facesift.core.records import Image, Indices
 from facesift.inference.bundle import screening_crop
 from facesift_train.data.augmentation import augment, blended_with_itself, random_square
+from facesift_train.data.crops.pairs import Pairs
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import FAKE, REAL
-from facesift_train.data.crops.pairs import Pairs
-from facesift_train.models.recipe import Recipe
 from facesift_train.data.synthesis.camera import worsen
 from facesift_train.data.synthesis.canvas import Rng
 from facesift_train.data.synthesis.twins import TwinMaker
+from facesift_train.models.recipe import Recipe
 
 # Pictures, labels, and masks if they are known. Any worsened copies follow the labelled pictures.
 Batch = tuple[Tensor, Tensor, Tensor]
@@ -42,8 +42,8 @@ class TrainingCrops:
                 "The training split has no fake; add some, or --set augment=flip,self-blend."
             )
         fakes = self._pools[FAKE] if recipe.paired else []
-        self._originals = {store: Pairs(store) for store, _ in fakes}
-        if fakes and not any(self._originals[store].any_for(rows) for store, rows in fakes):
+        self._pairs = {store: Pairs(store) for store, _ in fakes}
+        if fakes and not any(self._pairs[store].any_for(rows) for store, rows in fakes):
             raise FacesiftError(
                 "No fake shares a group with a real video, so none can be paired with its "
                 "original; give groups in a labels file, or --set paired=false."
@@ -62,7 +62,7 @@ class TrainingCrops:
 
     def original(self, store: CropStore, fake: int, rng: Rng) -> tuple[CropStore, int]:
         """Any real face stands in for an original that is not there."""
-        row = self._originals[store].of(fake)
+        row = self._pairs[store].real_of(fake)
         return self.draw(REAL, rng) if row is None else (store, row)
 
 

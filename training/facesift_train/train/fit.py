@@ -11,27 +11,26 @@ import torch
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Crops
 from facesift.inference.bundle import load_bundle
-from facesift_train.train import runs
-from facesift_train.train.batches import TrainingCrops
 from facesift_train.data.crops.layout import WHOLE_STILL
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import Split
-from facesift_train.files import owning, write_record
-from facesift_train.train.launch import Hardware, launch
-from facesift_train.train.losses import Learner
-from facesift_train.models.families import build_model
-from facesift_train.models.configs import CgformerConfig, GendConfig, ModelConfig
-from facesift_train.models.recipe import Recipe, as_plain
-from facesift_train.train.restore import config_of, restore
-from facesift_train.train.runs import Plan
 from facesift_train.data.synthesis import reconstructions
 from facesift_train.data.synthesis.faces import real_faces
+from facesift_train.files import owning, write_record
+from facesift_train.models.config import ModelConfig
+from facesift_train.models.recipe import Recipe
+from facesift_train.train import runs
+from facesift_train.train.batches import TrainingCrops
+from facesift_train.train.launch import Hardware, launch
+from facesift_train.train.losses import Learner
+from facesift_train.train.restore import config_of, restore
+from facesift_train.train.runs import Plan
 from facesift_train.train.validation import Validation
 
 _CROPS_TO_RESTORE_ON = 32
 
 
-def fit(
+def fit_run(
     name: str,
     recipe: Recipe,
     data: Sequence[Path],
@@ -47,7 +46,7 @@ def fit(
         )
     stores = [CropStore(folder) for folder in dict.fromkeys(map(Path.resolve, data))]
     plan = make_plan(name, recipe, stores, start_from)
-    with owning(run, runs.PLAN):
+    with owning(run, runs.PLAN, runs.SNAPSHOTS, runs.RECONSTRUCTIONS):
         begin(plan, stores, run)
         launch(run.resolve(), hardware)
 
@@ -57,8 +56,7 @@ def make_plan(
 ) -> Plan:
     _check_compatible(stores)
     crop = stores[0].about.crop
-    if isinstance(recipe.model, CgformerConfig):
-        recipe = replace(recipe, model=replace(recipe.model, ten_crop=crop == WHOLE_STILL))
+    recipe = replace(recipe, model=recipe.model.for_data(whole_stills=crop == WHOLE_STILL))
     # Each refuses data that it cannot use, here and not in a worker.
     TrainingCrops(stores, recipe)
     if "forge" in recipe.augment:
@@ -71,16 +69,17 @@ def make_plan(
     trained, validated = _sources(stores, Split.TRAIN), _sources(stores, Split.VAL)
     if "forge" in recipe.augment:
         trained_on.append(reconstructions.CREDIT)
-    origin = _locate(start_from) if start_from else None
-    if origin and (origin / runs.PLAN).exists():
+    origin = None
+    if start_from and runs.is_run(start_from):
+        origin = Path(start_from).resolve()
         earlier = runs.read_plan(origin)
         _check_same_model(earlier.recipe.model, earlier.name, recipe, origin)
         trained_on, terms = trained_on + earlier.trained_on, terms + earlier.terms
         trained.update(earlier.trained_sources)
         validated.update(earlier.validated_sources)
-    elif origin:
-        bundle = load_bundle(origin)
-        card = bundle.card
+    elif start_from:
+        bundle = load_bundle(start_from)
+        origin, card = bundle.path, bundle.card
         _check_same_model(config_of(bundle), (card.training or {})["recipe"], recipe, origin)
         trained_on, terms = trained_on + card.trained_on, [*terms, f"{card.name}: {card.terms}"]
     elif recipe.pretrained or recipe.backbone_weights:
@@ -108,21 +107,13 @@ def begin(plan: Plan, stores: Sequence[CropStore], run: Path) -> None:
     write_record(run / runs.PLAN, plan)
     recipe = plan.recipe
     torch.manual_seed(recipe.seed)
-    if plan.started_from and (plan.started_from / runs.PLAN).exists():
+    if plan.started_from and runs.is_run(plan.started_from):
         model = runs.load_model(plan.started_from)
     elif plan.started_from:
         model = restore(load_bundle(plan.started_from), _some_crops(stores))
     else:
-        model = build_model(
-            recipe.model, pretrained=recipe.pretrained, weights=recipe.backbone_weights
-        )
+        model = recipe.model.build(pretrained=recipe.pretrained, weights=recipe.backbone_weights)
     runs.save_weights(Learner(model, recipe), run / runs.START)
-
-
-def _locate(start_from: str | Path) -> Path:
-    """A run, or else a bundle."""
-    is_run = Path(start_from, runs.PLAN).exists()
-    return Path(start_from).resolve() if is_run else load_bundle(start_from).path
 
 
 def _some_crops(stores: Sequence[CropStore]) -> Crops:
@@ -132,15 +123,11 @@ def _some_crops(stores: Sequence[CropStore]) -> Crops:
 
 
 def _check_same_model(earlier: ModelConfig, name: str, recipe: Recipe, origin: Path) -> None:
-    if _architecture(earlier) != _architecture(recipe.model):
+    if earlier != recipe.model:
         raise FacesiftError(
             f"{origin} holds another model, {earlier}; use its recipe, {name}, and its model "
             "overrides."
         )
-
-
-def _architecture(model: ModelConfig) -> ModelConfig:
-    return model if isinstance(model, GendConfig) else replace(model, even_light=False)
 
 
 def _check_compatible(stores: Sequence[CropStore]) -> None:
@@ -163,16 +150,12 @@ def _sources(stores: Sequence[CropStore], split: Split) -> set[str]:
 
 
 def _check_same(before: Plan, now: Plan, run: Path) -> None:
-    old, new = (
-        as_plain(plan.recipe)
-        | {
-            "--data": plan.data,
-            "set of crops": plan.fingerprints,
-            "--start-from": plan.started_from,
-        }
-        for plan in (before, now)
-    )
-    if changed := [name for name in new if old[name] != new[name]]:
+    def request(plan: Plan) -> dict[str, object]:
+        data = {"--data": plan.data, "set of crops": plan.fingerprints}
+        return plan.recipe.as_plain() | data | {"--start-from": plan.started_from}
+
+    old, new = request(before), request(now)
+    if changed := [name for name in new if old.get(name) != new[name]]:
         raise FacesiftError(
             f"{run} was begun with another {', '.join(changed)}; repeat its command to resume it, "
             "or choose another --output (and --start-from this run, to build on it)."

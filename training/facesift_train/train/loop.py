@@ -3,6 +3,7 @@
 import math
 import pickle
 import time
+import traceback
 from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -18,18 +19,17 @@ from torch import distributed, nn
 from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
 
-from facesift.core.errors import FacesiftError
+from facesift.core.errors import FacesiftError, one_line
 from facesift.storage.files import replacing
-from facesift_train.train import runs
-from facesift_train.train.batches import Batch, Batches, TrainingCrops
 from facesift_train.data.crops.store import CropStore
-from facesift_train.train.losses import Learner
-from facesift_train.models.scoring import score_images, torch_scorer
-from facesift_train.models.families import build_model
-from facesift_train.devices import has_bfloat16
 from facesift_train.data.synthesis.faces import real_faces
 from facesift_train.data.synthesis.reconstructions import Stock
 from facesift_train.data.synthesis.twins import TwinMaker
+from facesift_train.devices import has_bfloat16
+from facesift_train.models.scoring import score_images, torch_scorer
+from facesift_train.train import runs
+from facesift_train.train.batches import Batch, Batches, TrainingCrops
+from facesift_train.train.losses import Learner
 from facesift_train.train.validation import Validation
 
 LOADERS_PER_GPU = 6
@@ -46,6 +46,23 @@ class Worker:
     loaders: int = 0  # processes that prepare its batches
 
 
+def train(run: Path, worker: Worker) -> None:
+    """Whatever goes wrong comes out as one line, since nobody sees a worker's terminal."""
+    try:
+        Training(run, worker).run()
+    except FacesiftError as error:
+        # A loader process puts its traceback in front of the message.
+        raise FacesiftError(str(error).split("FacesiftError: ")[-1].strip()) from error
+    except Exception as error:
+        runs.append_line(run / runs.ERRORS, f"worker {worker.rank}: {traceback.format_exc()}")
+        cause = f"{type(error).__name__}: {one_line(error)[:300]}"
+        raise training_failed(f"{cause}; the traceback is in {run / runs.ERRORS}") from error
+
+
+def training_failed(cause: str) -> FacesiftError:
+    return FacesiftError(f"Training failed ({cause}); the same command resumes it.")
+
+
 class Training:
     def __init__(self, run: Path, worker: Worker) -> None:
         cv2.setNumThreads(0)  # its thread pool does not survive the loaders' fork
@@ -54,7 +71,7 @@ class Training:
         plan = runs.read_plan(run)
         self._run, self._worker, self._recipe = run, worker, plan.recipe
         recipe, stores = plan.recipe, [CropStore(folder) for folder in plan.data]
-        self._learner = Learner(build_model(recipe.model), recipe)
+        self._learner = Learner(recipe.model.build(), recipe)
         runs.load_weights(self._learner, run / runs.START)
         self._learner.to(worker.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         self._model = self._learner.model
@@ -75,7 +92,7 @@ class Training:
         is_mixed = on_gpu or has_bfloat16(worker.device)
         self._autocast = torch.autocast(worker.device.type, half, enabled=is_mixed)
         self._scaler = torch.GradScaler(worker.device.type, enabled=half is torch.float16)
-        self._optimiser = self._make_optimiser()
+        self._optimiser = recipe.make_optimiser(self._learner)
         self._parts: dict[str, Any] = {"learner": self._learner, "optimiser": self._optimiser}
         self._average = None
         if recipe.average_decay:
@@ -114,7 +131,8 @@ class Training:
                 if step % recipe.checkpoint_every == 0 or is_last:
                     board.flush()
                     self._save_checkpoint()
-        (self._run / runs.FINISHED).touch()
+        if worker.rank == 0:
+            (self._run / runs.FINISHED).touch()
 
     @property
     def _learning_rate(self) -> float:
@@ -168,14 +186,6 @@ class Training:
             )
         return value
 
-    def _make_optimiser(self) -> torch.optim.Optimizer:
-        recipe, weights = self._recipe, self._learner.parameters()
-        if recipe.optimiser == "sgd":
-            return torch.optim.SGD(
-                weights, momentum=recipe.momentum, weight_decay=recipe.weight_decay
-            )
-        return torch.optim.AdamW(weights, weight_decay=recipe.weight_decay, fused=True)
-
     def _validate(self, validation: Validation, board: SummaryWriter) -> None:
         worker, model = self._worker, self._chosen_model()
         if worker.workers > 1:
@@ -204,7 +214,7 @@ class Training:
 
     def _save_checkpoint(self) -> None:
         if self._worker.rank == 0:
-            if getattr(self._recipe.model, "lora_rank", 0):
+            if self._model.keeps_snapshots:
                 runs.save_snapshot(self._chosen_model(), self._run, self._step)
             state = {name: part.state_dict() for name, part in self._parts.items()}
             with replacing(self._run / runs.CHECKPOINT) as file:
@@ -230,9 +240,4 @@ class Training:
 
     def _write_log(self, line: str) -> None:
         if self._worker.rank == 0:
-            with (self._run / runs.LOG).open("a") as file:
-                print(line, file=file)
-
-
-def training_failed(cause: str) -> FacesiftError:
-    return FacesiftError(f"Training failed ({cause[-300:]}); the same command resumes it.")
+            runs.append_line(self._run / runs.LOG, line)

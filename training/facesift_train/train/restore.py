@@ -6,16 +6,15 @@ import numpy as np
 import onnx
 import torch
 from onnx import numpy_helper
-from pydantic import TypeAdapter, ValidationError
 from torch import Tensor, nn
 
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Crops
 from facesift.inference.bundle import Bundle
 from facesift.inference.in_process import InProcessScorer
-from facesift_train.models.families import build_model
-from facesift_train.models.configs import ModelConfig
+from facesift_train.models.config import ModelConfig
 from facesift_train.models.detector import Detector
+from facesift_train.models.families import parse_config
 
 _PREFIX = "model."
 _TOLERANCE = 1e-3
@@ -23,8 +22,8 @@ _TOLERANCE = 1e-3
 
 def config_of(bundle: Bundle) -> ModelConfig:
     try:
-        return TypeAdapter(ModelConfig).validate_python((bundle.card.training or {}).get("model"))
-    except ValidationError as error:
+        return parse_config((bundle.card.training or {})["model"])
+    except (ValueError, KeyError, TypeError) as error:
         raise _cannot_restore(bundle) from error
 
 
@@ -32,7 +31,7 @@ def config_of(bundle: Bundle) -> ModelConfig:
 def restore(bundle: Bundle, crops: Crops) -> Detector:
     """`crops` should be like those that it will be trained on."""
     stored = _stored_weights(onnx.load_model_from_string(bundle.read_weights()).graph)
-    model = build_model(config_of(bundle)).eval()
+    model = config_of(bundle).build().eval()
     for name, weight in model.named_parameters():
         # Adapters were merged into their layers, and start again from nothing.
         if (found := stored.get(name.replace(".frozen.", "."))) is not None:

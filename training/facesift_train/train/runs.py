@@ -13,23 +13,22 @@ from torch import Tensor, nn
 from facesift.core.errors import FacesiftError, one_line
 from facesift.storage.files import replacing, writing_to
 from facesift_train.files import read_record
-from facesift_train.models.families import build_model
 from facesift_train.models.detector import Detector
-from facesift_train.models.recipe import Recipe
+from facesift_train.models.families import StoredRecipe
 
 log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 3  # a reader of 2 would pass over a CGFormer's `view`, and give other scores
 PLAN, WEIGHTS, CHECKPOINT, LOG = "run.json", "model.safetensors", "checkpoint.pt", "train.log"
 START, RECONSTRUCTIONS = "start.safetensors", "reconstructions"
-SNAPSHOTS = "snapshots"
+SNAPSHOTS, ERRORS = "snapshots", "errors.log"
 TENSORBOARD, EVALUATION, FINISHED = "tensorboard", "evaluation", "finished"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
     name: str  # of the recipe
-    recipe: Recipe
+    recipe: StoredRecipe
     data: list[Path]
     fingerprints: list[str]  # of the data
     started_from: Path | None
@@ -42,14 +41,23 @@ class Plan:
     format_version: int = FORMAT_VERSION
 
 
+def is_run(folder: str | Path) -> bool:
+    return Path(folder, PLAN).is_file()
+
+
 def read_plan(run: Path) -> Plan:
-    if not (run / PLAN).is_file():
+    if not is_run(run):
         raise FacesiftError(f"{run} is not a run; give the folder that was `fit`'s --output.")
     return read_record(run / PLAN, Plan, FORMAT_VERSION)
 
 
+def append_line(path: Path, line: str) -> None:
+    with writing_to(path.parent), path.open("a", errors="backslashreplace") as file:
+        print(line, file=file)
+
+
 def load_model(run: Path) -> Detector:
-    model = build_model(read_plan(run).recipe.model)
+    model = read_plan(run).recipe.model.build()
     if not (run / WEIGHTS).exists():
         raise FacesiftError(f"{run} has no trained weights yet; run the same `fit` again.")
     load_weights(model, run / WEIGHTS)

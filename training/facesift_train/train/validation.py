@@ -7,11 +7,11 @@ import numpy as np
 
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Floats, Image, Indices
+from facesift.evaluation.roc import Ranking
 from facesift_train.data.augmentation import blended_with_itself
+from facesift_train.data.crops.aggregation import video_scores
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import FAKE, REAL, Split
-from facesift_train.data.crops.aggregation import frame_scores, video_means
-from facesift.evaluation.roc import Ranking
 from facesift_train.models.recipe import Recipe
 
 
@@ -61,7 +61,7 @@ class Validation:
             means, fake = [], []
             for part in parts:
                 own, start = scores[start : start + len(part.rows)], start + len(part.rows)
-                videos, mean = video_means(*frame_scores(part.store, part.rows, own))
+                videos, mean = video_scores(part.store, part.rows, own)
                 means.append(mean)
                 fake.append((part.store.videos["label"][videos] == FAKE) | part.blended)
             score, is_fake = np.concatenate(means), np.concatenate(fake)

@@ -47,20 +47,16 @@ class Extractor:
 
     def _row(self, video: str, crops: list[Row], cause: str | None = None) -> Row:
         status = PREPARED if crops else Status.NO_FACE
-        return {
-            "video": video,
-            "status": status,
-            "cause": cause,
-            "shard": self._shard.name,
-            "crops": crops,
-        }
+        stored = {"shard": self._shard.name, "crops": crops}
+        return {"video": video, "status": status, "cause": cause, **stored}
 
     def _video(self, sample: Sample) -> list[Row]:
         crops = []
         with ExitStack() as stack:
             video = stack.enter_context(open_video(sample.path))
             masks = stack.enter_context(open_video(sample.mask)) if sample.mask else None
-            for frame, mask in _with_masks(self._frames(video), masks):
+            for frame in self._frames(video):
+                mask = None if masks is None else _mask_at(masks, frame.index)
                 crops += self._faces(frame.image, frame.index, mask)
             return [self._row(sample.key, crops, video.damage)]
 
@@ -165,15 +161,9 @@ def _decoded(data: bytes, name: str) -> Image:
     return image
 
 
-def _with_masks(
-    frames: Iterator[Frame], masks: VideoReader | None
-) -> Iterator[tuple[Frame, Image | None]]:
-    for frame in frames:
-        if masks is None:
-            yield frame, None
-            continue
-        mask = masks.frame_at(frame.index)
-        yield frame, mask.image if mask else np.zeros((1, 1, 3), np.uint8)
+def _mask_at(masks: VideoReader, index: int) -> Image:
+    mask = masks.frame_at(index)
+    return mask.image if mask else np.zeros((1, 1, 3), np.uint8)
 
 
 def _judge(face: Face, image: Image, mask: Image) -> int:

@@ -22,7 +22,7 @@ class Pairs:
     def any_for(self, fakes: Indices) -> bool:
         return not self._groups.keys().isdisjoint(self._store.of_crops("group")[fakes])
 
-    def of(self, fake: int) -> int | None:
+    def real_of(self, fake: int) -> int | None:
         """None if no real video shares the fake's group."""
         crops = self._store.crops
         candidates = self._groups.get(self._store.videos["group"][crops["video"][fake]])

@@ -52,12 +52,10 @@ class CropStore:
     def in_split(self, split: Split) -> Indices:
         return np.flatnonzero((self.videos["split"] == split)[self.crops["video"]])
 
-    def sources(self, *splits: Split) -> set[str]:
-        """Names for these splits' source videos that hold across compression levels."""
+    def sources(self, split: Split) -> set[str]:
+        """Names for this split's source videos that hold across compression levels."""
         family = re.sub(r"^(ffpp|dfd)-.*", r"\1", self.about.name)
-        return {
-            f"{family}/{g}" for g in self.videos["group"][np.isin(self.videos["split"], splits)]
-        }
+        return {f"{family}/{g}" for g in self.videos["group"][self.videos["split"] == split]}
 
     def fingerprint(self) -> str:
         """It changes with anything that training or validation would read."""

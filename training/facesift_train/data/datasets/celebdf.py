@@ -3,19 +3,9 @@
 from pathlib import Path
 
 from facesift.core.errors import FacesiftError
-from facesift_train.data.samples import (
-    FAKE,
-    NON_COMMERCIAL,
-    REAL,
-    Dataset,
-    Sample,
-    Split,
-    child,
-    files_under,
-    key_of,
-    locate,
-)
+from facesift_train.data.datasets.downloads import child, files_under, key_of, locate
 from facesift_train.data.datasets.splits import carve
+from facesift_train.data.samples import FAKE, NON_COMMERCIAL, REAL, Dataset, Sample, Split
 
 _FOLDERS = {"Celeb-real": REAL, "YouTube-real": REAL, "Celeb-synthesis": FAKE}
 _TEST_LIST = "List_of_testing_videos.txt"
@@ -42,7 +32,7 @@ def read_celebdf(folder: Path, splits: Path | None = None) -> Dataset:
         _refuse_plus_plus(sample.key, root)
     return Dataset(
         name="celebdf",
-        credit="Celeb-DF v2, Li et al. (2020)",
+        credits=["Celeb-DF v2, Li et al. (2020)"],
         terms=NON_COMMERCIAL,
         samples=carve(samples, Split.VAL, unit=lambda sample: sample.group.split("_")[0]),
         expected=_VIDEOS,

@@ -6,17 +6,9 @@ from pathlib import Path
 
 from facesift.core.errors import FacesiftError
 from facesift.evaluation.labels import read_labels
-from facesift_train.data.samples import (
-    FAKE,
-    NON_COMMERCIAL,
-    REAL,
-    Dataset,
-    Sample,
-    Split,
-    key_of,
-    wrong_layout,
-)
+from facesift_train.data.datasets.downloads import key_of, wrong_layout
 from facesift_train.data.datasets.splits import carve
+from facesift_train.data.samples import FAKE, NON_COMMERCIAL, REAL, Dataset, Sample, Split
 
 
 def read_dfdc(folder: Path) -> Dataset:
@@ -27,7 +19,7 @@ def read_dfdc(folder: Path) -> Dataset:
         return _read_preview(folder)
     return Dataset(
         name="dfdc",
-        credit="Deepfake Detection Challenge dataset, Dolhansky et al. (2020)",
+        credits=["Deepfake Detection Challenge dataset, Dolhansky et al. (2020)"],
         terms=NON_COMMERCIAL,
         samples=carve(carve(samples, Split.TEST), Split.VAL),
         expected=len(listed),
@@ -49,7 +41,7 @@ def _read_preview(folder: Path) -> Dataset:
         )
     return Dataset(
         name="dfdc-preview",
-        credit="Deepfake Detection Challenge preview dataset, Dolhansky et al. (2019)",
+        credits=["Deepfake Detection Challenge preview dataset, Dolhansky et al. (2019)"],
         terms=NON_COMMERCIAL,
         samples=carve(samples, Split.VAL, unit=lambda sample: sample.group.split("_")[0]),
         expected=len(listed),

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from facesift.core.errors import FacesiftError
 from facesift.core.spreadsheets import reading, records
-from facesift_train.data.samples import REAL, Dataset, Kind, Sample, Split, locate
+from facesift_train.data.datasets.downloads import locate
+from facesift_train.data.samples import REAL, Dataset, Kind, Sample, Split
 
 # Its validation split is never learnt from, or used to choose a checkpoint.
 _TABLES = {Split.TRAIN: "fairface_label_train.csv", Split.TEST: "fairface_label_val.csv"}
@@ -40,7 +41,7 @@ def read_fairface(folder: Path) -> Dataset:
     chosen = present | {Split.TRAIN: _sharpest(present[Split.TRAIN], root)}
     return Dataset(
         name="fairface",
-        credit="FairFace, Kärkkäinen and Joo (2021), github.com/joojs/fairface, CC BY 4.0",
+        credits=["FairFace, Kärkkäinen and Joo (2021), github.com/joojs/fairface, CC BY 4.0"],
         terms="CC BY 4.0",
         samples=[
             Sample(

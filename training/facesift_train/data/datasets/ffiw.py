@@ -2,18 +2,8 @@
 
 from pathlib import Path
 
-from facesift_train.data.samples import (
-    FAKE,
-    NON_COMMERCIAL,
-    REAL,
-    Dataset,
-    Sample,
-    Split,
-    child,
-    files_under,
-    key_of,
-    wrong_layout,
-)
+from facesift_train.data.datasets.downloads import child, files_under, key_of, wrong_layout
+from facesift_train.data.samples import FAKE, NON_COMMERCIAL, REAL, Dataset, Sample, Split
 
 _RELEASE, _TEST_RELEASE = "FFIW10K-v1-release", "FFIW10K-v1-release-test"
 _CLASSES = {"source": REAL, "target": FAKE}
@@ -55,7 +45,7 @@ def read_ffiw(folder: Path) -> Dataset:
         raise wrong_layout(folder, f"{_RELEASE}/ with source/, target/ and target_mask/")
     return Dataset(
         name="ffiw",
-        credit="FFIW-10K, Zhou et al. (2021)",
+        credits=["FFIW-10K, Zhou et al. (2021)"],
         terms=NON_COMMERCIAL,
         samples=samples,
         expected=_VIDEOS,

@@ -5,18 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from facesift.core.errors import FacesiftError
-from facesift_train.data.samples import (
-    FAKE,
-    NON_COMMERCIAL,
-    REAL,
-    Dataset,
-    Sample,
-    Split,
-    child,
-    files_under,
-    key_of,
-    locate,
-)
+from facesift_train.data.datasets.downloads import child, files_under, key_of, locate
+from facesift_train.data.samples import FAKE, NON_COMMERCIAL, REAL, Dataset, Sample, Split
 
 COMPRESSIONS = ("raw", "c23", "c40")
 STANDARD_METHODS = ("Deepfakes", "Face2Face", "FaceSwap", "NeuralTextures")
@@ -52,7 +42,7 @@ def read_ffpp(
                 )
     return Dataset(
         name=f"ffpp-{compression}",
-        credit=f"FaceForensics++ {compression} ({', '.join(chosen)}), Rössler et al. (2019)",
+        credits=[f"FaceForensics++ {compression} ({', '.join(chosen)}), Rössler et al. (2019)"],
         terms=NON_COMMERCIAL,
         samples=_required([sample for sample in listed if sample.path.exists()], root, compression),
         expected=len(listed),
@@ -76,7 +66,7 @@ def read_dfd(folder: Path, compression: str = "c23") -> Dataset:
     ]
     return Dataset(
         name=f"dfd-{compression}",
-        credit=f"Deepfake Detection dataset {compression}, Google and Jigsaw (2019)",
+        credits=[f"Deepfake Detection dataset {compression}, Google and Jigsaw (2019)"],
         terms=NON_COMMERCIAL,
         samples=_required(samples, root, compression),
     )

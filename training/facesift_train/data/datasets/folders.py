@@ -8,21 +8,10 @@ from facesift.evaluation.labels import Labelled, read_labels
 from facesift.sources.names import VIDEO_EXTENSIONS
 from facesift.storage.local import version_of
 from facesift.storage.uris import is_s3, split_s3_uri, uri_to_path
+from facesift_train.data.datasets.downloads import child, files_under, key_of, wrong_layout
 from facesift_train.data.datasets.grouping import with_groups
-from facesift_train.data.samples import (
-    FAKE,
-    REAL,
-    STILL_EXTENSIONS,
-    Dataset,
-    Kind,
-    Sample,
-    Split,
-    child,
-    files_under,
-    key_of,
-    wrong_layout,
-)
 from facesift_train.data.datasets.splits import DEFAULT_HOLDOUT, carve
+from facesift_train.data.samples import FAKE, REAL, STILL_EXTENSIONS, Dataset, Kind, Sample, Split
 
 _CLASSES = {"real": REAL, "fake": FAKE}
 _SPLITS = {split.value: split for split in Split} | {"valid": Split.VAL, "validation": Split.VAL}
@@ -52,7 +41,7 @@ def read_folders(
     name = key_of(folder.resolve(), folder.resolve().parent)
     return Dataset(
         name=name,
-        credit=f"a private dataset, {name}",
+        credits=[f"a private dataset, {name}"],
         terms="as its owner sets them",
         samples=carve(carve(samples, Split.TEST, holdout), Split.VAL, holdout),
         expected=len(listed) + others + blank,

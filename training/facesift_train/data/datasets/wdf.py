@@ -2,20 +2,9 @@
 
 from pathlib import Path
 
-from facesift_train.data.samples import (
-    FAKE,
-    NON_COMMERCIAL,
-    REAL,
-    Dataset,
-    Kind,
-    Sample,
-    Split,
-    child,
-    files_under,
-    key_of,
-    locate,
-)
+from facesift_train.data.datasets.downloads import child, files_under, key_of, locate
 from facesift_train.data.datasets.splits import carve
+from facesift_train.data.samples import FAKE, NON_COMMERCIAL, REAL, Dataset, Kind, Sample, Split
 
 _FOLDERS = {
     "real_train": (REAL, Split.TRAIN),
@@ -42,7 +31,7 @@ def read_wdf(folder: Path) -> Dataset:
     ]
     return Dataset(
         name="wdf",
-        credit="WildDeepfake, Zi et al. (2020)",
+        credits=["WildDeepfake, Zi et al. (2020)"],
         terms=NON_COMMERCIAL,
         samples=carve(samples, Split.VAL),
         expected=_SEQUENCES,

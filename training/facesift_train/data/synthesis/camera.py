@@ -7,7 +7,15 @@ import cv2
 import numpy as np
 
 from facesift.core.records import Image
-from facesift_train.data.synthesis.canvas import Canvas, Pixels, Rng, blur, resize, sharpen, to_bytes
+from facesift_train.data.synthesis.canvas import (
+    Canvas,
+    Pixels,
+    Rng,
+    blur,
+    resize,
+    sharpen,
+    to_bytes,
+)
 
 
 def film(canvas: Canvas, rng: Rng) -> Canvas:

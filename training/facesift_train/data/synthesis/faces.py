@@ -10,9 +10,10 @@ from facesift.core.errors import FacesiftError
 from facesift.core.records import Floats, Image
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import REAL
-from facesift_train.models.configs import FACE_VIEW
 from facesift_train.data.synthesis.canvas import Canvas, resize
 
+# Brows to chin, as left, top and side: hair and rooms say more about a dataset than about forgery.
+FACE_VIEW = (64, 104, 256)
 _MIN_CONFIDENCE = 0.98
 _MIN_DETAIL = 0.22  # a face under about 45 px wide has nothing to forge
 

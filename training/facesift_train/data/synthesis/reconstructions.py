@@ -12,10 +12,10 @@ import torch
 from facesift.core.errors import FacesiftError, one_line
 from facesift.core.records import Image
 from facesift.storage.files import replacing, writing_to
-from facesift_train.devices import has_bfloat16
 from facesift_train.data.synthesis.camera import film
 from facesift_train.data.synthesis.canvas import Canvas, Rng, resize, to_bytes
 from facesift_train.data.synthesis.faces import RealFace
+from facesift_train.devices import has_bfloat16
 
 AUTOENCODERS = {"stabilityai/sd-vae-ft-mse": 0.7, "stabilityai/sdxl-vae": 0.3}
 CREDIT = f"reconstructions by {' and '.join(AUTOENCODERS)}, Stability AI, MIT"

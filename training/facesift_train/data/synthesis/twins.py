@@ -8,11 +8,18 @@ import numpy as np
 
 from facesift.core.records import Image
 from facesift.core.settings import CROP
-from facesift_train.models.configs import FACE_VIEW
 from facesift_train.data.synthesis import motion
 from facesift_train.data.synthesis.camera import film, grade, h264, jpeg
-from facesift_train.data.synthesis.canvas import Canvas, Pixels, Rng, blur, resize, sharpen, to_bytes
-from facesift_train.data.synthesis.faces import RealFace
+from facesift_train.data.synthesis.canvas import (
+    Canvas,
+    Pixels,
+    Rng,
+    blur,
+    resize,
+    sharpen,
+    to_bytes,
+)
+from facesift_train.data.synthesis.faces import FACE_VIEW, RealFace
 from facesift_train.data.synthesis.forgeries import KINDS, Forgery
 from facesift_train.data.synthesis.reconstructions import Reconstruction
 

@@ -9,8 +9,8 @@ from scipy import special
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Crops, Floats
 from facesift.core.settings import CROP
-from facesift_train.models.preprocessing import Filter, resizing_matrix
 from facesift_train.export.graph_builder import GraphBuilder
+from facesift_train.models.preprocessing import Filter, resizing_matrix
 
 _MAX_SIZE = 2048
 

@@ -14,8 +14,8 @@ from facesift.core.records import Floats
 from facesift.inference.bundle import INPUT, SCORE, Bundle, Card, load_bundle
 from facesift.inference.in_process import InProcessScorer
 from facesift_train.export.bundles import add_card, check_parity, check_size, drafting, probe_crops
-from facesift_train.export.importers.conventions import Preprocessing, Reading
 from facesift_train.export.graph_builder import GraphBuilder, inputs_of
+from facesift_train.export.importers.conventions import Preprocessing, Reading
 
 _FATAL_ONLY = 4
 _PASSING_ON = ("Identity", "Cast", "Flatten", "Reshape", "Squeeze", "Unsqueeze")

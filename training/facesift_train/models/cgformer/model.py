@@ -1,9 +1,11 @@
-"""CGFormer: a ViT that labels its class token and every patch token with one classifier."""
+"""One classifier for the class token and for every patch token."""
 
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal, Self
 
 import torch
+from pydantic import Field
 from timm.models.vision_transformer import VisionTransformer
 from torch import Tensor, nn
 from torch.nn import functional
@@ -12,7 +14,8 @@ from facesift.core.errors import FacesiftError
 from facesift.core.settings import CROP
 from facesift.inference.bundle import EMBEDDING, HEATMAP, SCORE
 from facesift_train.data.samples import FAKE
-from facesift_train.models.configs import CgformerConfig
+from facesift_train.devices import full_precision
+from facesift_train.models.config import Count, ModelConfig, Positive, View
 from facesift_train.models.detector import (
     HEATMAP_CELL,
     Detector,
@@ -22,21 +25,37 @@ from facesift_train.models.detector import (
     heat_over_crop,
     new_mask_head,
 )
-from facesift_train.models.light import evenly_lit
 from facesift_train.models.lora import Adapted
-from facesift_train.devices import full_precision
-from facesift_train.models.preprocessing import resizing_matrix
+from facesift_train.models.preprocessing import evenly_lit, resizing_matrix
+
+
+@dataclass(frozen=True, kw_only=True)
+class CgformerConfig(ModelConfig):
+    family: Literal["cgformer"] = "cgformer"
+    backbone: str = "vit_base_patch16_224.augreg_in21k_ft_in1k"
+    depth: Positive | None = None  # only the first so many blocks
+    lora_rank: Count = 0  # above 0, only adapters and LayerNorms learn
+    view: View = (0, 0, CROP.size)
+    input_size: Annotated[int, Field(ge=64, le=CROP.size)] = 224
+    even_light: bool = field(default=False, compare=False)  # no weight depends on it
+    # For stills: ten unscaled views in testing. Otherwise, the whole crop is resized to one.
+    ten_crop: bool = False
+    shared_head: bool = True
+    mask_head: bool = False  # the heat map comes from a head that learns where the forgery lies
+
+    def build(self, *, pretrained: bool = False, weights: Path | None = None) -> Detector:
+        size = self.input_size
+        vit = create_net(self.backbone, pretrained=pretrained, weights=weights, img_size=size)
+        return Cgformer(vit, self)
+
+    def for_data(self, *, whole_stills: bool) -> Self:
+        return replace(self, ten_crop=whole_stills)
 
 
 class Cgformer(Detector):
     resizing: Tensor
 
-    def __init__(
-        self, config: CgformerConfig, *, pretrained: bool = False, weights: Path | None = None
-    ) -> None:
-        vit = create_net(
-            config.backbone, pretrained=pretrained, weights=weights, img_size=config.input_size
-        )
+    def __init__(self, vit: Any, config: CgformerConfig) -> None:
         if not isinstance(vit, VisionTransformer) or not vit.has_class_token:
             raise FacesiftError(f"CGFormer needs a ViT with a class token, not {config.backbone}.")
         if any(config.input_size % side for side in vit.patch_embed.patch_size):
@@ -57,6 +76,7 @@ class Cgformer(Detector):
         self.mask_head = new_mask_head(vit.embed_dim) if config.mask_head else None
         if config.lora_rank:  # noise from a new head would wear down what the backbone knows
             nn.init.zeros_(self.head.weight)
+        self.keeps_snapshots, self.takes_whole_stills = bool(config.lora_rank), config.ten_crop
         if config.ten_crop:
             self.training_side = config.input_size
         else:

@@ -1,21 +1,35 @@
-"""GenD: Yermakov et al., "Deepfake Detection that Generalizes Across Benchmarks"."""
+"""A pretrained transformer in which only the LayerNorms learn, so that it forgets little."""
 
-from typing import Any
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
 from facesift.core.errors import FacesiftError
 from facesift.inference.bundle import SCORE
 from facesift_train.data.samples import FAKE
-from facesift_train.models.detector import Detector, Prediction, freeze_all_but_norms
 from facesift_train.devices import full_precision
+from facesift_train.models.config import ModelConfig
+from facesift_train.models.detector import Detector, Prediction, create_net, freeze_all_but_norms
 from facesift_train.models.preprocessing import resizing_matrix
 
 
-class Gend(Detector):
-    """A pretrained transformer in which only the LayerNorms learn, so that it forgets little."""
+@dataclass(frozen=True, kw_only=True)
+class GendConfig(ModelConfig):
+    family: Literal["gend"] = "gend"
+    backbone: str = "vit_large_patch14_clip_quickgelu_224.openai"
+    input_size: Annotated[int, Field(ge=32, le=1024)] = 224
 
+    def build(self, *, pretrained: bool = False, weights: Path | None = None) -> Detector:
+        size = self.input_size
+        vit = create_net(self.backbone, pretrained=pretrained, weights=weights, img_size=size)
+        return Gend(vit, size)
+
+
+class Gend(Detector):
     resizing: Tensor
     outputs = (SCORE,)
 

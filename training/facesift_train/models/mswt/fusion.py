@@ -1,15 +1,16 @@
 """MSWT's frequency and spatial feature fusion (FSF) module: section 3.2 of the paper."""
 
+from typing import Literal
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from facesift_train.models.configs import Fusion
+# Table 6: both attentions, either alone, plain self-attention, or the bands with no attention.
+Fusion = Literal["fsf", "fsa", "cma", "sa", "dwt"]
 
 
 class FrequencySpatialFusion(nn.Module):
-    """`kind` is "fsf" for the whole module; the others are the ablations of Table 6."""
-
     def __init__(self, kind: Fusion, channels: int, width: int, heads: int, reduction: int) -> None:
         super().__init__()
         self.kind = kind

@@ -1,26 +1,53 @@
-"""MSWT: Liu et al., "Multi-Scale Wavelet Transformer for Face Forgery Detection"."""
+"""A convolutional backbone, with wavelet bands fused in between its stages."""
 
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated, Any, Literal
 
+from pydantic import Field
 from torch import Tensor, nn
 from torch.nn import functional
 
+from facesift.core.settings import CROP
 from facesift_train.data.samples import FAKE
-from facesift_train.models.mswt.backbones import cut_into_stages
-from facesift_train.models.configs import MswtConfig
+from facesift_train.models.config import ModelConfig, Positive, View
 from facesift_train.models.detector import Detector, Prediction, create_net, heat_over_crop
-from facesift_train.models.mswt.fusion import FrequencySpatialFusion
-from facesift_train.models.light import evenly_lit
+from facesift_train.models.mswt.backbones import cut_into_stages
+from facesift_train.models.mswt.fusion import FrequencySpatialFusion, Fusion
 from facesift_train.models.mswt.wavelet import HaarTransform
+from facesift_train.models.preprocessing import evenly_lit
 
+Triple = tuple[Positive, Positive, Positive]
 _LOCAL_STAGE = 2
 
 
+@dataclass(frozen=True, kw_only=True)
+class MswtConfig(ModelConfig):
+    family: Literal["mswt"] = "mswt"
+    backbone: str = "legacy_xception"
+    fusion: Fusion = "fsf"
+    levels: Annotated[int, Field(ge=0, le=3)] = 3  # Table 7; 0 is the backbone alone
+    widths: Triple = (64, 128, 320)
+    heads: Triple = (1, 2, 5)
+    reductions: Triple = (8, 4, 2)
+    view: View = (0, 0, CROP.size)
+    input_size: Annotated[int, Field(ge=64, le=1024, multiple_of=32)] = CROP.size
+    even_light: bool = field(default=False, compare=False)  # no weight depends on it
+
+    def __post_init__(self) -> None:
+        if any(
+            width % heads or width < 2 for width, heads in zip(self.widths, self.heads, strict=True)
+        ):
+            raise ValueError("each of widths must be a multiple of its heads")
+        if any(each << level > self.input_size // 4 for level, each in enumerate(self.reductions)):
+            raise ValueError("a reduction is larger than its level's feature map")
+
+    def build(self, *, pretrained: bool = False, weights: Path | None = None) -> Detector:
+        return Mswt(create_net(self.backbone, pretrained=pretrained, weights=weights), self)
+
+
 class Mswt(Detector):
-    def __init__(
-        self, config: MswtConfig, *, pretrained: bool = False, weights: Path | None = None
-    ) -> None:
-        net = create_net(config.backbone, pretrained=pretrained, weights=weights)
+    def __init__(self, net: Any, config: MswtConfig) -> None:
         super().__init__(net)
         self.config = config
         self.stages, self.channels = cut_into_stages(net)
