@@ -7,13 +7,14 @@ import json
 import subprocess
 import sys
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from sklearn.metrics import roc_auc_score
 
 import facesift
 from facesift.core.settings import Settings
+from facesift.evaluation import roc
 from facesift.inference.bundle import DEFAULT_MODEL, load_bundle
 
 RESAMPLES = 2000
@@ -25,20 +26,17 @@ NAMES = {
 }
 
 
+def columns(clips):
+    rows = [(clip["score"], clip["label"] == "fake", clip["group"]) for clip in clips]
+    return [np.array(column) for column in zip(*rows, strict=True)]
+
+
 def auc(clips):
-    return roc_auc_score([c["label"] == "fake" for c in clips], [c["score"] for c in clips])
+    return roc.Ranking(*columns(clips)[:2]).measure().auc
 
 
 def resampled_aucs(clips, rng):
-    """Whole groups are drawn, because one source video gives several fakes."""
-    names = sorted({clip["group"] for clip in clips})
-    groups = [[clip for clip in clips if clip["group"] == name] for name in names]
-    values = []
-    while len(values) < RESAMPLES:
-        drawn = [clip for i in rng.integers(len(groups), size=len(groups)) for clip in groups[i]]
-        if len({clip["label"] for clip in drawn}) == 2:
-            values.append(auc(drawn))
-    return np.array(values)
+    return np.array([each.auc for each in islice(roc.resampled(*columns(clips), rng), RESAMPLES)])
 
 
 def figure(value, resampled):
