@@ -6,7 +6,7 @@ import pytest
 
 from facesift import FacesiftError
 from facesift.storage.local import version_of
-from facesift_train.datasets.folders import read_folders
+from facesift_train.data.datasets.folders import read_folders
 from tests.support.outputs import write_labels
 
 

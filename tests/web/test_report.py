@@ -17,7 +17,7 @@ from facesift.results.runs import read_runs
 from facesift.storage.store import open_store
 from facesift.web.report import listing
 from facesift.web.report import report as reporting
-from facesift_train.datasets.folders import read_folders
+from facesift_train.data.datasets.folders import read_folders
 from tests.support.browser import start_browser
 from tests.support.clips import write_clip
 from tests.support.outputs import card_of, commit, facesift, screen_into, write_labels, write_scores
