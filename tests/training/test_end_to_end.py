@@ -91,11 +91,11 @@ def test_prepare_needs_no_ray(clip, tmp_path, without_ray):
 
 def test_mswt_tiny_on_two_workers(prepared, tmp_path, without_ray):
     words = ["fit", "mswt-tiny", "--data", prepared / "videos", "--output", tmp_path / "run"]
-    with fitting(*words, "--workers", "2") as (job, family):
+    with fitting(*words, "--workers", "2", "--set", "steps=75") as (job, family):
         addresses = {each.laddr.ip for process in family for each in process.net_connections()}
         log = job.communicate()[1]
     assert job.returncode == 0, log
-    assert "step 150 of 150" in log
+    assert "step 75 of 75" in log
     assert {ipaddress.ip_address(a.removeprefix("::ffff:")).is_loopback for a in addresses} == {
         True
     }

@@ -81,7 +81,8 @@ def _work(run: Path, hardware: Hardware, scratch: str, rank: int) -> None:
         store = distributed.FileStore(f"{scratch}/rendezvous", workers)  # type: ignore[attr-defined]
         backend = "nccl" if hardware.gpu else "gloo"
         distributed.init_process_group(backend, store=store, rank=rank, world_size=workers)
-    torch.set_num_threads(1 if hardware.gpu else cpus)
+    # Torch's own number heeds OMP_NUM_THREADS, but not a container's quota.
+    torch.set_num_threads(1 if hardware.gpu else min(cpus, torch.get_num_threads()))
     loaders = min(LOADERS_PER_GPU, cpus) * hardware.gpu
     train(run, Worker(device=device, rank=rank, workers=workers, loaders=loaders))
 
