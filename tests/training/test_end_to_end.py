@@ -105,6 +105,9 @@ def test_mswt_tiny_on_two_workers(prepared, tmp_path, without_ray):
 def test_cgformer_tiny_resumes_after_a_kill(prepared, tmp_path, without_ray):
     folder = tmp_path / "run"
     words = ["fit", "cgformer-tiny", "--data", prepared / "videos", "--output", folder]
+    # As it stands, it learns so little in 150 steps that rounding can decide the ranking.
+    for override in ("model.view=64,104,256", "clip_norm=1", "learning_rate=5e-4"):
+        words += ["--set", override]
     with fitting(*words) as (job, family):
         job.kill()
     wait_for(lambda: have_ended(family))
