@@ -1,6 +1,5 @@
 """Opening one file, and nothing that it names."""
 
-import os
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,10 +8,12 @@ from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 import av
 import av.logging
 from av.container import InputContainer
+from av.video.codeccontext import VideoCodecContext
+from av.video.stream import VideoStream
 
 from facesift.core.errors import TooLargeError, UnreadableError
 from facesift.core.settings import MAX_SIDE_PX
-from facesift.storage.files import unavailable
+from facesift.media.source import Source
 
 if TYPE_CHECKING:
     Packet: TypeAlias = av.Packet[av.stream.Stream]
@@ -32,39 +33,6 @@ _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", **DECODE
 _RESYNC_ATTEMPTS = 20_000
 
 
-class Source:
-    """A file's bytes. It has no name, so that FFmpeg judges it by its content alone."""
-
-    def __init__(self, file: BinaryIO) -> None:
-        self._file = file
-        self.size = file.seek(0, os.SEEK_END)
-        self.failure: Exception | None = None
-
-    def read(self, count: int) -> bytes:
-        try:
-            return b"" if self.failure else self._file.read(count)
-        except Exception as error:  # it cannot pass through FFmpeg
-            self.failure = unavailable(error) if isinstance(error, OSError) else error
-            return b""
-
-    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
-        try:
-            return self._file.seek(offset, whence)
-        except OSError:  # a damaged index points to an impossible place
-            return -1
-
-    def tell(self) -> int:
-        return self._file.tell()
-
-    def head(self, count: int) -> bytes:
-        """The first bytes, without moving FFmpeg's place in the file."""
-        place = self.tell()
-        self.seek(0)
-        data = self.read(count)
-        self.seek(place)
-        return data
-
-
 @contextmanager
 def as_source(file: BinaryIO) -> Iterator[Source]:
     source = Source(file)
@@ -72,8 +40,8 @@ def as_source(file: BinaryIO) -> Iterator[Source]:
         yield source
     finally:
         # FFmpeg takes a failed read for the end of the file, but the storage is at fault.
-        if source.failure:
-            raise source.failure
+        if source.failures:
+            raise source.failures[0]
 
 
 def open_container(source: Source) -> InputContainer:
@@ -82,7 +50,9 @@ def open_container(source: Source) -> InputContainer:
     source.seek(0)
     with ffmpeg_errors() as errors:
         try:
-            container = av.open(source, "r", options=_OPTIONS, metadata_errors="replace")
+            container = av.open(
+                source, "r", source.format_name, options=_OPTIONS, metadata_errors="replace"
+            )
         except MemoryError:
             raise
         except av.FFmpegError as error:
@@ -93,6 +63,14 @@ def open_container(source: Source) -> InputContainer:
         container.close()
         raise _too_large(int(refused[1]), int(refused[2]))
     return container
+
+
+def codec_of(stream: VideoStream) -> VideoCodecContext:
+    codec = stream.codec_context
+    if not codec.is_open:
+        codec.thread_count = 1
+        codec.options = dict(DECODER_OPTIONS)
+    return codec
 
 
 def check_size(width: int, height: int) -> None:
@@ -140,7 +118,7 @@ def _explain(error: av.FFmpegError, errors: list[tuple[int, str, str]]) -> str:
     if "moov atom not found" in said:
         return "the index (moov atom) is missing, as in an unfinished upload; copy it again"
     if "not on whitelist" in said:
-        return "not a video but a playlist, a picture, sound or text; give the video file itself"
+        return "not a video but a playlist, sound, text or a rare picture; give the video itself"
     return f"not a video, or its header is damaged ({error.strerror})"
 
 

@@ -157,7 +157,10 @@ class Decoder:
     def _precedes_start(self, ordinal: int) -> bool:
         """Whether this picture leans on the GOP before the one that decoding began at."""
         ranks = self._timeline.ranks
-        return ordinal < len(ranks) and bool(ranks[ordinal] < max(0, ranks[self._start or 0]))
+        # Of the pictures shown before the first keyframe, only those that decode have a rank.
+        is_first = self._start == self._timeline.keyframes[0]
+        earliest = 0 if is_first else max(0, ranks[self._start or 0])
+        return ordinal < len(ranks) and bool(ranks[ordinal] < earliest)
 
 
 def _can_skip_unreferenced(codec: VideoCodecContext) -> bool:

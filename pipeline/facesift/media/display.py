@@ -9,17 +9,22 @@ from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 
 from facesift.core.records import Image
+from facesift.media.aperture import Margins
 from facesift.media.container import check_size
 from facesift.media.decoder import Picture
 
-_BT709 = 1
+_BT709, _UNSPECIFIED, _BT2020 = 1, 2, 9
+# The scaler refuses any other tag. Players then guess, and a guess still shows the face.
+_MATRICES = (0, 1, 2, 4, 5, 6, 7, 9)
+_WIDE_MATRICES = (10, 14)  # BT.2020 with constant luminance, ICtCp
+_PRIMARIES = (1, 2, 4, 5, 6, 7, 8, 9, 11, 12, 22)
 _HDR_TRANSFERS = (16, 18)  # PQ, HLG
 _IDENTITY = (1, 0, 0, 1)
 
 
 class Display:
-    def __init__(self, pixel_aspect: float | None) -> None:
-        self._pixel_aspect = pixel_aspect
+    def __init__(self, pixel_aspect: float | None, margins: Margins) -> None:
+        self._pixel_aspect, self._margins = pixel_aspect, margins
         self._matrix: tuple[int, ...] | None = None
         self._plain = VideoReformatter()
 
@@ -31,20 +36,28 @@ class Display:
         self._matrix = self._matrix or _display_matrix(frame)
         if frame.interlaced_frame:
             frame = _deinterlace(picture)
-        # Despite PyAV's docstring, a destination transfer and primaries do convert the pixels.
-        target = _BT709 if frame.color_trc in _HDR_TRANSFERS else None
-        reformatter = _tone_mapper(frame.color_trc, width, frame.height) if target else self._plain
-        rgb = reformatter.reformat(
-            frame,
-            width=width,
-            format="rgb24",
-            interpolation="BICUBIC",
-            src_color_range=frame.color_range,
-            dst_color_trc=target,
-            dst_color_primaries=target,
-            threads=1,
-        )
-        return _upright(np.asarray(rgb.to_ndarray(), np.uint8), *self._matrix)
+        return upright(self._margins.cut(to_rgb(frame, width, self._plain)), *self._matrix)
+
+
+def to_rgb(frame: av.VideoFrame, width: int, plain: VideoReformatter) -> Image:
+    if frame.colorspace not in _MATRICES:
+        frame.colorspace = _BT2020 if frame.colorspace in _WIDE_MATRICES else _UNSPECIFIED
+    if frame.color_primaries not in _PRIMARIES:
+        frame.color_primaries = _BT2020  # they are heeded only for HDR
+    # Despite PyAV's docstring, a destination transfer and primaries do convert the pixels.
+    target = _BT709 if frame.color_trc in _HDR_TRANSFERS else None
+    reformatter = _tone_mapper(frame.color_trc, width, frame.height) if target else plain
+    rgb = reformatter.reformat(
+        frame,
+        width=width,
+        format="rgb24",
+        interpolation="BICUBIC",
+        src_color_range=frame.color_range,
+        dst_color_trc=target,
+        dst_color_primaries=target,
+        threads=1,
+    )
+    return np.asarray(rgb.to_ndarray(), np.uint8)
 
 
 @lru_cache(maxsize=4)
@@ -61,7 +74,7 @@ def _display_matrix(frame: av.VideoFrame) -> tuple[int, ...]:
     return tuple(np.frombuffer(bytes(data), np.int32)[[0, 1, 3, 4]].tolist())
 
 
-def _upright(image: Image, a: int, b: int, c: int, d: int) -> Image:
+def upright(image: Image, a: int, b: int, c: int, d: int) -> Image:
     """A stored pixel (x, y) is shown at (ax + cy, bx + dy); only right angles are honoured."""
     if abs(b) > abs(a):
         image, a, d = np.asarray(cv2.transpose(image)), c, b

@@ -7,16 +7,16 @@ from itertools import chain
 import av
 from av.container import InputContainer
 from av.video.codeccontext import VideoCodecContext
-from av.video.stream import VideoStream
 
 from facesift.media.container import (
-    DECODER_OPTIONS,
     Packet,
-    Source,
+    codec_of,
     open_container,
     read_packets,
 )
-from facesift.media.scan import NO_TIME, Scan, fingerprint, reconfigures
+from facesift.media.packets import NO_TIME, fingerprint, reconfigures
+from facesift.media.scan import Scan
+from facesift.media.source import Source
 
 # Reading past this many packets costs less than a seek, which may land a whole GOP early.
 _READ_THROUGH = 64
@@ -38,6 +38,11 @@ class Feed:
     def take(self) -> Packet | None:
         packet = next(self._packets, None)
         if packet is not None:
+            if (
+                packet.is_discard
+                and self._scan.packets.hidden[self.ordinal : self.ordinal + 1] == b"\0"
+            ):
+                packet = _unhidden(packet)
             # What follows a hole may decode without complaint, against the wrong references.
             follows_hole = self.ordinal in self._scan.packets.after_holes
             packet.is_corrupt |= follows_hole and not packet.is_keyframe
@@ -98,6 +103,13 @@ class Feed:
         return (packet for packet in packets if packet.stream_index == self._scan.number)
 
 
+def _unhidden(packet: Packet) -> Packet:
+    """A copy, since the flag that makes a decoder drop its picture cannot be cleared."""
+    copy = Packet(bytes(packet))
+    copy.time_base, copy.is_keyframe = packet.time_base, packet.is_keyframe
+    return copy
+
+
 class HeldFeed:
     """Feeds from packets that are in memory."""
 
@@ -112,10 +124,3 @@ class HeldFeed:
     def move_to(self, keyframe: int) -> None:
         self.ordinal = keyframe
         self.codec.flush_buffers()
-
-
-def codec_of(stream: VideoStream) -> VideoCodecContext:
-    codec = stream.codec_context
-    codec.thread_count = 1
-    codec.options = dict(DECODER_OPTIONS)
-    return codec

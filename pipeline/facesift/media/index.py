@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 
 import av
 import numpy as np
@@ -11,19 +11,22 @@ from av.stream import Discard
 
 from facesift.core.errors import UnreadableError
 from facesift.core.settings import MAX_DURATION_S, Sampling
-from facesift.media.container import Packet, Source, check_size, ffmpeg_errors, read_packets
+from facesift.media.aperture import margins_of
+from facesift.media.container import Packet, check_size, codec_of, ffmpeg_errors, read_packets
 from facesift.media.decoder import Decoder, Picture
-from facesift.media.feed import HeldFeed, codec_of
+from facesift.media.feed import HeldFeed
+from facesift.media.packets import NO_TIME, Packets, empty_columns
 from facesift.media.scan import (
-    NO_TIME,
-    Packets,
     declared_seconds,
     describe,
-    empty_columns,
     format_of,
+    has_one_stream,
+    is_encrypted,
+    is_in_fragments,
     moving_picture_streams,
     read_through,
 )
+from facesift.media.source import Source
 from facesift.media.timeline import LAST_PICTURES, Seconds, Timeline, build_timeline, on_screen
 
 _FORMATS = {"mov", "matroska"}
@@ -46,7 +49,7 @@ def may_have_index(container: InputContainer) -> bool:
     return (
         format_of(container) in _FORMATS
         and _SHORTEST_S <= declared_seconds(container) <= MAX_DURATION_S
-        and len(moving_picture_streams(container)) == 1
+        and has_one_stream(container)
     )
 
 
@@ -58,13 +61,20 @@ class Index:
         (self._stream,) = moving_picture_streams(container)
         check_size(self._stream.width, self._stream.height)
         self._codec = codec_of(self._stream)
-        about = describe(self._stream, self._format, empty_columns(self._stream), None)
+        if is_encrypted(self._stream) or (
+            is_in_fragments(self._format, source) and self._goes_back()
+        ):
+            raise NotBorneOutError
+        self.margins = margins_of(self._stream, self._format, source)
+        about = describe(
+            self._stream, self._format, empty_columns(self._stream), None, self.margins
+        )
         self._tick_s, self._interval_s = about.tick_s, about.frame_interval_s
         self.pixel_aspect = about.pixel_aspect
         head = self._hold(-math.inf)
         self._start_s = self._timeline(self._columns(head), None).start_s
         self._seek(head[0].pts or 0)  # Matroska's cues are read at the first seek
-        self.duration_s = self._read_tail(source).duration_s
+        self.duration_s, self.last_position = self._read_tail(source)
         for stream in container.streams:
             if stream.index != self._stream.index:
                 stream.discard = Discard.all
@@ -86,6 +96,10 @@ class Index:
             near = np.array(list(group))
             yield from self._decode(near, sampling, after_s)
             after_s = near[-1]
+
+    def _goes_back(self) -> bool:
+        entries = self._stream.index_entries
+        return any(later.timestamp < earlier.timestamp for earlier, later in pairwise(entries))
 
     def _decode(
         self, wanted_s: Seconds, sampling: Sampling, after_s: float
@@ -136,7 +150,7 @@ class Index:
             raise NotBorneOutError
         return packets
 
-    def _read_tail(self, source: Source) -> Timeline:
+    def _read_tail(self, source: Source) -> tuple[float, int]:
         """The last packets give the true length, and show whether the file is cut short."""
         declared_s = declared_seconds(self._container)
         last_keyframe_s = self._keyframe_s(2 * declared_s)
@@ -149,7 +163,7 @@ class Index:
         timeline = self._timeline(columns, self._start_s)
         if len(timeline.times) < LAST_PICTURES or timeline.times[-1] < last_keyframe_s:
             raise NotBorneOutError
-        return timeline
+        return timeline.duration_s, max(columns.positions)
 
     def _columns(self, packets: list[Packet]) -> Packets:
         columns = empty_columns(self._stream)
@@ -158,13 +172,19 @@ class Index:
         return columns
 
     def _timeline(self, columns: Packets, start_s: float | None) -> Timeline:
-        is_plain = not (columns.corrupt or columns.reconfigures or NO_TIME in columns.pts)
-        if not (is_plain and any(columns.keyframe)):
+        is_odd = columns.corrupt or columns.reconfigures or columns.encrypted
+        if is_odd or NO_TIME in columns.pts or not any(columns.keyframe):
             raise NotBorneOutError
+        if start_s is not None:
+            columns.opening.clear()  # an excerpt is wanted only from its keyframe on
         try:
-            return build_timeline(describe(self._stream, self._format, columns, None), start_s)
+            about = describe(self._stream, self._format, columns, None, self.margins)
+            timeline = build_timeline(about, start_s)
         except UnreadableError as error:
             raise NotBorneOutError from error
+        if timeline.restarts:
+            raise NotBorneOutError
+        return timeline
 
     def _keyframe_s(self, time_s: float) -> float:
         """About when the last indexed keyframe by this time is."""

@@ -3,7 +3,8 @@
 import struct
 from dataclasses import dataclass
 
-from facesift.media.container import Packet, Source
+from facesift.media.container import Packet
+from facesift.media.source import Source
 
 # In other formats the duration is FFmpeg's estimate, so falling short of it proves nothing.
 _DECLARING_FORMATS = {"mov", "matroska", "asf", "flv", "mxf"}

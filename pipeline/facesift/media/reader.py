@@ -1,186 +1,137 @@
-"""A video's frames: through its index where that saves reading, and otherwise by a scan."""
+"""A file's frames. Its parts are laid end to end, so that a time names one picture."""
 
-import math
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager
 from typing import BinaryIO
 
 import av
 import numpy as np
-from av.container import InputContainer
 
-from facesift.core.errors import UnreadableError
-from facesift.core.records import Frame, Indices
+from facesift.core.errors import UnreadableError, VideoError
+from facesift.core.records import Frame, Image, Indices
 from facesift.core.settings import Sampling
-from facesift.media.container import Source, as_source, open_container
-from facesift.media.decoder import Decoder, Picture
-from facesift.media.display import Display
-from facesift.media.feed import Feed
-from facesift.media.index import Index, NotBorneOutError, may_have_index
-from facesift.media.scan import scan
-from facesift.media.timeline import (
-    Seconds,
-    Timeline,
-    build_timeline,
-    middles,
-    on_screen,
-    spread,
-    times_every,
-)
+from facesift.media.container import as_source
+from facesift.media.contents import Contents, contents_of
+from facesift.media.part import Part
+from facesift.media.timeline import middles, on_screen, times_every
+from facesift.media.track import UNCOUNTED
 from facesift.storage.files import open_regular
 
-UNCOUNTED = -1  # the index of a frame that was found without a scan
+__all__ = ["UNCOUNTED", "VideoReader", "open_video", "read_still", "read_video"]
+
 _ROUNDING_S = 1e-6
-
-
-@dataclass(frozen=True)
-class _Scanned:
-    timeline: Timeline
-    decoder: Decoder
-    damage: str | None
+_MOST_SAID = 3
 
 
 class VideoReader:
     """Whatever goes by a frame's index, `len` included, scans the whole file."""
 
-    def __init__(self, source: Source, stack: ExitStack) -> None:
-        self._source, self._stack = source, stack
-        self._index: Index | None = None
-        self._scanned: _Scanned | None = None
-        container = self._open()
-        if not may_have_index(container):
-            self._scan(container)
-            return
-        try:
-            self._index = Index(container, source)
-            self._display = Display(self._index.pixel_aspect)
-        except NotBorneOutError:
-            self._scan(self._open())
+    def __init__(self, contents: Contents) -> None:
+        self._parts, self._losses = contents.parts, contents.losses
+        self._starts_s = np.cumsum([0, *(part.span_s for part in self._parts)])
+        # How it was read, where that is not plain. Unlike `damage`, it means that nothing is wrong.
+        self.remarks = _distinct(contents.remarks)
 
     @property
-    def duration_s(self) -> float:
-        return (self._index or self._whole.timeline).duration_s
+    def duration_s(self) -> float | None:
+        """None for still pictures."""
+        known = [part.duration_s for part in self._parts if part.duration_s is not None]
+        return sum(known) if known else None
 
     @property
     def damage(self) -> str | None:
-        """What is wrong with the file. Reading its frames can reveal more."""
-        if self._scanned is None:
-            return None
-        failed = self._scanned.decoder.failed
-        return self._scanned.damage or ("some frames do not decode" if failed else None)
+        """What is wrong with the file, or was left out. Reading its frames can reveal more."""
+        said = [part.damage for part in self._parts if part.damage]
+        said += [f"a part of it was left out: {error}" for error in self._losses]
+        return "; ".join(_distinct(said)) or None
 
     def __len__(self) -> int:
-        return len(self._whole.timeline.times)
+        return int(self._first_indices()[-1])
 
     def frames(self, count: int, sampling: Sampling = Sampling.EVEN) -> Iterator[Frame]:
         """`count` distinct frames in order of time; fewer if the video is short or damaged."""
-        return self._sample(middles(self.duration_s, count), lambda: self.spread(count), sampling)
+        shares = self._shares(count)
+        return self._read(
+            np.flatnonzero(shares), lambda part, at: part.frames(shares[at], sampling)
+        )
 
     def frames_every(self, seconds: float, sampling: Sampling = Sampling.EVEN) -> Iterator[Frame]:
-        """A frame for each `seconds` of video, and at least one. No picture comes twice."""
-
-        def indices() -> Indices:
-            times = self._whole.timeline.times
-            return np.unique(on_screen(times, times_every(seconds, self.duration_s)))
-
-        return self._sample(times_every(seconds, self.duration_s), indices, sampling)
+        """A frame for each `seconds` of video, and one of each part. No picture comes twice."""
+        times_every(seconds, self.duration_s or 0)  # refuses too many
+        places = np.arange(len(self._parts))
+        return self._read(places, lambda part, _: part.frames_every(seconds, sampling))
 
     def frames_near(self, times_s: Iterable[float]) -> Iterator[Frame]:
         """The frame on screen at each of these ascending times; a `time_s` names its own frame.
 
         The next frame stands in for one that does not decode. With none left, the frames end.
         """
-        wanted_s = np.clip(np.fromiter(times_s, np.float64) + _ROUNDING_S, 0, self.duration_s)
-        served = 0
-        for frame in self._through_index(wanted_s, Sampling.EVEN):
-            served += 1
-            yield frame
-        if served == len(wanted_s):
-            return
-        ranks = on_screen(self._whole.timeline.times, wanted_s)
-        for picture in self._whole.decoder.pictures(np.unique(ranks[served:])):
-            reached = int(np.searchsorted(ranks, picture.rank, side="right"))
-            yield from [self._render(picture)] * (reached - served)
-            served = reached
+        wanted_s = np.clip(np.fromiter(times_s, np.float64) + _ROUNDING_S, 0, self._starts_s[-1])
+        places = on_screen(self._starts_s[:-1], wanted_s)
+        return self._read(
+            np.unique(places),
+            lambda part, at: part.frames_near(wanted_s[places == at] - self._starts_s[at]),
+        )
 
     def spread(self, count: int) -> Indices:
         """The indices of `frames(count)`."""
-        timeline = self._whole.timeline
-        return spread(timeline.times, timeline.duration_s, count)
+        each = zip(self._parts, self._shares(count), self._first_indices(), strict=False)
+        return np.concatenate([part.spread(share) + first for part, share, first in each if share])
 
     def frames_at(self, indices: Indices) -> Iterator[Frame]:
         """If none of these ascending indices decodes, as many others as possible stand in."""
-        decoder, found = self._whole.decoder, False
-        for picture in decoder.pictures(indices):
-            found = True
-            yield self._render(picture)
-        if found:
-            return
-        good = np.array(decoder.decodable_ranks(), np.intp)
-        if len(good):
-            times = self._whole.timeline.times[good]
-            for picture in decoder.pictures(good[spread(times, times[-1], len(indices))]):
-                found = True
-                yield self._render(picture)
-        if not found:
-            raise UnreadableError("no frame decodes; the file is damaged or encrypted")
+        firsts = self._first_indices()
+        places = np.searchsorted(firsts[:-1], indices, side="right") - 1
+        return self._read(
+            np.unique(places), lambda part, at: part.frames_at(indices[places == at] - firsts[at])
+        )
 
     def frame_at(self, index: int) -> Frame | None:
         """Just this frame, if it decodes. Ascending indices cost one pass over the video."""
-        picture = self._whole.decoder.picture(index) if index < len(self) else None
-        return self._render(picture) if picture and picture.rank == index else None
+        firsts = self._first_indices()
+        at = int(np.searchsorted(firsts, index, side="right")) - 1
+        frame = self._parts[at].frame_at(index - firsts[at]) if index < firsts[-1] else None
+        return frame and Frame(frame.time_s + float(self._starts_s[at]), frame.image, index)
 
-    def _sample(
-        self, wanted_s: Seconds, indices: Callable[[], Indices], sampling: Sampling
+    def close(self) -> None:
+        for part in self._parts:
+            part.close()
+
+    def _shares(self, count: int) -> list[int]:
+        """One frame for each part if there are enough, and the rest by length."""
+        parts = len(self._parts)
+        least = int(count >= parts)
+        lengths = [part.duration_s or part.span_s - 1 for part in self._parts]
+        ends = np.cumsum(lengths if any(lengths) else np.ones(parts))
+        places = np.searchsorted(ends, middles(ends[-1], count - least * parts))
+        return [least + int(more) for more in np.bincount(places, minlength=parts)]
+
+    def _first_indices(self) -> Indices:
+        return np.cumsum([0, *(len(part.times) for part in self._parts)])
+
+    def _read(
+        self, places: Indices, frames: Callable[[Part, int], Iterator[Frame]]
     ) -> Iterator[Frame]:
-        """The frames of `wanted_s`. A scan takes over wherever the index gives out."""
-        served, reached_s = 0, -math.inf
-        if self._index and self._index.keeps_apart(wanted_s):
-            for frame in self._through_index(wanted_s, sampling):
-                if frame.time_s <= reached_s:
-                    break
-                served, reached_s = served + 1, frame.time_s
-                yield frame
-        if served == len(wanted_s):
+        if len(self._parts) == 1:
+            yield from frames(self._parts[0], 0) if len(places) else ()
             return
-        timeline = self._whole.timeline
-        ranks = timeline.sampled(indices(), sampling)
-        if served:
-            left = ranks[served:][timeline.times[ranks[served:]] > reached_s]
-            yield from map(self._render, self._whole.decoder.pictures(left))
-        else:
-            yield from self.frames_at(ranks)
+        firsts, found = self._first_indices(), False
+        for at in places.tolist():
+            with closing(self._parts[at]) as part:
+                try:
+                    for frame in frames(part, at):
+                        found = True
+                        time_s = frame.time_s + float(self._starts_s[at])
+                        yield Frame(time_s, frame.image, frame.index + int(firsts[at]))
+                except VideoError as error:
+                    self._losses.append(error)
+        if len(places) and not found and self._losses:
+            raise self._losses[-1]
 
-    def _through_index(self, wanted_s: Seconds, sampling: Sampling) -> Iterator[Frame]:
-        """The frames of as many of the first times as the index is good for."""
-        if self._index and self._index.saves_reading(wanted_s):
-            with suppress(NotBorneOutError):
-                for time_s, picture in self._index.pictures(wanted_s, sampling):
-                    yield Frame(time_s, self._display.render(picture), UNCOUNTED)
 
-    @property
-    def _whole(self) -> _Scanned:
-        return self._scanned or self._scan(self._open())
-
-    def _open(self) -> InputContainer:
-        """From the start. The file has one position, so what was open before is closed."""
-        self._index = None
-        self._stack.close()
-        return self._stack.enter_context(open_container(self._source))
-
-    def _scan(self, container: InputContainer) -> _Scanned:
-        found = scan(container, self._source)
-        feed = self._stack.enter_context(closing(Feed(self._source, container, found)))
-        timeline = build_timeline(found)
-        self._display = Display(found.pixel_aspect)
-        self._scanned = _Scanned(timeline, Decoder(feed, timeline), found.damage)
-        return self._scanned
-
-    def _render(self, picture: Picture) -> Frame:
-        time_s = float(self._whole.timeline.times[picture.rank])
-        return Frame(time_s, self._display.render(picture), picture.rank)
+def _distinct(said: Sequence[str]) -> list[str]:
+    return list(dict.fromkeys(said))[:_MOST_SAID]
 
 
 @contextmanager
@@ -192,10 +143,17 @@ def open_video(path: str | os.PathLike[str]) -> Iterator[VideoReader]:
 @contextmanager
 def read_video(file: BinaryIO) -> Iterator[VideoReader]:
     """Raises a `VideoError`, here or while frames are read, for a file that cannot be screened."""
-    with as_source(file) as source, ExitStack() as stack:
+    with as_source(file) as source:
         try:
-            yield VideoReader(source, stack)
+            with closing(VideoReader(contents_of(source))) as video:
+                yield video
         except MemoryError:
             raise
         except av.FFmpegError as error:
             raise UnreadableError(f"its pictures cannot be converted ({error.strerror})") from error
+
+
+def read_still(file: BinaryIO) -> Image:
+    """A photograph as a viewer shows it, or the first frame of anything else."""
+    with read_video(file) as video:
+        return next(video.frames_at(np.zeros(1, np.intp))).image

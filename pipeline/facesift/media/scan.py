@@ -1,6 +1,5 @@
 """One pass over a file's packets, without decoding: headers are too often absent or wrong."""
 
-from array import array
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -9,51 +8,28 @@ from av.container import InputContainer
 from av.stream import Disposition
 from av.video.stream import VideoStream
 
-from facesift.core.errors import TooLargeError, UnreadableError
+from facesift.core.errors import TooLargeError, UnreadableError, VideoError
 from facesift.core.settings import MAX_DURATION_S
-from facesift.media.container import Packet, Source, check_size, ffmpeg_errors, read_packets
+from facesift.media.aperture import Margins, margins_of
+from facesift.media.boxes import box
+from facesift.media.container import check_size, ffmpeg_errors, read_packets
 from facesift.media.integrity import Integrity
+from facesift.media.packets import Packets, empty_columns
+from facesift.media.signatures import HEAD_BYTES, is_heif_sequence
+from facesift.media.source import Source
 
-NO_TIME = -(2**63)
-# These store decode times only; the presentation times that FFmpeg reports for them are guesses.
-DECODE_TIME_FORMATS = {"avi", "asf"}
 # These have a clock that may restart, as where recordings were joined.
 RESTARTING_FORMATS = {"mpegts", "mpeg"}
-# Xvid follows packed frames with a placeholder this small, which can carry a keyframe's flag.
-_PLACEHOLDER_BYTES = 20
 CLOCK_JUMP_S = 600
 _ASSUMED_RATE = 25  # FFmpeg's own guess, for a bare stream that states none
-
-
-@dataclass
-class Packets:
-    """One video stream's packets in file order, as columns: a day of video has millions."""
-
-    smallest_keyframe: int = 0
-    pts: "array[int]" = field(default_factory=lambda: array("q"))
-    dts: "array[int]" = field(default_factory=lambda: array("q"))
-    positions: "array[int]" = field(default_factory=lambda: array("q"))
-    fingerprints: "array[int]" = field(default_factory=lambda: array("q"))
-    keyframe: bytearray = field(default_factory=bytearray)
-    hidden: bytearray = field(default_factory=bytearray)  # cut away by an edit list
-    after_holes: set[int] = field(default_factory=set)  # ordinals
-    reconfigures: bool = False
-    corrupt: bool = False
-
-    def add(self, packet: Packet, format_name: str) -> None:
-        self.pts.append(NO_TIME if packet.pts is None else packet.pts)
-        self.dts.append(NO_TIME if packet.dts is None else packet.dts)
-        self.positions.append(packet.pos or 0)
-        self.fingerprints.append(fingerprint(packet, format_name))
-        self.keyframe.append(packet.is_keyframe and packet.size >= self.smallest_keyframe)
-        self.hidden.append(packet.is_discard)
-        self.reconfigures |= reconfigures(packet)
-        self.corrupt |= packet.is_corrupt
+_MOST_TRACKS = 16
+ENCRYPTED = "the video is encrypted (DRM); screen a copy that is not"
+_UNKNOWN_CODEC = "the video's codec is unknown or encrypted; convert it to H.264"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Scan:
-    """The main video stream, in plain values that outlive its container."""
+    """A video stream, in plain values that outlive its container."""
 
     number: int
     format_name: str
@@ -61,19 +37,19 @@ class Scan:
     frame_interval_s: float
     reorders: bool
     pixel_aspect: float | None  # None where only the codec states it, and may change it
+    margins: Margins
     packets: Packets
+    leading_times: list[int]
     damage: str | None
 
 
-def fingerprint(packet: Packet, format_name: str) -> int:
-    """What a packet is recognised by after a seek."""
-    time = packet.dts if format_name in DECODE_TIME_FORMATS else packet.pts
-    return hash((packet.pos, packet.size, time))
+@dataclass
+class OtherStreams:
+    """The video streams besides the one that a player would show first."""
 
-
-def reconfigures(packet: Packet) -> bool:
-    """Whether later frames, even keyframes, need this packet to decode properly."""
-    return packet.has_sidedata("palette") or packet.has_sidedata("new_extradata")
+    scans: list[Scan] = field(default_factory=list)
+    losses: list[VideoError] = field(default_factory=list)
+    has_still: bool = False
 
 
 def check_duration(seconds: float) -> None:
@@ -83,32 +59,61 @@ def check_duration(seconds: float) -> None:
         )
 
 
-def scan(container: InputContainer, source: Source) -> Scan:
+def scan(container: InputContainer, source: Source) -> tuple[Scan, OtherStreams]:
     format_name = format_of(container)
     streams = moving_picture_streams(container)
     check_size(*min(((stream.width, stream.height) for stream in streams), key=max))
     _refuse_if_long(container, format_name)
-    columns = {stream.index: empty_columns(stream) for stream in streams}
+    fragmented = is_in_fragments(format_name, source)
+    columns = {stream.index: empty_columns(stream, fragmented) for stream in streams}
     damage = read_through(container, source, columns)
-    stream = _main_stream(streams, columns)
-    check_size(stream.width, stream.height)
-    packets = columns[stream.index]
-    if not packets.pts:
-        raise UnreadableError("the video stream holds no frames; copy the file again")
-    if packets.corrupt:
-        damage = damage or "the file is damaged or cut short"
-    return describe(stream, format_name, packets, damage)
+    main = _main_stream(streams, columns)
+
+    def described(stream: VideoStream) -> Scan:
+        check_size(stream.width, stream.height)
+        packets = columns[stream.index]
+        if not packets.pts:
+            raise UnreadableError("the video stream holds no frames; copy the file again")
+        if is_encrypted(stream) or (packets.encrypted and all(packets.hidden)):
+            raise UnreadableError(ENCRYPTED)
+        own = "the file is damaged or cut short" if packets.corrupt else None
+        own = "its encrypted part was left out" if packets.encrypted else damage or own
+        return describe(stream, format_name, packets, own, margins_of(stream, format_name, source))
+
+    first, others = described(main), OtherStreams()
+    if is_heif_sequence(source.head(HEAD_BYTES)):
+        return first, others  # the rest are its poster and its transparency
+    for stream in _not_cover_art(container):
+        count = len(columns[stream.index].pts) if stream.index in columns else None
+        others.has_still |= stream is not main and count == 1
+        try:
+            if count is None:
+                raise UnreadableError(_UNKNOWN_CODEC)
+            if stream is not main and count > 1:
+                if len(others.scans) + 1 == _MOST_TRACKS:
+                    raise TooLargeError(f"the limit is {_MOST_TRACKS} video tracks")
+                others.scans.append(described(stream))
+        except VideoError as error:
+            others.losses.append(error)
+    return first, others
+
+
+def is_in_fragments(format_name: str, source: Source) -> bool:
+    return format_name == "mov" and box(source, b"moov", b"mvex").size > 0
+
+
+def is_encrypted(stream: VideoStream) -> bool:
+    """WebM says so of a track. MP4 says so of each packet."""
+    return "enc_key_id" in stream.metadata
 
 
 def format_of(container: InputContainer) -> str:
     return container.format.name.split(",")[0]
 
 
-def empty_columns(stream: VideoStream) -> Packets:
-    return Packets(_PLACEHOLDER_BYTES * (stream.codec_context.name == "mpeg4"))
-
-
-def describe(stream: VideoStream, format_name: str, packets: Packets, damage: str | None) -> Scan:
+def describe(
+    stream: VideoStream, format_name: str, packets: Packets, damage: str | None, margins: Margins
+) -> Scan:
     return Scan(
         number=stream.index,
         format_name=format_name,
@@ -118,23 +123,30 @@ def describe(stream: VideoStream, format_name: str, packets: Packets, damage: st
         pixel_aspect=None
         if format_name in RESTARTING_FORMATS
         else float(stream.sample_aspect_ratio or 1),
+        margins=margins,
         packets=packets,
+        leading_times=packets.leading_times(stream),
         damage=damage,
     )
 
 
+def _not_cover_art(container: InputContainer) -> list[VideoStream]:
+    art = Disposition.attached_pic | Disposition.timed_thumbnails
+    return [stream for stream in container.streams.video if not stream.disposition & art]
+
+
+def has_one_stream(container: InputContainer) -> bool:
+    return len(moving_picture_streams(container)) == len(_not_cover_art(container)) == 1
+
+
 def moving_picture_streams(container: InputContainer) -> list[VideoStream]:
-    streams = [
-        stream
-        for stream in container.streams.video
-        if not stream.disposition & Disposition.attached_pic
-    ]
+    streams = _not_cover_art(container)
     if not streams:
         holds = "only sound" if container.streams.audio else "no video stream"
         raise UnreadableError(f"the file has {holds}, so there is nothing to screen")
     decodable = [stream for stream in streams if stream.codec_context is not None]
     if not decodable:
-        raise UnreadableError("the video's codec is unknown or encrypted; convert it to H.264")
+        raise UnreadableError(_UNKNOWN_CODEC)
     return decodable
 
 

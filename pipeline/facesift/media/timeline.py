@@ -9,10 +9,9 @@ from numpy.typing import NDArray
 from facesift.core.errors import TooLargeError, UnreadableError
 from facesift.core.records import Indices
 from facesift.core.settings import MAX_FRAMES, Sampling
+from facesift.media.packets import DECODE_TIME_FORMATS, NO_TIME
 from facesift.media.scan import (
     CLOCK_JUMP_S,
-    DECODE_TIME_FORMATS,
-    NO_TIME,
     RESTARTING_FORMATS,
     Scan,
     check_duration,
@@ -37,6 +36,7 @@ class Timeline:
     keyframes: Indices  # ordinals
     # Pictures are reordered but the file does not say how, so only the decoder knows their ranks.
     order_unknown: bool
+    restarts: bool  # the file's clock does, as where recordings were joined
 
     def keyframe_for(self, rank: int, lead: int = 0) -> int:
         """The ordinal to decode from, at least `lead` packets before the nearest such place."""
@@ -67,15 +67,19 @@ def build_timeline(scan: Scan, start_s: float | None = None) -> Timeline:
     has_pts = scan.format_name not in DECODE_TIME_FORMATS and bool((pts != NO_TIME).mean() > 0.9)
     order_unknown = scan.reorders and not (has_pts and _is_reordered(pts))
     times = _seconds(pts if has_pts else dts, tick, interval)
-    if scan.format_name in RESTARTING_FORMATS:
-        times -= _clock_jumps(times, _seconds(dts, tick, interval), interval)
-
     keyframes = np.flatnonzero(np.frombuffer(packets.keyframe, bool))
     if not len(keyframes):
         keyframes = np.zeros(1, np.intp)
+    hidden = np.frombuffer(packets.hidden, bool)
+    if scan.format_name in RESTARTING_FORMATS:
+        jumps = _clock_jumps(times, _seconds(dts, tick, interval), interval)
+    else:
+        jumps = _clock_restarts(times, keyframes[~hidden[keyframes]], hidden, interval)
+    times -= jumps
+
     # A capture can begin between keyframes, with pictures that nothing can decode.
     first = keyframes[0]
-    shown = ~np.frombuffer(packets.hidden, bool) & (times >= times[first])
+    shown = ~hidden & ((times >= times[first]) | np.isin(pts, scan.leading_times))
     shown[:first] = False
     ordinals = np.flatnonzero(shown)
     if not len(ordinals):
@@ -88,7 +92,8 @@ def build_timeline(scan: Scan, start_s: float | None = None) -> Timeline:
     check_duration(times[-1])
     last_interval = np.median(np.diff(times[-LAST_PICTURES:])) if len(times) > 1 else interval
     duration_s = float(times[-1] + last_interval)
-    return Timeline(times, duration_s, start_s, ordinals, ranks, keyframes, order_unknown)
+    restarts = bool(jumps.any())
+    return Timeline(times, duration_s, start_s, ordinals, ranks, keyframes, order_unknown, restarts)
 
 
 def spread(times: Seconds, duration_s: float, count: int) -> Indices:
@@ -135,6 +140,20 @@ def _seconds(ticks: NDArray[np.int64], tick: float, interval: float) -> Seconds:
     anchors = np.maximum.accumulate(np.where(known, places, known.argmax()))
     seconds: Seconds = ticks[anchors] * tick + (places - anchors) * interval
     return seconds
+
+
+def _clock_restarts(
+    times: Seconds, keyframes: Indices, hidden: NDArray[np.bool_], interval: float
+) -> Seconds:
+    """A keyframe is shown after all that is stored before it, unless the clock has gone back."""
+    keys = keyframes[keyframes >= 2]
+    # Two earlier pictures, since one may have a damaged time.
+    went_back = times[keys] < np.minimum(times[keys - 1], times[keys - 2]) - interval / 2
+    steps, begun = np.zeros(len(times)), 0
+    for key in keys[went_back & ~hidden[keys - 1]].tolist():
+        reached = times[max(begun, key - _LONGEST_REORDERING) : key].max()
+        steps[key], begun = times[key] - reached - interval, key
+    return np.cumsum(steps)
 
 
 def _clock_jumps(times: Seconds, decode_times: Seconds, interval: float) -> Seconds:

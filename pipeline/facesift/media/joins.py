@@ -1,0 +1,81 @@
+"""Where, among a file's bytes, one recording ends and another begins."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+
+import numpy as np
+
+from facesift.media.signatures import BYTES_BEFORE, CONTAINERS, HEAD_BYTES, REPEATING
+from facesift.media.source import Source
+
+_TS_BYTES = 188
+_TS_STRIDES = (188, 192, 204)
+_TS_PACKETS_AT_ONCE = 20_000
+# Streams that run side by side take turns far more often than this many pictures.
+_SHORTEST_RUN = 10
+_MOST_TABLES = 8  # packets of them, ahead of a stream's first picture
+
+
+def container_starts(source: Source, after: int = 0, within: str | None = None) -> list[int]:
+    """Those past `after`, which is inside a container of the format `within`."""
+    names, starts = list(CONTAINERS), []
+    for offset, which in source.find(*CONTAINERS.values(), start=after):
+        name = names[which]
+        start = offset - BYTES_BEFORE.get(name, 0)
+        if start > after and not (name == within and name in REPEATING):
+            starts.append(start)
+        within = name
+    return starts
+
+
+def cut_at(source: Source, starts: list[int]) -> list[Source]:
+    return [source.window(start, stop) for start, stop in pairwise([*starts, source.size])]
+
+
+def form_fields(source: Source, boundary: bytes) -> Iterator[tuple[bytes, Source]]:
+    """The headers and the body of each field of a multipart form."""
+    starts = [offset for offset, _ in source.find(re.compile(re.escape(boundary)))]
+    for each in cut_at(source, starts):
+        headers = re.match(rb".*?\r?\n\r?\n", each.head(HEAD_BYTES), re.DOTALL)
+        if headers:
+            line_end = 2 if each.at(each.size - 2, 2) == b"\r\n" else 1
+            yield headers[0], each.window(headers.end(), each.size - line_end)
+
+
+def stream_changes(source: Source) -> list[int]:
+    """Where an MPEG-TS moves its video to another PID. PyAV sees only the PIDs near its ends."""
+    head = source.head(HEAD_BYTES)
+    grids = ((first, stride) for stride in _TS_STRIDES for first in range(stride))
+    first, stride = next(((f, s) for f, s in grids if set(head[f::s]) == {0x47}), (0, _TS_BYTES))
+    step = stride * _TS_PACKETS_AT_ONCE
+    found = [_picture_starts(source, at, step, stride) for at in range(first, source.size, step)]
+    offsets, pids = np.concatenate(found, axis=1)
+    runs = np.flatnonzero(np.diff(pids, prepend=-1, append=-1))
+    is_long = np.diff(runs) >= _SHORTEST_RUN
+    changes = offsets[runs[1:-1][is_long[:-1] & is_long[1:]]].tolist()
+    return [_with_its_tables(source, offset, stride) - first for offset in changes]
+
+
+def _picture_starts(source: Source, start: int, count: int, stride: int) -> np.ndarray:
+    """The offsets and PIDs of the packets that begin a video PES packet."""
+    data = source.at(start, count)
+    packets = np.frombuffer(data + bytes(-len(data) % stride), np.uint8).reshape(-1, stride)
+    places = np.flatnonzero((packets[:, 0] == 0x47) & (packets[:, 1] & 0x40 > 0))
+    packets = packets[places].astype(np.int64)
+    payloads = np.minimum(4 + (packets[:, 3] & 0x20 > 0) * (1 + packets[:, 4]), _TS_BYTES - 4)
+    codes = np.take_along_axis(packets, payloads[:, None] + np.arange(4), axis=1)
+    is_video = (codes[:, :3] == (0, 0, 1)).all(axis=1) & (codes[:, 3] >> 4 == 0xE)
+    pids = (packets[:, 1] & 0x1F) << 8 | packets[:, 2]
+    return np.stack([start + places * stride, pids])[:, is_video]
+
+
+def _with_its_tables(source: Source, offset: int, stride: int) -> int:
+    for _ in range(_MOST_TABLES):
+        before = source.at(offset - stride, 8)
+        starts_unit = len(before) == 8 and before[1] & 0x40
+        # A small picture is one packet too, but is padded or has a start code.
+        if not starts_unit or before[4:7] == b"\0\0\1" or (before[3] & 0x20 and before[4] > 1):
+            break
+        offset -= stride
+    return offset
