@@ -56,7 +56,7 @@ def analyze(
 
     for model, stream in streams.items():
         results[model] = replace(
-            evidence.result(scores[model], video.duration_s, video.damage),
+            evidence.result(scores[model], video.duration_s, video.damage, video.remarks),
             embeddings=stream.mean_embeddings(),
             decode_s=decode_s,
             detect_s=clock.seconds["detect"],

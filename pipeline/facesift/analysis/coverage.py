@@ -6,18 +6,23 @@ from facesift.core.records import Floats, Indices
 
 
 class Coverage:
-    def __init__(self, times_s: list[float], duration_s: float) -> None:
+    def __init__(self, times_s: list[float], duration_s: float | None) -> None:
+        self._is_still = duration_s is None  # it has no time to measure
         times = np.array(times_s)
-        gaps = np.diff(times, prepend=0, append=max(duration_s, times[-1]))
-        self.longest_gap_s = float(gaps.max())
+        gaps = np.diff(times, prepend=0, append=max(duration_s or 0, times[-1]))
+        self.longest_gap_s = None if self._is_still else float(gaps.max())
         # Halfway to its neighbours, but a frame does not speak for a long hole beside it.
         usual = np.median(gaps[1:-1]) if len(times) > 1 else np.inf
         reach = np.minimum(np.concatenate([gaps[:1], gaps[1:-1] / 2, gaps[-1:]]), usual)
         self._starts: Floats = times - reach[:-1]
         self._ends: Floats = times + reach[1:]
 
-    def seconds(self, frames: Indices) -> float:
+    def seconds(self, frames: Indices) -> float | None:
+        if self._is_still:
+            return None
         return float((self._ends - self._starts)[np.unique(frames)].sum())
 
-    def span(self, frames: Indices) -> tuple[float, float]:
+    def span(self, frames: Indices) -> tuple[float | None, float | None]:
+        if self._is_still:
+            return None, None
         return float(self._starts[frames.min()]), float(self._ends[frames.max()])

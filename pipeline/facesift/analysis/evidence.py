@@ -1,5 +1,6 @@
 """What was seen in one video, and the result that a model's scores make of it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -39,9 +40,15 @@ class Evidence:
         self._times.append(seen.time_s)
         return tracks
 
-    def result(self, scores: Floats, duration_s: float, damage: str | None) -> Result:
+    def result(
+        self,
+        scores: Floats,
+        duration_s: float | None,
+        damage: str | None,
+        read_as: Sequence[str] = (),
+    ) -> Result:
         """`scores` has one for each face, in the order that they were added."""
-        remarks = [damage] if damage else []
+        remarks = [damage, *read_as] if damage else [*read_as]
         if self._dropped:
             remarks.append(
                 f"only the {MAX_FACES_PER_FRAME} largest faces of a frame were scored; "
@@ -57,7 +64,7 @@ class Evidence:
             partial=damage is not None,
             frames_sampled=len(self._times),
             faces_dropped=self._dropped,
-            covered_s=0,
+            covered_s=None if duration_s is None else 0,
             longest_gap_s=coverage.longest_gap_s,
             duration_s=duration_s,
             width=self._size[0],

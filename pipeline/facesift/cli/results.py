@@ -99,7 +99,8 @@ def _show(rows: Iterable[dict[str, Any]], card: Card | None) -> None:
         if row["score"] is not None:
             ranked = f"{row['rank']:6}  {row['score']:5.3f}"
         if row["peak_score"] is not None:
-            when = f"{row['peak_start_s']:.1f}-{row['peak_end_s']:.1f} s"
+            start_s, end_s = row["peak_start_s"], row["peak_end_s"]
+            when = "still" if start_s is None else f"{start_s:.1f}-{end_s:.1f} s"
             peak = f"{row['peak_score']:5.3f}  {when:15}"
         status = "FLAGGED" if row["flagged"] else row["status"]
         frames = f"{row['frames_scored']}/{row['frames_sampled']}"

@@ -57,7 +57,7 @@ def detail_of(row: dict[str, Any], faces: pa.Table) -> Detail:
     )
     timelines = [
         {"track": each.track, "peak": round(each.score, 3), "faces": int(own.sum())}
-        | {"bars": _bars(times[own], scores[own], row["duration_s"])}
+        | {"bars": _bars(times[own], scores[own], row["duration_s"] or 0)}
         for each in ranked[:_MOST_TRACKS]
         for own in [tracks == each.track]
     ]

@@ -33,9 +33,11 @@ function detailPanel({ video, detail, mark, blind, heat, canUndo, realQuantiles,
     faces.length > 0 &&
       make("div", { className: `faces ${heat ? "hot" : ""}` }, ...faces.map((f) => faceFigure(f, blind))),
     hasHeat && make("p", { className: "legend quiet" }, "Heat map: real", make("i"), "forged"),
-    detail && !blind && timelines(video, detail),
+    detail && !blind && !isStill(video) && timelines(video, detail),
   ].filter(Boolean);
 }
+
+const isStill = (video) => video.duration_s === null;
 
 // The second click of a double-click lands on the next video's button.
 const once = (act) => (event) => (event.detail > 1 ? event.currentTarget.blur() : act());
@@ -51,14 +53,14 @@ function videoLink(video, blind) {
   if (!video.uri.startsWith("/") || video.uri.startsWith("//")) return null;
   const path = video.uri.split("/").map(encodeURIComponent).join("/");
   const href = `file://${path}#t=${blind ? 0 : (video.peak_start_s ?? 0)}`;
-  return make("a", { href, target: "_blank", rel: "noreferrer" }, "Play video");
+  return make("a", { href, target: "_blank", rel: "noreferrer" }, isStill(video) ? "Open picture" : "Play video");
 }
 
 function figures(video, blind, realQuantiles) {
   const figure = (term, value, remark) =>
     make("div", {}, make("dt", {}, term), make("dd", {}, make("b", {}, value), span("quiet", remark)));
   const measured = video.peak_score !== null;
-  const when = `${clock(video.peak_start_s)} to ${clock(video.peak_end_s)}`;
+  const when = isStill(video) ? "a still" : `${clock(video.peak_start_s)} to ${clock(video.peak_end_s)}`;
   const frames = `in ${thousands(video.frames_scored)} of ${counted(video.frames_sampled, "frame")}`;
   const [share] = realQuantiles.findLast(([, score]) => video.score > score) ?? [];
   const standing = share && `higher than ${+(100 * share).toFixed(1)}% of known real faces`;
@@ -73,6 +75,7 @@ function figures(video, blind, realQuantiles) {
       measured ? `${frames}, about ${video.face_px} px` : frames,
     ),
     measured &&
+      !isStill(video) &&
       figure(
         "Time covered",
         clock(video.covered_s),
