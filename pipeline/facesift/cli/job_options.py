@@ -11,6 +11,7 @@ from facesift.cli.logs import LogFormat
 from facesift.core.settings import SAMPLING_HELP, Sampling
 from facesift.inference.bundle import DEFAULT_MODEL
 from facesift.jobs.options import Device, JobOptions
+from facesift.sources.selection import Media
 
 Command = Callable[..., None]
 Output = Annotated[
@@ -41,6 +42,9 @@ _OPTIONS = {
         str | None, _SCORING, "Score on this Triton server; tls:// for TLS.", metavar="HOST:PORT"
     ),
     "device": _option(Device, _SCORING, "Where to score without Triton.", case_sensitive=False),
+    "media": _option(
+        Media, _FRAMES, "Which files of a folder or bucket to screen.", case_sensitive=False
+    ),
     "frames": _option(int, _FRAMES, "Frames to take, spread over each video.", metavar="N"),
     "every": _option(
         float | None, _FRAMES, "Take a frame this often, in place of --frames.", metavar="SECONDS"

@@ -13,7 +13,7 @@ from facesift.cli.terminal import LOG, say, saying_if_stopped
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Status
 from facesift.jobs.summary import ModelSummary, Summary
-from facesift.sources.names import describe_passed_over
+from facesift.sources.selection import describe_passed_over
 
 _UNLISTED_SHOWN = 10
 
@@ -23,7 +23,7 @@ def screen(
     output: Output,
     inputs: Annotated[
         list[str] | None,
-        typer.Argument(metavar="INPUT...", help="Video files, folders and s3:// prefixes."),
+        typer.Argument(metavar="INPUT...", help="Videos, pictures, folders and s3:// prefixes."),
     ] = None,
     list_file: Annotated[
         str | None,

@@ -18,6 +18,7 @@ from facesift.core.settings import (
     check_timeout,
 )
 from facesift.inference.bundle import DEFAULT_MODEL
+from facesift.sources.selection import Media, Selection
 
 PathLike = str | os.PathLike[str]
 Choice = TypeVar("Choice", bound=StrEnum)
@@ -32,6 +33,7 @@ class Device(StrEnum):
 class JobOptions:
     model: PathLike | Sequence[PathLike] = DEFAULT_MODEL
     allow_other_crop: bool = False
+    media: str = Media.ALL
     frames: int = DEFAULT_FRAMES
     every: float | None = None
     sampling: str = DEFAULT_SAMPLING
@@ -61,6 +63,9 @@ class JobOptions:
         return Settings(
             frames=self.frames, every=self.every, sampling=sampling, min_face=self.min_face
         )
+
+    def selection(self) -> Selection:
+        return Selection(_chosen(Media, self.media, "--media"))
 
     @property
     def cuda(self) -> bool:

@@ -12,9 +12,10 @@ from facesift.core.records import Video
 from facesift.jobs.job import TICK_S, Job, open_job
 from facesift.jobs.options import JobOptions, PathLike
 from facesift.jobs.summary import Summary
-from facesift.sources.buckets import is_wanted
+from facesift.sources.buckets import wanted_objects
 from facesift.sources.events import MalformedError, Upload, announced_uploads
 from facesift.sources.queue import Message, MessageQueue
+from facesift.sources.selection import Selection
 
 _IDLE_COMMIT_S = 2
 
@@ -24,12 +25,13 @@ _log = logging.getLogger("facesift")
 def watch(queue_url: str, output: PathLike, **options: Any) -> Summary:
     """Screen what an SQS queue announces, as `facesift watch` does, until SIGTERM or Ctrl-C."""
     chosen = JobOptions(**options)
+    selection = chosen.selection()
     with (
         deferred_interrupts(armed=False) as interrupts,
         closing(MessageQueue(queue_url, chosen.patience)) as queue,
         open_job(output, chosen, is_batch=False) as job,
     ):
-        watcher = _Watcher(job, queue)
+        watcher = _Watcher(job, queue, selection)
         interrupts.arm()
         job.start_workers()
         _log.info("watching")
@@ -63,8 +65,10 @@ class _Watcher:
     commit, finds the present version done.
     """
 
-    def __init__(self, job: Job, queue: MessageQueue) -> None:
-        self._job, self._queue = job, queue
+    def __init__(self, job: Job, queue: MessageQueue, selection: Selection) -> None:
+        self._job, self._queue, self._selection = job, queue, selection
+        job.ledger.inform(selection)
+        job.summary.passed_over = selection.passed_over
         self._tickets: list[_Ticket] = []
         self.is_draining = False
 
@@ -98,11 +102,16 @@ class _Watcher:
                 yield _Ticket(message, list(filter(self._is_wanted, uploads)))
 
     def _is_wanted(self, upload: Upload) -> bool:
-        if any(map(self._job.ledger.is_own_file, upload.uris)):
+        job = self._job
+        if any(map(job.ledger.is_own_file, upload.uris)):
             return False
-        is_video = is_wanted(upload.uris[0], self._job.summary.passed_over)
-        self._job.summary.found += is_video
-        return is_video
+        # A key that can be read in two ways has to be found before its bytes can be looked at.
+        video = (
+            self._look_up(upload)[0] if upload.uris[1:] else Video(upload.uris[0], upload.version)
+        )
+        is_wanted = bool(list(wanted_objects([video], self._selection, job.s3, in_bulk=False)))
+        job.summary.found += is_wanted
+        return is_wanted
 
     def _settled(self, upload: Upload, ticket: _Ticket) -> bool:
         job = self._job

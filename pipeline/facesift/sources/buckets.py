@@ -1,14 +1,16 @@
 """Finding the videos under an S3 prefix, a page at a time."""
 
-from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
+from functools import partial
 from itertools import chain
 
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Video
-from facesift.sources.names import extension_of, may_be_video
+from facesift.media.signatures import HEAD_BYTES
+from facesift.sources.selection import Selection, Verdict
 from facesift.storage.aws import RefusedError
 from facesift.storage.inputs import current_version
+from facesift.storage.prefetch import prefetched
 from facesift.storage.s3 import S3, object_version
 from facesift.storage.uris import s3_uri, split_s3_uri
 
@@ -16,12 +18,11 @@ from facesift.storage.uris import s3_uri, split_s3_uri
 class BucketListing:
     """`uri` is a folder if there is one of that name, or else an object, or else a bare prefix."""
 
-    def __init__(self, uri: str, s3: S3, passed_over: Counter[str]) -> None:
-        self._s3, self._passed_over = s3, passed_over
+    def __init__(self, uri: str, s3: S3, selection: Selection) -> None:
+        self._s3, self._selection = s3, selection
         self._bucket, key = split_s3_uri(uri)
         self._named: list[Video] = []
         self._prefix: str | None = key
-        self.is_left_out: Callable[[str], bool] = lambda _uri: False
         if key and not key.endswith("/"):
             uri = s3_uri(self._bucket, key)
             if version := current_version(uri, s3):
@@ -44,10 +45,14 @@ class BucketListing:
     def _videos(self, prefix: str) -> Iterator[Video]:
         try:
             for page in self._s3.pages(s3_uri(self._bucket, prefix)):
-                for entry in page.get("Contents", ()):
-                    uri = s3_uri(self._bucket, entry["Key"])
-                    if not self.is_left_out(uri) and is_wanted(uri, self._passed_over):
-                        yield Video(uri, object_version(entry["Size"], entry["ETag"]))
+                listed = (
+                    Video(
+                        s3_uri(self._bucket, each["Key"]),
+                        object_version(each["Size"], each["ETag"]),
+                    )
+                    for each in page.get("Contents", ())
+                )
+                yield from wanted_objects(listed, self._selection, self._s3, in_bulk=True)
         except RefusedError as error:
             raise self._unlistable(prefix, error) from error
 
@@ -64,11 +69,45 @@ class BucketListing:
         )
 
 
-def is_wanted(uri: str, passed_over: Counter[str]) -> bool:
-    """Counts what is not, unless it is only the marker that a console makes for a folder."""
-    name = uri.rpartition("/")[2]
-    if not name or name.endswith("_$folder$"):
-        return False
-    if not may_be_video(name):
-        passed_over[extension_of(name) or "other"] += 1
-    return may_be_video(name)
+def wanted_objects(
+    objects: Iterable[Video], selection: Selection, s3: S3, *, in_bulk: bool
+) -> Iterator[Video]:
+    """Counts the rest, but for the markers that a console makes for folders."""
+    doubtful = {}
+    for video in objects:
+        name = _name_of(video.uri)
+        if not name or name.endswith("_$folder$") or selection.is_left_out(video.uri):
+            continue
+        verdict = selection.by_name(name, partial(_size_of, video), in_bucket=in_bulk)
+        if verdict is Verdict.TAKE:
+            yield video
+        elif verdict is Verdict.PASS_OVER:
+            selection.pass_over(name)
+        elif selection.was_screened(video):
+            yield video
+        else:
+            doubtful[video.uri] = video
+    heads = prefetched(lambda uri: _head(doubtful[uri], s3), doubtful)
+    for head, video in zip(heads, doubtful.values(), strict=True):
+        if selection.by_content(_name_of(video.uri), head):
+            yield video
+        else:
+            selection.pass_over(_name_of(video.uri))
+
+
+def _name_of(uri: str) -> str:
+    return uri.rpartition("/")[2]
+
+
+def _size_of(video: Video) -> int:
+    return int(video.version.partition("-")[0] or 0)
+
+
+def _head(video: Video, s3: S3) -> bytes:
+    """Empty for an object that is archived, forbidden or gone."""
+    if video.version.startswith("0-"):
+        return b""
+    try:
+        return bytes(s3.get(video.uri, Range=f"bytes=0-{HEAD_BYTES - 1}")["Body"])
+    except RefusedError:
+        return b""

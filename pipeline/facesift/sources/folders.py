@@ -1,13 +1,12 @@
 """Finding the videos among local files and folders."""
 
 import os
-import stat
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Video
-from facesift.sources.names import extension_of, may_be_video
+from facesift.media.signatures import HEAD_BYTES
+from facesift.sources.selection import Selection, Verdict
 from facesift.storage.local import version_of
 from facesift.storage.uris import path_to_uri, without_secrets
 
@@ -16,15 +15,18 @@ class FolderListing:
     """Lazily yields each video once, however many links or arguments lead to it."""
 
     def __init__(
-        self, inputs: Sequence[str | os.PathLike[str]], unchecked: Sequence[str] = ()
+        self,
+        inputs: Sequence[str | os.PathLike[str]],
+        unchecked: Sequence[str] = (),
+        selection: Selection | None = None,
     ) -> None:
         """A missing input is an error, but a missing one of `unchecked` gets a row."""
         self._inputs = [*map(_checked, inputs), *map(os.path.realpath, unchecked)]
         self._seen_folders: set[str] = set()
         self._seen_files: set[str] = set()
-        self.passed_over: Counter[str] = Counter()  # by extension
+        self._selection = selection or Selection()
+        self.passed_over = self._selection.passed_over
         self.unlisted: dict[str, str] = {}  # folders that could not be read, and why
-        self.is_left_out: Callable[[str], bool] = lambda _path: False
 
     def __iter__(self) -> Iterator[Video]:
         # Files first, so that one named outright is never also counted as passed over.
@@ -47,15 +49,28 @@ class FolderListing:
             subfolders = []
             for entry in entries:
                 path = os.path.realpath(entry.path) if entry.is_symlink() else entry.path
-                if self.is_left_out(path):
+                if path in self._seen_files or self._selection.is_left_out(path):
                     continue
-                if os.path.isdir(path):
+                if _is_folder(entry):
                     subfolders.append(path)
-                elif may_be_video(entry.name) and not _is_special(path):
+                elif self._is_wanted(entry, path):
                     yield from self._file(path)
-                elif path not in self._seen_files:
-                    self.passed_over[extension_of(entry.name) or "other"] += 1
+                else:
+                    self._selection.pass_over(entry.name)
             waiting += reversed(subfolders)
+
+    def _is_wanted(self, entry: os.DirEntry[str], path: str) -> bool:
+        try:
+            if not entry.is_file() and os.path.exists(path):
+                return False  # a pipe, socket or device
+            verdict = self._selection.by_name(entry.name, lambda: entry.stat().st_size)
+        except OSError:  # a link that leads nowhere stands for a video that has gone
+            verdict = self._selection.by_name(entry.name, lambda: 0)
+        if verdict is Verdict.LOOK:
+            video = Video(path_to_uri(path), version_of(path))
+            was_screened = self._selection.was_screened(video)
+            return was_screened or self._selection.by_content(entry.name, _head(path))
+        return verdict is Verdict.TAKE
 
     def _file(self, path: str) -> Iterator[Video]:
         if path in self._seen_files:
@@ -77,9 +92,17 @@ def _checked(given: str | os.PathLike[str]) -> str:
     return os.path.realpath(name)
 
 
-def _is_special(path: str) -> bool:
-    """A pipe, socket or device. A dangling link is not: it stands for a video that has gone."""
+def _is_folder(entry: os.DirEntry[str]) -> bool:
+    """A folder's listing mostly says so, which saves asking about each file."""
     try:
-        return not stat.S_ISREG(os.stat(path).st_mode)
+        return entry.is_dir()
     except OSError:
         return False
+
+
+def _head(path: str) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            return file.read(HEAD_BYTES)
+    except OSError:
+        return b""

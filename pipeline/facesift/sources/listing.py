@@ -2,14 +2,14 @@
 
 import hashlib
 import os
-from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Video
 from facesift.sources.buckets import BucketListing
 from facesift.sources.folders import FolderListing
+from facesift.sources.selection import Selection
 from facesift.storage.inputs import current_version
 from facesift.storage.prefetch import prefetched
 from facesift.storage.s3 import S3
@@ -20,28 +20,27 @@ class Listing:
     """Inputs that cannot be listed are refused here, before any work."""
 
     def __init__(
-        self, inputs: Sequence[str | os.PathLike[str]], listed: Sequence[str], s3: S3
+        self,
+        inputs: Sequence[str | os.PathLike[str]],
+        listed: Sequence[str],
+        s3: S3,
+        selection: Selection | None = None,
     ) -> None:
         """`listed` are single videos or folders, and one that is missing gets a row."""
         if not inputs and not listed:
             raise FacesiftError("Nothing to screen; give files, folders, s3:// prefixes or --list.")
         names = [os.fspath(each) for each in inputs]
-        self._s3 = s3
+        self._s3, selection = s3, selection or Selection()
         self._folders = FolderListing(
             [name for name in names if not is_s3(name)],
             unchecked=[name for name in listed if not is_s3(name)],
+            selection=selection,
         )
-        self.passed_over: Counter[str] = self._folders.passed_over
+        self.passed_over = selection.passed_over
         self.unlisted = self._folders.unlisted
         prefixes = [*filter(is_s3, names), *filter(_is_s3_folder, listed)]
-        self._buckets = [BucketListing(prefix, s3, self.passed_over) for prefix in prefixes]
+        self._buckets = [BucketListing(prefix, s3, selection) for prefix in prefixes]
         self._objects = [name for name in listed if is_s3(name) and not _is_s3_folder(name)]
-
-    def leave_out(self, is_unwanted: Callable[[str], bool]) -> None:
-        """Such files are not even counted as passed over."""
-        self._folders.is_left_out = is_unwanted
-        for bucket in self._buckets:
-            bucket.is_left_out = is_unwanted
 
     def __iter__(self) -> Iterator[Video]:
         yield from self._folders
