@@ -13,7 +13,7 @@ from facesift.jobs.summary import Summary
 from facesift.sources.backlog import Backlog
 from facesift.sources.list_files import read_list
 from facesift.sources.listing import Listing
-from facesift.sources.names import describe_passed_over
+from facesift.sources.selection import describe_passed_over
 from facesift.storage.s3 import S3
 
 _SKIPS_PER_TICK = 2000
@@ -36,12 +36,13 @@ def screen(
     chosen = JobOptions(**options)
     listed, other_lines = ([], 0) if list_file is None else read_list(list_file)
     s3 = S3(Retry(chosen.patience), requester_pays=chosen.requester_pays)
-    listing = Listing(as_list(inputs), listed, s3)
+    selection = chosen.selection()
+    listing = Listing(as_list(inputs), listed, s3, selection)
     with deferred_interrupts(armed=False) as interrupts, open_job(output, chosen) as job:
         summary = job.summary
         summary.passed_over, summary.unlisted = listing.passed_over, listing.unlisted
         summary.list_lines_passed_over = other_lines
-        listing.leave_out(job.ledger.is_own_file)
+        job.ledger.inform(selection)
         interrupts.arm()
         with closing(Backlog(listing)) as backlog:
             while (job.in_hand or not backlog.exhausted) and not interrupts:

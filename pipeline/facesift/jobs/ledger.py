@@ -14,6 +14,7 @@ from facesift.jobs.summary import ModelSummary, Summary
 from facesift.results.cards import save_card
 from facesift.results.done import Earlier, EarlierResults
 from facesift.results.writer import ResultWriter, own_files, prepare_output
+from facesift.sources.selection import Selection
 from facesift.storage.inputs import other_version
 from facesift.storage.s3 import S3
 from facesift.storage.store import Store
@@ -61,6 +62,10 @@ class Ledger:
     def earlier(self, video: Video) -> Earlier | None:
         """Any model's current row, whatever the version that it names."""
         return next(filter(None, (self._earlier.find(video, each) for each in self._models)), None)
+
+    def inform(self, selection: Selection) -> None:
+        """Of which files are the output's own, and which need not be recognised again."""
+        selection.is_left_out, selection.kind_in_results = self.is_own_file, self._earlier.kind_of
 
     def scored_earlier(self, most: int) -> list[Task]:
         return self._earlier.some_scored(most, self._timeout_s)

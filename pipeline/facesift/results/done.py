@@ -1,6 +1,7 @@
 """What is already settled, by earlier runs and by others that are running now."""
 
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -11,12 +12,13 @@ import pyarrow.compute as pc
 
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Cause, Status, Task, Video
+from facesift.media.signatures import Kind
 from facesift.results import schema
 from facesift.results.parts import name_prefix, read_table
 from facesift.storage.store import Store
 
 _KEPT = ["version", "status", "cause", "score", "partial", "timeout_s"]
-_COLUMNS = ["uri", "model_hash", "committed_at", "result_id", *_KEPT]
+_COLUMNS = ["uri", "model_hash", "committed_at", "result_id", "duration_s", *_KEPT]
 _READ = pa.schema(map(schema.VIDEOS.field, [*_COLUMNS, "settings_id"]))
 _ADD = f"""
     INSERT INTO rows VALUES ({", ".join("?" * len(_COLUMNS))})
@@ -24,6 +26,7 @@ _ADD = f"""
     WHERE (excluded.committed_at, excluded.result_id) > (committed_at, result_id)
 """
 _FIND = f"SELECT {', '.join(_KEPT)} FROM rows WHERE uri = ? AND model_hash = ?"
+_KIND = "SELECT duration_s IS NULL, cause IS NULL FROM rows WHERE uri = ? AND version = ?"
 # How far behind another writer's files may be, through its clock or a slow upload. One that is
 # later still only costs a video being screened twice.
 _LATEST_ARRIVAL = timedelta(minutes=15)
@@ -62,7 +65,8 @@ class EarlierResults:
         self.latest_commit = self._looked_far_at = datetime.fromtimestamp(0, UTC)
         self._far_after = self._near_after = ""
         self._recently_found = lru_cache(maxsize=16)(self._select)  # each is asked for twice
-        self._index = sqlite3.connect("")
+        self._index = sqlite3.connect("", check_same_thread=False)
+        self._closing = threading.Lock()
         self._index.executescript(f"""
             PRAGMA journal_mode = OFF;
             PRAGMA cache_size = -64000;
@@ -119,6 +123,12 @@ class EarlierResults:
         version, status, cause, score, partial, timeout_s = row
         return Earlier(version, Status(status), _CAUSES.get(cause), score, bool(partial), timeout_s)
 
+    def kind_of(self, video: Video) -> Kind | None:
+        """What this version was screened as, if it was. The listing's thread may ask."""
+        with self._closing:
+            row = self._index.execute(_KIND, (video.uri, video.version)).fetchone()
+        return (Kind.IMAGE if row[0] else Kind.VIDEO) if row and row[1] else None
+
     def some_scored(self, most: int, timeout_s: float) -> list[Task]:
         """Videos that are known to be scored within that time."""
         models = list(self._models)
@@ -127,7 +137,8 @@ class EarlierResults:
         return [Task(Video(uri, version), (models[model],)) for uri, version, model in rows]
 
     def close(self) -> None:
-        self._index.close()
+        with self._closing:
+            self._index.close()
 
 
 def _gathered(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
