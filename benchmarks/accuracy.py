@@ -6,6 +6,7 @@ import hashlib
 import json
 import subprocess
 import sys
+from collections import defaultdict
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -71,7 +72,7 @@ def about_dataset(clips, resampled):
     }
 
 
-def measure(clips, quantiles=()):
+def measure(clips, quantiles=(), unit="video"):
     rng = np.random.default_rng(0)
     # Never pooled: the datasets' shares of fakes differ, so recognising the dataset would score.
     sets = {name: [clip for clip in clips if clip["dataset"] == name] for name in NAMES}
@@ -85,7 +86,7 @@ def measure(clips, quantiles=()):
     low, high = mean["interval_95"]
     parts = ", ".join(f"{NAMES[name]} {each['auc']:.2f}" for name, each in datasets.items())
     return {
-        "summary": f"video AUC {mean['auc']:.2f} (95% interval {low:.2f} to {high:.2f}; {parts}; "
+        "summary": f"{unit} AUC {mean['auc']:.2f} (95% interval {low:.2f} to {high:.2f}; {parts}; "
         f"{sum(map(len, sets.values()))} clips). Chance is 0.50.",
         "method": "`facesift screen` at its defaults; the mean of the AUC within each dataset; "
         f"intervals from {RESAMPLES} resamples of source videos",
@@ -100,6 +101,19 @@ def measure(clips, quantiles=()):
     }
 
 
+def single_frames(clips, output, result_ids):
+    """Each clip's middle frame that has a face, scored as a photograph of it would be."""
+    frames = defaultdict(lambda: defaultdict(list))
+    for face in facesift.read_faces(output).to_pylist():
+        frames[face["result_id"]][face["time_s"]].append(face["score"])
+
+    def middle(uri):
+        faces = [each for _, each in sorted(frames[result_ids[uri]].items())]
+        return max(faces[len(faces) // 2]) if faces else -1
+
+    return [row | {"score": middle(uri)} for uri, row in clips.items()]
+
+
 def read_labels(path, videos):
     """Each clip's row, by its absolute path."""
     with path.open(encoding="utf-8-sig", newline="") as file:
@@ -112,21 +126,27 @@ def main():
     parser.add_argument("videos", type=Path, help="the folder that the paths are under")
     parser.add_argument("--output", required=True, help="the results folder")
     parser.add_argument("--model", default=DEFAULT_MODEL)
-    parser.add_argument("--write-card", action="store_true", help="record it in model.json")
+    either = parser.add_mutually_exclusive_group()
+    either.add_argument("--write-card", action="store_true", help="record it in model.json")
+    either.add_argument("--single-frames", action="store_true", help="score one frame of each")
     given = parser.parse_args()
 
     bundle = load_bundle(given.model)
     clips = read_labels(given.labels, given.videos)
     screen = [sys.executable, "-m", "facesift", "screen", "--model", given.model]
     subprocess.run([*screen, "--output", given.output, *clips], check=True, stdout=sys.stderr)
-    scores = {
-        row["uri"]: -1 if row["score"] is None else row["score"]  # unscored clips rank last
+    rows = {
+        row["uri"]: row
         for row in facesift.read_results(given.output).to_pylist()
         if (row["model_hash"], row["settings_id"]) == (bundle.card.sha256, Settings().id)
     }
-    accuracy = measure(
-        [row | {"score": scores[uri]} for uri, row in clips.items()], bundle.card.real_quantiles
-    )
+    if given.single_frames:
+        scored = single_frames(clips, given.output, {uri: rows[uri]["result_id"] for uri in clips})
+    else:  # unscored clips rank last
+        scores = {uri: -1 if row["score"] is None else row["score"] for uri, row in rows.items()}
+        scored = [row | {"score": scores[uri]} for uri, row in clips.items()]
+    unit = "single-frame" if given.single_frames else "video"
+    accuracy = measure(scored, bundle.card.real_quantiles, unit)
     print(json.dumps(accuracy, indent=2))
     if given.write_card:
         replace(bundle.card, accuracy=accuracy).write(bundle.path)
