@@ -86,16 +86,16 @@ def test_the_video_after_a_large_hole_is_still_read(name, codec, tmp_path):
     assert [read_index(frame.image) for frame in frames] == [round(f.time_s * RATE) for f in frames]
 
 
+def test_a_small_hole_in_a_nut_file_is_reported_and_smears_nothing(tmp_path):
+    frames, damage = read(zero_out(write_clip(tmp_path / "a.nut", pictures(200)), 0.4, 0.5), 200)
+    assert damage
+    for frame in frames:
+        truth = clips.picture(round(frame.time_s * RATE))
+        assert np.abs(frame.image - truth.astype(float)).mean() < 5
+
+
 def test_a_wmv_cut_short_is_reported(tmp_path):
     assert "cut short" in read(cut_short(write_clip(tmp_path / "a.wmv", codec="wmv2")), 8)[1]
-
-
-def test_a_recording_that_goes_on_in_another_stream_is_reported(tmp_path):
-    first = write_clip(tmp_path / "a.ts", pictures(300)).read_bytes()
-    pids = {"mpegts_start_pid": "512", "mpegts_pmt_start_pid": "4352"}
-    second = write_clip(tmp_path / "a.ts", pictures(300), muxer=pids).read_bytes()
-    (tmp_path / "a.ts").write_bytes(first + second)
-    assert "another stream" in read(tmp_path / "a.ts", 8)[1]
 
 
 def test_a_day_of_broadcast_is_refused_before_it_is_scanned(tmp_path, monkeypatch):

@@ -26,8 +26,8 @@ def test_videos_are_found_and_other_files_counted(tmp_path):
     touch(tmp_path, *(f"deep/er/{name}" for name in videos), "a.JPG", "b.jpg", "c.txt", "._A.MP4")
     os.mkfifo(tmp_path / "pipe")
     listing = FolderListing([tmp_path])
-    assert names(listing) == sorted(videos)
-    assert listing.passed_over == {".jpg": 2, ".txt": 1, ".mp4": 1, "other": 1}
+    assert names(listing) == sorted([*videos, "a.JPG", "b.jpg"])
+    assert listing.passed_over == {".txt": 1, ".mp4": 1, "other": 1}
 
 
 def test_a_file_named_outright_is_always_tried_and_only_once(tmp_path):

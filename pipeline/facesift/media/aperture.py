@@ -7,7 +7,7 @@ from typing import NamedTuple
 from av.video.stream import VideoStream
 
 from facesift.core.records import Image
-from facesift.media.boxes import box, boxes
+from facesift.media.boxes import box, sample_entries
 from facesift.media.source import Source
 
 _SAMPLE_ENTRY_BYTES = 78
@@ -55,11 +55,9 @@ def clean_aperture(clap: Source, width: int, height: int) -> Margins:
 
 
 def _clap_box(source: Source, track_id: int) -> Source:
-    for kind, track in boxes(box(source, b"moov")):
-        header = box(track, b"tkhd").head(24) if kind == b"trak" else b""
-        if header and int.from_bytes(header[20:24] if header[0] else header[12:16]) == track_id:
-            for _, entry in boxes(box(track, b"mdia", b"minf", b"stbl", b"stsd"), skip=8):
-                return box(entry, b"clap", skip=_SAMPLE_ENTRY_BYTES)
+    for number, _, entry in sample_entries(source):
+        if number == track_id:
+            return box(entry, b"clap", skip=_SAMPLE_ENTRY_BYTES)
     return source.window(0, 0)
 
 

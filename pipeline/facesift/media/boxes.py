@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Iterator
+from itertools import islice
 
 from facesift.media.source import Source
 
@@ -26,6 +27,15 @@ def box(parent: Source, *path: bytes, skip: int = 0) -> Source:
         found = (contents for kind, contents in boxes(parent, skip) if kind == name)
         parent, skip = next(found, parent.window(0, 0)), 0
     return parent
+
+
+def sample_entries(file: Source) -> Iterator[tuple[int, bytes, Source]]:
+    """Each track's number, and the codec's tag and set-up that it begins with."""
+    for kind, track in boxes(box(file, b"moov")):
+        if header := box(track, b"tkhd").head(24) if kind == b"trak" else b"":
+            track_id = int.from_bytes(header[20:24] if header[0] else header[12:16])
+            entries = boxes(box(track, b"mdia", b"minf", b"stbl", b"stsd"), skip=8)
+            yield from ((track_id, *entry) for entry in islice(entries, 1))
 
 
 def number(source: Source, size: int) -> int:

@@ -13,6 +13,7 @@ from av.video.stream import VideoStream
 
 from facesift.core.errors import TooLargeError, UnreadableError
 from facesift.core.settings import MAX_SIDE_PX
+from facesift.media.boxes import sample_entries
 from facesift.media.source import Source
 
 if TYPE_CHECKING:
@@ -47,6 +48,9 @@ def as_source(file: BinaryIO) -> Iterator[Source]:
 def open_container(source: Source) -> InputContainer:
     if source.size == 0:
         raise UnreadableError("the file is empty; copy it again")
+    for _, tag, entry in sample_entries(source) if source.at(4, 4) == b"ftyp" else ():
+        if tag == b"dav1":  # Dolby Vision's name for AV1, which FFmpeg does not know
+            entry.read_as(-len(tag), b"av01")
     source.seek(0)
     with ffmpeg_errors() as errors:
         try:

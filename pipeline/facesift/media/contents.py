@@ -7,7 +7,13 @@ from typing import TypeVar
 from facesift.core.errors import TooLargeError, UnreadableError, VideoError
 from facesift.media import signatures
 from facesift.media.heif import HeifStills
-from facesift.media.joins import container_starts, cut_at, form_fields, stream_changes
+from facesift.media.joins import (
+    container_starts,
+    cut_at,
+    form_fields,
+    runs_past_its_end,
+    stream_changes,
+)
 from facesift.media.part import Part
 from facesift.media.scan import check_duration
 from facesift.media.source import Source
@@ -30,8 +36,9 @@ class Contents:
         self.parts += other.parts
         self.remarks += other.remarks
         self.losses += other.losses
+        if self.played_s and other.played_s:
+            check_duration(self.played_s + other.played_s)
         self.played_s += other.played_s
-        check_duration(self.played_s)
         return self
 
 
@@ -83,9 +90,10 @@ def _picture(source: Source, is_heif: bool) -> Contents:
         return found
     is_disguise = isinstance(picture, Stills) and picture.holds_no_face
     if isinstance(picture, Stills) and not is_disguise:
+        if picture.is_video:
+            return _video(source)
         if picture.is_motion_jpeg:
             source.format_name = "mjpeg"
-        if picture.is_video or picture.is_motion_jpeg:
             return _recording(source)
     found = _joined(source, container_starts(source))
     if found.parts and is_disguise:
@@ -102,7 +110,7 @@ def _video(source: Source) -> Contents:
         first = Track(source)
     except UnreadableError as error:
         return _behind_something(source, error)
-    if first.may_be_joined:
+    if first.may_be_joined or runs_past_its_end(source, first.format_name):
         starts = container_starts(source, within=first.format_name)
         if not starts and first.format_name == "mpegts":
             starts = stream_changes(source)
@@ -118,17 +126,15 @@ def _video(source: Source) -> Contents:
 
 def _behind_something(source: Source, error: UnreadableError) -> Contents:
     starts = container_starts(source)
+    head = source.head(signatures.HEAD_BYTES)
+    if starts and signatures.kind_of(head[: starts[0]]) is signatures.Kind.VIDEO:
+        return _joined(source, [0, *starts])
     found = _joined(source, starts)
-    if not found.parts:
-        wrapping = signatures.wrapping_of(source.head(signatures.HEAD_BYTES))
-        found.losses.insert(
-            0, UnreadableError(f"not a video but {wrapping}") if wrapping else error
-        )
-    elif signatures.kind_of(source.head(min(starts[0], 64))) is signatures.Kind.VIDEO:
-        found.losses.append(error)
-    else:
+    if found.parts:
         found.remarks.append(f"the video follows {starts[0]:,} bytes that could not be read")
-    return found
+        return found
+    wrapping = signatures.wrapping_of(head)
+    raise UnreadableError(f"not a video but {wrapping}") if wrapping else error
 
 
 def _joined(source: Source, starts: list[int]) -> Contents:

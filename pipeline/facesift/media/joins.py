@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import islice, pairwise
 
 import numpy as np
+from numpy.typing import NDArray
 
+from facesift.media.boxes import boxes
 from facesift.media.signatures import BYTES_BEFORE, CONTAINERS, HEAD_BYTES, REPEATING
 from facesift.media.source import Source
 
+_MOST_BOXES = 8  # of an MP4 that is not in fragments
 _TS_BYTES = 188
 _TS_STRIDES = (188, 192, 204)
 _TS_PACKETS_AT_ONCE = 20_000
@@ -22,11 +25,21 @@ def container_starts(source: Source, after: int = 0, within: str | None = None) 
     names, starts = list(CONTAINERS), []
     for offset, which in source.find(*CONTAINERS.values(), start=after):
         name = names[which]
-        start = offset - BYTES_BEFORE.get(name, 0)
-        if start > after and not (name == within and name in REPEATING):
-            starts.append(start)
+        if name != within or name not in REPEATING:
+            start = offset - BYTES_BEFORE.get(name, 0)
+            starts.append(_with_its_tables(source, start, _TS_BYTES) if name == "mpegts" else start)
         within = name
-    return starts
+    return [start for start in starts if start > after]
+
+
+def runs_past_its_end(source: Source, format_name: str) -> bool:
+    """By its own lengths. FFmpeg would mix such a file's recordings up without a word."""
+    if format_name == "mov":
+        return [kind for kind, _ in islice(boxes(source), _MOST_BOXES)].count(b"ftyp") > 1
+    if format_name == "avi":
+        following = source.at(8 + int.from_bytes(source.at(4, 4), "little"), 12)
+        return following[8:] not in (b"", b"AVIX")
+    return False
 
 
 def cut_at(source: Source, starts: list[int]) -> list[Source]:
@@ -57,7 +70,7 @@ def stream_changes(source: Source) -> list[int]:
     return [_with_its_tables(source, offset, stride) - first for offset in changes]
 
 
-def _picture_starts(source: Source, start: int, count: int, stride: int) -> np.ndarray:
+def _picture_starts(source: Source, start: int, count: int, stride: int) -> NDArray[np.int64]:
     """The offsets and PIDs of the packets that begin a video PES packet."""
     data = source.at(start, count)
     packets = np.frombuffer(data + bytes(-len(data) % stride), np.uint8).reshape(-1, stride)
@@ -72,8 +85,8 @@ def _picture_starts(source: Source, start: int, count: int, stride: int) -> np.n
 
 def _with_its_tables(source: Source, offset: int, stride: int) -> int:
     for _ in range(_MOST_TABLES):
-        before = source.at(offset - stride, 8)
-        starts_unit = len(before) == 8 and before[1] & 0x40
+        before = source.at(offset - stride, 8) if offset >= stride else b""
+        starts_unit = len(before) == 8 and before[0] == 0x47 and before[1] & 0x40
         # A small picture is one packet too, but is padded or has a start code.
         if not starts_unit or before[4:7] == b"\0\0\1" or (before[3] & 0x20 and before[4] > 1):
             break

@@ -84,7 +84,9 @@ class VideoReader:
         firsts = self._first_indices()
         places = np.searchsorted(firsts[:-1], indices, side="right") - 1
         return self._read(
-            np.unique(places), lambda part, at: part.frames_at(indices[places == at] - firsts[at])
+            np.unique(places),
+            lambda part, at: part.frames_at(indices[places == at] - firsts[at]),
+            firsts,
         )
 
     def frame_at(self, index: int) -> Frame | None:
@@ -102,7 +104,7 @@ class VideoReader:
         """One frame for each part if there are enough, and the rest by length."""
         parts = len(self._parts)
         least = int(count >= parts)
-        lengths = [part.duration_s or part.span_s - 1 for part in self._parts]
+        lengths = [part.span_s - (part.duration_s is None) for part in self._parts]
         ends = np.cumsum(lengths if any(lengths) else np.ones(parts))
         places = np.searchsorted(ends, middles(ends[-1], count - least * parts))
         return [least + int(more) for more in np.bincount(places, minlength=parts)]
@@ -111,19 +113,23 @@ class VideoReader:
         return np.cumsum([0, *(len(part.times) for part in self._parts)])
 
     def _read(
-        self, places: Indices, frames: Callable[[Part, int], Iterator[Frame]]
+        self,
+        places: Indices,
+        frames: Callable[[Part, int], Iterator[Frame]],
+        firsts: Indices | None = None,
     ) -> Iterator[Frame]:
         if len(self._parts) == 1:
             yield from frames(self._parts[0], 0) if len(places) else ()
             return
-        firsts, found = self._first_indices(), False
+        found = False
         for at in places.tolist():
             with closing(self._parts[at]) as part:
                 try:
                     for frame in frames(part, at):
                         found = True
                         time_s = frame.time_s + float(self._starts_s[at])
-                        yield Frame(time_s, frame.image, frame.index + int(firsts[at]))
+                        index = UNCOUNTED if firsts is None else frame.index + int(firsts[at])
+                        yield Frame(time_s, frame.image, index)
                 except VideoError as error:
                     self._losses.append(error)
         if len(places) and not found and self._losses:

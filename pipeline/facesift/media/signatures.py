@@ -19,14 +19,16 @@ def _pattern(*choices: bytes) -> re.Pattern[bytes]:
 # The starts of containers, by FFmpeg's names. Each is too long to turn up by chance, so it counts
 # wherever it is found. Each begins with plain bytes, which is what makes a search fast.
 CONTAINERS = {
-    "mov": _pattern(rb"ftyp(?<=\0\0\0.ftyp)"),
+    "mov": _pattern(rb"ftyp(?<=\0\0\0.ftyp)(?!jp2 |jpx |jxl )"),
     "matroska": _pattern(rb"\x1a\x45\xdf\xa3.{1,48}?\x42\x82.{1,8}?(?:webm|matroska)"),
     "avi": _pattern(rb"RIFF.{4}AVI LIST..\0\0hdrl"),
     "flv": _pattern(rb"FLV\x01.\0\0\0\x09"),
     "asf": _pattern(re.escape(bytes.fromhex("3026b2758e66cf11a6d900aa0062ce6c"))),
     "ogg": _pattern(rb"OggS\0\x02.{22}(?:\x80theora|OVP80)"),
     "nut": _pattern(rb"nut/multimedia container\0"),
-    "mpegts": _pattern(rb"\x47\x40\0[\x10-\x1f]\0\0\xb0"),
+    "mpegts": _pattern(
+        rb"\x47\x40\0(?:[\x10-\x1f]|[\x30-\x3f](?:\0|.[\0\x80]\xff{0,180}))\0\0\xb0"
+    ),
     "mpeg": _pattern(rb"\x01\xba(?<=\0\0\x01\xba).{8,17}\0\0\x01\xbb"),
 }
 BYTES_BEFORE = {"mov": 4, "mpeg": 2}  # what its pattern matches

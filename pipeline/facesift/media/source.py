@@ -20,6 +20,7 @@ class Source:
         self._start = self._place = 0
         self.size = file.seek(0, os.SEEK_END)
         self.format_name: str | None = None  # for one that FFmpeg would not recognise
+        self._overlay: dict[int, int] = {}  # bytes by their place in the file
         self.failures: list[Exception] = []  # shared with its windows
 
     def window(self, start: int, stop: int | None = None) -> "Source":
@@ -58,7 +59,15 @@ class Source:
                 left -= len(piece)
         except Exception as error:  # it cannot pass through FFmpeg
             self.failures.append(unavailable(error) if isinstance(error, OSError) else error)
-        return b"".join(pieces)
+        data = bytearray().join(pieces)
+        for place, value in self._overlay.items():
+            if 0 <= (at := place - self._start - offset) < len(data):
+                data[at] = value
+        return bytes(data)
+
+    def read_as(self, offset: int, data: bytes) -> None:
+        """From now on, in every window. The file itself is not changed."""
+        self._overlay.update(enumerate(data, self._start + offset))
 
     def find(self, *patterns: re.Pattern[bytes], start: int = 0) -> Iterator[tuple[int, int]]:
         """Each match's offset and its pattern's number, in one pass and in order."""

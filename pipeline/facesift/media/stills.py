@@ -46,9 +46,9 @@ class Stills(Part):
             image = _open(source)
             check_size(*image.size)
             self.holds_no_face = min(image.size) < SMALLEST_MIN_FACE
-            is_animated = getattr(image, "is_animated", False)
-            self.is_video = image.format == "GIF" or (image.format == "PNG" and is_animated)
-            self.is_motion_jpeg = image.format == "JPEG" and _next_size(source) == image.size
+            is_animated = image.format == "GIF" or getattr(image, "is_animated", False)
+            self.is_video = is_animated and image.format in ("GIF", "PNG")
+            self.is_motion_jpeg = _is_bare_jpeg(image, source) and _next_size(source) == image.size
             if image.format == "WEBP" and is_animated:
                 ends = np.cumsum(list(_webp_durations(source)))
                 self._times, self._duration_s = np.append(0, ends[:-1]), float(ends[-1])
@@ -132,12 +132,19 @@ def _as_shown(image: PIL.Image.Image) -> Image:
         orientation = int(image.getexif().get(ExifTags.Base.Orientation, 1))
     if image.mode.startswith(("I", "F")):  # Pillow would clip deep greys to white
         values = np.nan_to_num(np.asarray(image, np.float32))
-        image = PIL.Image.fromarray((values.clip(0) * (255 / (values.max() or 1))).astype(np.uint8))
+        white = 65535 if image.mode.startswith("I;16") else values.max() or 1
+        image = PIL.Image.fromarray(np.rint(values.clip(0) * (255 / white)).astype(np.uint8))
     if image.has_transparency_data:
         page = PIL.Image.new("RGBA", image.size, "white")
         image = PIL.Image.alpha_composite(page, image.convert("RGBA"))
     pixels = np.array(image if image.mode == "RGB" else image.convert("RGB"))
     return upright(pixels, *_EXIF_MATRICES.get(orientation, (1, 0, 0, 1)))
+
+
+def _is_bare_jpeg(image: PIL.Image.Image, source: Source) -> bool:
+    """Phones append gain maps and unblurred copies, and list them in MPF, XMP or a trailer."""
+    has_list = {"mp", "xmp"} & image.info.keys() or source.at(source.size - 4, 4) == b"SEFT"
+    return image.format == "JPEG" and not has_list
 
 
 def _next_size(source: Source) -> tuple[int, int] | None:

@@ -42,7 +42,7 @@ class Track(Part):
         self._index: Index | None = None
         self._scanned: tuple[Scan, Timeline] | None = None
         self._open_decoder: Decoder | None = None
-        self._failed = False
+        self._failed, self._indexed_s = False, 0.0
         if scanned:
             self._take(scanned)
             return
@@ -54,7 +54,7 @@ class Track(Part):
 
     @property
     def duration_s(self) -> float:
-        return (self._index or self._timeline).duration_s
+        return self._scanned[1].duration_s if self._scanned else self._indexed_s
 
     @property
     def times(self) -> Seconds:
@@ -93,13 +93,16 @@ class Track(Part):
         self._stack.close()
 
     def frames(self, count: int, sampling: Sampling) -> Iterator[Frame]:
+        self._resume()
         return self._sample(middles(self.duration_s, count), lambda: self.spread(count), sampling)
 
     def frames_every(self, seconds: float, sampling: Sampling) -> Iterator[Frame]:
+        self._resume()
         wanted_s = times_every(seconds, self.duration_s)
         return self._sample(wanted_s, lambda: self.every(seconds), sampling)
 
     def frames_near(self, wanted_s: Seconds) -> Iterator[Frame]:
+        self._resume()
         wanted_s = np.minimum(wanted_s, self.duration_s)
         served = 0
         for frame in self._through_index(wanted_s, Sampling.EVEN):
@@ -161,6 +164,10 @@ class Track(Part):
                 for time_s, picture in self._index.pictures(wanted_s, sampling):
                     yield Frame(time_s, self._display.render(picture), UNCOUNTED)
 
+    def _resume(self) -> None:
+        if not (self._index or self._scanned):
+            self._begin(self._open())
+
     def _begin(self, container: InputContainer) -> None:
         self.format_name = format_of(container)
         if not may_have_index(container):
@@ -168,6 +175,7 @@ class Track(Part):
             return
         try:
             self._index = Index(container, self.source)
+            self._indexed_s = self._index.duration_s
             self._display = Display(self._index.pixel_aspect, self._index.margins)
         except NotBorneOutError:
             self._scan(self._open())
