@@ -210,6 +210,11 @@ def test_a_wrapping_that_cannot_be_read_is_named(wrap, cause, made):
         read(wrap(made("mp4")))
 
 
+def test_a_table_of_numbers_is_not_taken_for_a_recording(made):
+    tables = b"".join(np.arange(9999, dtype=kind).tobytes() for kind in (">u4", ">u8"))
+    assert assert_plays(made("mp4") + box(b"free", tables), 15).remarks == []
+
+
 def test_common_encryption_is_named(tmp_path):
     key = "0" * 31 + "1"
     muxer = {"encryption_scheme": "cenc-aes-ctr", "encryption_key": key, "encryption_kid": key}

@@ -11,11 +11,12 @@ from facesift.media.signatures import HEAD_BYTES, Kind, kind_of
 from facesift.sources.folders import FolderListing
 from facesift.sources.selection import Media, Selection
 from tests.sources.test_folders import names
+from tests.support.aws import Queue
 from tests.support.clips import picture, pictures, write_clip
-from tests.support.commands import run
+from tests.support.commands import run, running, wait_for
 from tests.support.photos import encoded, heic
 
-TEXT = b"GIF, RIFF, ftyp and moov are only words here.\n" * 200
+TEXT = b"GIF, RIFF, ftyp and moov are only words here.\n" * 400
 
 
 @pytest.mark.parametrize(
@@ -42,7 +43,7 @@ def test_text_and_noise_are_not_media():
 
 @pytest.fixture(scope="module")
 def files(clip):
-    video, photo = clip.read_bytes(), encoded(picture(0), "JPEG")
+    video, photo = clip.read_bytes().ljust(2**14, b"\0"), encoded(picture(0), "JPEG")
     return (
         dict.fromkeys(["v.mp4", "v.bin", "v.mp4.part", "v.txt", "v.jpg", "v"], video)
         | dict.fromkeys(["p.jpg", "p.dat", "p"], photo)
@@ -87,6 +88,21 @@ def test_a_rerun_reads_only_what_has_no_row_and_no_telling_name(
     assert screen(media="videos")[:2] == (0, 5)  # in a bucket, v.jpg's name is believed
 
 
+def test_a_watcher_goes_by_content(files, minio, moto, bucket, quick_job, tmp_path):
+    queue = Queue(moto)
+    queue.send(
+        *(minio.upload(bucket, name, files[name]) for name in ("v.bin", "v.jpg", "p", "o.bin"))
+    )
+    words, options = quick_job("watch", queue.url, "-o", tmp_path, "--media", "videos")
+    with running(*words, **options):
+        wait_for(lambda: queue.counts() == (0, 0))
+    rows = facesift.read_results(tmp_path).to_pylist()
+    assert {os.path.basename(r["uri"]): r["status"] for r in rows} == {
+        "v.bin": "scored",
+        "v.jpg": "scored",
+    }
+
+
 def test_a_photo_goes_through_the_commands(brightness, tmp_path):
     (tmp_path / "in").mkdir()
     (tmp_path / "in" / "a.heic").write_bytes(heic(picture(0)))
@@ -94,6 +110,8 @@ def test_a_photo_goes_through_the_commands(brightness, tmp_path):
     assert "1 .heic" in run(*screen, "--media", "videos").stderr
     assert "1 scored" in run(*screen, "--workers", "1").stdout
     assert " still " in run("results", tmp_path / "out").stdout
+    assert run("report", tmp_path / "out", "--output", tmp_path / "a.html").returncode == 0
+    assert "data:image/" in (tmp_path / "a.html").read_text().partition("</style>")[2]
     (row,) = facesift.read_results(tmp_path / "out").to_pylist()
     assert (row["width"], row["height"], row["faces_scored"]) == (320, 240, 1)
     assert {row[name] for name in ("duration_s", "covered_s", "peak_start_s")} == {None}

@@ -128,10 +128,13 @@ def _behind_something(source: Source, error: UnreadableError) -> Contents:
     starts = container_starts(source)
     head = source.head(signatures.HEAD_BYTES)
     if starts and signatures.kind_of(head[: starts[0]]) is signatures.Kind.VIDEO:
-        return _joined(source, [0, *starts])
-    found = _joined(source, starts)
+        found = _joined(source, [0, *starts])
+    else:
+        found = _joined(source, starts)
+        found.remarks += [
+            f"the video follows {at:,} bytes that cannot be read" for at in starts[:1]
+        ]
     if found.parts:
-        found.remarks.append(f"the video follows {starts[0]:,} bytes that could not be read")
         return found
     wrapping = signatures.wrapping_of(head)
     raise UnreadableError(f"not a video but {wrapping}") if wrapping else error

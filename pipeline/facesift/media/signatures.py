@@ -29,7 +29,9 @@ CONTAINERS = {
     "mpegts": _pattern(
         rb"\x47\x40\0(?:[\x10-\x1f]|[\x30-\x3f](?:\0|.[\0\x80]\xff{0,180}))\0\0\xb0"
     ),
-    "mpeg": _pattern(rb"\x01\xba(?<=\0\0\x01\xba).{8,17}\0\0\x01\xbb"),
+    "mpeg": _pattern(
+        rb"\x01\xba(?<=\0\0\x01\xba)(?:[\x21-\x2f].{7}|[\x44-\x7f].{9}\xff{0,7})\0\0\x01\xbb"
+    ),
 }
 BYTES_BEFORE = {"mov": 4, "mpeg": 2}  # what its pattern matches
 REPEATING = {"mpegts", "mpeg"}  # these come again and again in one recording

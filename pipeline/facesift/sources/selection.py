@@ -16,7 +16,7 @@ from facesift.sources.names import (
 
 # A smaller file whose name says that it is unwanted is believed. A passed-over file has no row, so
 # it is looked at again by every run, and in a bucket each look is a paid request.
-DOUBTED_FROM_BYTES, DOUBTED_IN_A_BUCKET_FROM_BYTES = 4096, 2**20
+DOUBTED_FROM_BYTES, DOUBTED_IN_A_BUCKET_FROM_BYTES = 2**14, 2**20
 
 
 class Media(StrEnum):
