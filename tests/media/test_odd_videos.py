@@ -91,6 +91,8 @@ def test_an_index_hides_no_joined_recording(kind, lengths, made, monkeypatch):
 def test_a_short_part_gets_a_frame(made):
     frames, _ = read(made("webm", 0, 30) + made("webm", 30, 32), 3)
     assert [read_index(frame.image) for frame in frames] == [7, 22, 31]
+    _, video = read(made("webm", 0, 30) + made("webm", 30, 32), 1)
+    assert "too few --frames to sample 1 of its parts" in video.remarks[-1]
 
 
 def test_indices_count_on_through_the_parts(made):
@@ -155,6 +157,7 @@ DOT = np.zeros((1, 1, 3), np.uint8)
 WRAPPERS = {
     "form": form,
     "http": lambda data: b"HTTP/1.1 200 OK\r\nContent-Type: video/mp4\r\n\r\n" + data,
+    "html": lambda data: b"<html><b>Warning</b>: no such index\n" + data,
     "zeros": lambda data: bytes(70_001) + data,
     "noise": lambda data: np.random.default_rng(0).bytes(999) + data,
     "half a png": lambda data: encoded(DOT, "PNG")[:20] + data,

@@ -70,7 +70,8 @@ def _form(source: Source, boundary: bytes) -> Contents:
 def _file(source: Source) -> Contents:
     head = source.head(signatures.HEAD_BYTES)
     wrapping = signatures.wrapping_of(head)
-    if wrapping and not head.startswith(b"PK"):  # a zip file mostly stores a video as it is
+    # A zip file mostly stores a video as it is, and a web page may be junk before one.
+    if wrapping and not head.lstrip().startswith((b"PK", b"<")):
         raise UnreadableError(f"not a video but {wrapping}")
     start = signatures.picture_start(head)
     is_heif = signatures.is_heif(head) and not signatures.is_heif_sequence(head)

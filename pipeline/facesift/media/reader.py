@@ -52,6 +52,8 @@ class VideoReader:
     def frames(self, count: int, sampling: Sampling = Sampling.EVEN) -> Iterator[Frame]:
         """`count` distinct frames in order of time; fewer if the video is short or damaged."""
         shares = self._shares(count)
+        if unseen := shares.count(0):
+            self.remarks.append(f"too few --frames to sample {unseen:,} of its parts")
         return self._read(
             np.flatnonzero(shares), lambda part, at: part.frames(shares[at], sampling)
         )
