@@ -86,7 +86,7 @@ def test_a_long_run_of_failures_stops_the_job_but_not_for_ever(screen, folder, c
     assert screen().models[0].counts == {"unavailable": 6, "scored": 1}
 
 
-def make_crasher(*_):
+def make_crasher(*_, **__):
     return lambda _task: os._exit(1)
 
 
