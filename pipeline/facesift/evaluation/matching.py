@@ -21,7 +21,7 @@ from facesift.evaluation.trained_videos import digest_of
 from facesift.storage.uris import path_to_uri, uri_to_path
 
 # What `match_labels` needs of a row.
-MATCHED_COLUMNS = ["uri", "version", "score", "peak_score", "duration_s", "face_px"]
+MATCHED_COLUMNS = ["uri", "version", "score", "peak_score", "duration_s", "face_px", "sha256"]
 
 
 class Reason(StrEnum):
@@ -86,8 +86,9 @@ def match_labelled(
     places = sorted(by_video)
     videos = dict(zip(places, rows.take(np.array(places, np.intp)).to_pylist(), strict=True))
     by_content: defaultdict[Hashable, list[int]] = defaultdict(list)
+    hashed = {_likeness(video): video["sha256"] for video in videos.values() if _is_hashed(video)}
     for place, video in videos.items():
-        by_content[_content_of(video)].append(place)
+        by_content[_content_of(video, hashed)].append(place)
     kept = []
     groups: dict[str | int, int] = {}
     for copies in by_content.values():
@@ -109,8 +110,19 @@ def match_labelled(
     )
 
 
-def _content_of(video: dict[str, Any]) -> Hashable:
-    """What copies of one file share. A score's last digits can vary with the batch it was in."""
+def _content_of(video: dict[str, Any], hashed: dict[Hashable, str]) -> Hashable:
+    """What copies of one file share. A row with no hash may be a copy of one that has it."""
+    if _is_hashed(video):
+        return str(video["sha256"])
+    return hashed.get(likeness := _likeness(video), likeness)
+
+
+def _is_hashed(video: dict[str, Any]) -> bool:
+    return bool(video["sha256"]) and video["score"] is not None
+
+
+def _likeness(video: dict[str, Any]) -> Hashable:
+    """A score's last digits can vary with the batch it was in."""
     if video["score"] is None:
         return str(video["uri"])
     size = video["version"].partition("-")[0]

@@ -1,13 +1,15 @@
 """What a job's worker does with a task: it opens the input, and has it analysed."""
 
+import time
 from collections.abc import Sequence
 from pathlib import Path
 
-from facesift.core.errors import VideoError
+from facesift.core.errors import UnavailableError, VideoError
 from facesift.core.records import Cause, HealthCheck, Result, Task
 from facesift.core.retry import DEFAULT_RETRY_S, Retry
 from facesift.core.settings import Settings
 from facesift.inference.scorer import Model, blank_crops
+from facesift.storage.digests import sha256_of
 from facesift.storage.inputs import open_input
 from facesift.storage.s3 import S3
 from facesift.storage.uploads import where_stored
@@ -40,13 +42,19 @@ class TaskHandler:
             for scorer in self._scorers.values():
                 scorer.score(blank_crops(1))
             return self(task.known_good) if task.known_good else {}
+        scorers = {model: self._scorers[model] for model in task.models}
+        sha256, started, reading_s = None, time.perf_counter(), 0.0
         try:
             with open_input(where_stored(task.video, self._spool), self._s3) as file:
-                scorers = {model: self._scorers[model] for model in task.models}
-                return analyze(file, self._extractor, scorers, self._trust_list)
+                sha256, reading_s = sha256_of(file), time.perf_counter() - started
+                results = analyze(file, self._extractor, scorers, self._trust_list)
         except VideoError as error:
-            failure = Result.failure(error.cause, str(error))
+            sha256 = None if isinstance(error, UnavailableError) else sha256  # it may have changed
+            results = dict.fromkeys(task.models, Result.failure(error.cause, str(error)))
         except MemoryError:
             detail = "it needs more memory than a worker may use; screen a smaller copy"
-            failure = Result.failure(Cause.OUT_OF_MEMORY, detail)
-        return dict.fromkeys(task.models, failure)
+            results = dict.fromkeys(task.models, Result.failure(Cause.OUT_OF_MEMORY, detail))
+        for result in results.values():
+            result.sha256 = sha256
+            result.decode_s = result.decode_s and result.decode_s + reading_s
+        return results

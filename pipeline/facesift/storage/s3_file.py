@@ -1,5 +1,6 @@
 """One version of an S3 object as a seekable file, fetched by range as it is read."""
 
+import base64
 import io
 import os
 from collections import OrderedDict
@@ -9,6 +10,7 @@ from facesift.core.records import Video
 from facesift.core.retry import DELAYS
 from facesift.storage.aws import RefusedError
 from facesift.storage.s3 import S3, object_version, unavailable_object
+from facesift.storage.uris import split_s3_uri
 
 _BLOCK = 128 * 1024
 # Up to this size nearly all is needed anyway, and one request costs less than dozens.
@@ -24,6 +26,26 @@ class S3File(io.RawIOBase):
         self._size, self._place = int(size), 0
         self._blocks: OrderedDict[int, bytes] = OrderedDict()
         self._run = range(0)  # the blocks fetched since the last jump
+
+    @property
+    def is_fetched_whole(self) -> bool:
+        return self._size <= _WHOLE_BYTES
+
+    def stored_sha256(self) -> str | None:
+        """S3 has it if the object was uploaded in one piece, with that checksum."""
+        uri = self._video.uri
+        try:
+            with DELAYS.waiting():
+                about = self._s3.call(
+                    "head_object", uri, Key=split_s3_uri(uri)[1], ChecksumMode="ENABLED"
+                )
+        except RefusedError:
+            return None
+        is_ours = object_version(about["ContentLength"], about["ETag"]) == self._video.version
+        # After an upload in parts, which leaves a dash in the ETag, it is of the parts' checksums.
+        if not is_ours or "-" in self._etag or "ChecksumSHA256" not in about:
+            return None
+        return base64.b64decode(about["ChecksumSHA256"]).hex()
 
     def readable(self) -> bool:
         return True
@@ -51,7 +73,7 @@ class S3File(io.RawIOBase):
         return b"".join(pieces)
 
     def _fetch_from(self, first: int) -> None:
-        if self._size <= _WHOLE_BYTES:
+        if self.is_fetched_whole:
             first, count = 0, _KEPT_BLOCKS
         else:
             # The longer that reading has gone straight on, the further it is likely to go.

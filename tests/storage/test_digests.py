@@ -1,0 +1,54 @@
+"""A hash is of all the bytes or is null, and costs no second download."""
+
+import hashlib
+import io
+
+from facesift.core.records import Video
+from facesift.core.retry import Retry
+from facesift.storage import digests, s3_file
+from facesift.storage.digests import sha256_of
+from facesift.storage.inputs import open_input
+from facesift.storage.s3 import S3
+
+DATA = bytes(range(256)) * 2000
+SHA256 = hashlib.sha256(DATA).hexdigest()
+
+
+def opened(bucket, key):
+    s3, uri = S3(Retry()), f"s3://{bucket}/{key}"
+    return open_input(Video(uri, s3.version(uri)), s3)
+
+
+def downloads(proxy):
+    return [size for action, _, size in proxy.answered if action == "GET"]
+
+
+def test_a_small_object_is_fetched_once_for_the_hash_and_the_decoder(minio, bucket, proxy):
+    minio.upload(bucket, "a", DATA)
+    with opened(bucket, "a") as file:
+        assert (sha256_of(file), file.read()) == (SHA256, DATA)
+    assert downloads(proxy) == [len(DATA)]
+
+
+def test_a_large_object_has_only_the_hash_that_s3_took_of_all_of_it(
+    minio, bucket, proxy, monkeypatch
+):
+    monkeypatch.setattr(s3_file, "_WHOLE_BYTES", 1000)
+    minio.upload(bucket, "plain", DATA)
+    checked = {"Bucket": bucket, "ChecksumAlgorithm": "SHA256"}
+    minio.s3.put_object(Key="whole", Body=DATA, **checked)
+    upload = minio.s3.create_multipart_upload(Key="parts", **checked)["UploadId"]
+    part = minio.s3.upload_part(Key="parts", UploadId=upload, PartNumber=1, Body=DATA, **checked)
+    listed = {"Parts": [{"PartNumber": 1} | {key: part[key] for key in ("ETag", "ChecksumSHA256")}]}
+    minio.s3.complete_multipart_upload(
+        Bucket=bucket, Key="parts", UploadId=upload, MultipartUpload=listed
+    )
+    for key, expected in {"plain": None, "whole": SHA256, "parts": None}.items():
+        with opened(bucket, key) as file:
+            assert sha256_of(file) == expected
+    assert downloads(proxy) == []
+
+
+def test_a_file_past_the_limit_has_none(monkeypatch):
+    monkeypatch.setattr(digests, "_LARGEST_BYTES", len(DATA))
+    assert [sha256_of(io.BytesIO(data)) for data in (DATA, DATA + b"x")] == [SHA256, None]
