@@ -83,7 +83,7 @@ def test_a_real_file_is_never_a_comment_or_title_and_those_are_counted(
         (tmp_path / name).touch()
     (tmp_path / "list").write_text(text)
     videos = [f"{tmp_path}/{first}", f"{tmp_path}/b.mp4"]
-    assert read_list(tmp_path / "list") == (videos, other_lines)
+    assert read_list(tmp_path / "list")[:2] == (videos, other_lines)
 
 
 def test_the_summary_counts_comments_and_titles(clip, brightness, tmp_path):

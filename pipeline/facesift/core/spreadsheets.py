@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 from facesift.core.errors import FacesiftError
 
@@ -50,31 +51,48 @@ def reading(path: Path) -> Iterator[str]:
         raise FacesiftError(f"{path} is not CSV in UTF-8; save it as 'CSV UTF-8'.") from error
 
 
-def records(
+class Header(NamedTuple):
+    cells: list[str]
+    columns: dict[str, int]  # the places of those that were looked for
+
+    def values(self, cells: list[str]) -> dict[str, str]:
+        return {name: "".join(cells[at : at + 1]) for name, at in self.columns.items()}
+
+
+def records(text: str, headings: Headings, required: Collection[str]) -> Iterator[Record] | None:
+    """The rows under the header, or None if there is none."""
+    table = under_header(text, headings, required)
+    return None if table is None else ((line, head.values(cells)) for line, head, cells in table)
+
+
+def under_header(
     text: str,
     headings: Headings,
     required: Collection[str],
     may_be_header: Callable[[list[str]], bool] = bool,
-) -> Iterator[Record] | None:
-    """The rows under the header, or None if there is none. The separator is what reveals it."""
+) -> Iterator[tuple[int, Header, list[str]]] | None:
+    """Each row's line, header and cells. The separator is what reveals the header."""
 
-    def header(cells: list[str]) -> dict[str, int]:
+    def as_header(cells: list[str]) -> Header | None:
         columns = find_columns(cells, headings, required)
-        return columns if columns and may_be_header(cells) else {}
+        return Header(cells, columns) if columns and may_be_header(cells) else None
 
-    def under(columns: dict[str, int], table: Iterator[tuple[int, list[str]]]) -> Iterator[Record]:
+    def under(
+        header: Header, table: Iterator[tuple[int, list[str]]]
+    ) -> Iterator[tuple[int, Header, list[str]]]:
         for line, cells in table:
             # Where two files were joined. One word, such as "video", may well be a value.
-            if (later := header(cells)) and (len(required) > 1 or later == columns):
-                columns = later
+            later = as_header(cells)
+            if later and (len(required) > 1 or later.columns == header.columns):
+                header = later
             else:
-                yield line, {name: "".join(cells[at : at + 1]) for name, at in columns.items()}
+                yield line, header, cells
 
     for separator in SEPARATORS:
         table = rows(text, separator)
         for _, cells in islice(table, _ROWS_BEFORE_HEADER):
-            if columns := header(cells):
-                return under(columns, table)
+            if header := as_header(cells):
+                return under(header, table)
     return None
 
 

@@ -34,7 +34,7 @@ def screen(
     row. `FacesiftError` means that the job itself could not start or go on.
     """
     chosen = JobOptions(**options)
-    listed, other_lines = ([], 0) if list_file is None else read_list(list_file)
+    listed, other_lines = ([], 0) if list_file is None else read_list(list_file)[:2]
     s3 = S3(Retry(chosen.patience), requester_pays=chosen.requester_pays)
     selection = chosen.selection()
     listing = Listing(as_list(inputs), listed, s3, selection)

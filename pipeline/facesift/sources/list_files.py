@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from facesift.core.errors import FacesiftError, one_line
-from facesift.core.spreadsheets import SEPARATORS, find_columns, records, rows, unguard
+from facesift.core.spreadsheets import SEPARATORS, Header, find_columns, rows, under_header, unguard
+from facesift.sources.list_columns import Columns, ColumnsByPlace, as_text, other_columns
 from facesift.sources.names import VIDEO_EXTENSIONS, extension_of
 from facesift.storage.store import open_store
 from facesift.storage.uris import is_s3, s3_uri, split_s3_uri, uri_to_path, without_secrets
@@ -30,6 +31,7 @@ _COMMENT_MARKS = ("#", "```")
 class Listed(NamedTuple):
     videos: list[str]  # S3 URIs and absolute paths, whether or not they exist
     other_lines: int  # headers, titles and comments
+    columns: ColumnsByPlace
 
 
 def read_list(list_file: str | os.PathLike[str]) -> Listed:
@@ -37,6 +39,7 @@ def read_list(list_file: str | os.PathLike[str]) -> Listed:
     name = os.fspath(list_file)
     data = _read(name)
     folder = None if is_s3(name) else os.path.dirname(os.path.abspath(name))
+    found, columns = [], ColumnsByPlace()
     try:
         if data.startswith(b"PAR1"):
             file = pq.ParquetFile(pa.BufferReader(data))
@@ -45,7 +48,10 @@ def read_list(list_file: str | os.PathLike[str]) -> Listed:
             lines = re.split(r"\r\n?|\n", data.decode("utf-8-sig"))
             entries = _from_text(lines, name, folder)
             count = sum(bool(line.strip().strip(f'{SEPARATORS} "')) for line in lines)
-        found = [_located(entry, folder, name) for entry in entries if entry]
+        for entry, others in entries:
+            if entry:
+                found.append(_located(entry, folder, name))
+                columns.add(found[-1], others)
     except (UnicodeDecodeError, csv.Error) as error:
         raise FacesiftError(
             f"{name} is neither Parquet nor text in UTF-8; save it as 'CSV UTF-8'."
@@ -54,7 +60,7 @@ def read_list(list_file: str | os.PathLike[str]) -> Listed:
         raise FacesiftError(f"Cannot read {name} ({one_line(error)}); write it again.") from error
     if not found:
         raise FacesiftError(f"{name} names no video; give one path or s3:// URI on each line.")
-    return Listed(found, count - len(found))
+    return Listed(found, count - len(found), columns)
 
 
 def _read(name: str) -> bytes:
@@ -67,18 +73,19 @@ def _read(name: str) -> bytes:
         raise FacesiftError(f"The list {name} does not exist; check the path.") from error
 
 
-def _from_parquet(file: pq.ParquetFile, name: str) -> Iterator[str]:
+def _from_parquet(file: pq.ParquetFile, name: str) -> Iterator[tuple[str, Columns]]:
     names = file.schema_arrow.names
     layouts = [find_columns(names, _HEADINGS, layout) for layout in _LAYOUTS]
     columns = next(filter(None, layouts), {"uri": 0} if len(names) == 1 else None)
     if not columns:
         raise FacesiftError(f"{name} has no column called uri or path; rename the one to use.")
-    for batch in file.iter_batches(columns=[names[at] for at in columns.values()]):
-        for row in batch.to_pylist():
-            yield _joined({column: str(row[names[at]] or "") for column, at in columns.items()})
+    header = Header(names, columns)
+    for batch in file.iter_batches():
+        for cells in zip(*(map(as_text, each.to_pylist()) for each in batch.columns), strict=True):
+            yield _entry(header, list(cells))
 
 
-def _from_text(lines: list[str], name: str, folder: str | None) -> Iterator[str]:
+def _from_text(lines: list[str], name: str, folder: str | None) -> Iterator[tuple[str, Columns]]:
     text = "\n".join(_without_comments(lines, folder))
     if "\0" in text:
         raise csv.Error("not text")
@@ -94,9 +101,10 @@ def _from_text(lines: list[str], name: str, folder: str | None) -> Iterator[str]
         return is_heading or not (is_path or _is_video_name(entry))
 
     for layout in _LAYOUTS:
-        if (table := records(text, _HEADINGS, layout, may_be_header)) is not None:
-            return (unguard(_joined(values)) for _, values in table)
-    return dropwhile(is_title, (_in_line(line.strip(), name, folder) for line in text.split("\n")))
+        if (table := under_header(text, _HEADINGS, layout, may_be_header)) is not None:
+            return (_entry(header, list(map(unguard, cells))) for _, header, cells in table)
+    entries = (_in_line(line.strip(), name, folder) for line in text.split("\n"))
+    return ((entry, {}) for entry in dropwhile(is_title, entries))
 
 
 def _without_comments(lines: list[str], folder: str | None) -> Iterator[str]:
@@ -120,10 +128,13 @@ def _names_a_video(line: str, folder: str | None) -> bool:
     return _exists(line.strip(), folder)
 
 
-def _joined(values: dict[str, str]) -> str:
+def _entry(header: Header, cells: list[str]) -> tuple[str, Columns]:
+    values = header.values(cells)
     if values.get("bucket") and values.get("key"):
-        return s3_uri(values["bucket"], values["key"])
-    return values.get("uri", "")
+        entry, used = s3_uri(values["bucket"], values["key"]), ["bucket", "key"]
+    else:
+        entry, used = values.get("uri", ""), ["uri"]
+    return entry, other_columns(header.cells, cells, [header.columns.get(each) for each in used])
 
 
 def _in_line(line: str, name: str, folder: str | None) -> str:

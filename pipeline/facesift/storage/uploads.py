@@ -1,12 +1,11 @@
 """Files that were sent over HTTP. Their `uri` is `upload://ID/NAME`, and they wait in a spool."""
 
-import hashlib
 import uuid
 from pathlib import Path
 
 from facesift.core.records import Video
 from facesift.storage.local import version_of
-from facesift.storage.uris import path_to_uri
+from facesift.storage.uris import file_prefix, path_to_uri
 
 _SCHEME = "upload://"
 _LONGEST_NAME = 200
@@ -23,7 +22,7 @@ def is_upload(uri: str) -> bool:
 
 def spooled_path(spool: Path, uri: str) -> Path:
     """No part of it is the caller's to choose."""
-    return spool / hashlib.sha256(uri.encode()).hexdigest()[:32]
+    return spool / file_prefix(uri)
 
 
 def where_stored(video: Video, spool: Path | None) -> Video:

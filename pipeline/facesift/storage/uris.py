@@ -1,12 +1,15 @@
 """A `uri` is `s3://bucket/key`, or a local file's absolute path unless that is not text."""
 
+import hashlib
 import os
 import re
+from collections.abc import Iterator
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from facesift.core.errors import FacesiftError
 
 _SCHEME, _S3 = "file://", "s3://"
+FILE_PREFIX_DIGITS = 32
 
 
 def path_to_uri(path: str) -> str:
@@ -21,6 +24,18 @@ def path_to_uri(path: str) -> str:
 def uri_to_path(uri: str) -> str:
     raw = unquote_to_bytes(uri.removeprefix(_SCHEME)) if uri.startswith(_SCHEME) else uri.encode()
     return os.fsdecode(raw)
+
+
+def file_prefix(uri: str) -> str:
+    """How the names of a video's own files start, so that an erasure can find them."""
+    return hashlib.sha256(uri.encode()).hexdigest()[:FILE_PREFIX_DIGITS]
+
+
+def itself_and_folders(place: str) -> Iterator[str]:
+    """Nearest first. Each folder ends in a slash."""
+    while place:
+        yield place
+        place = place[: place.rfind("/", 0, -1) + 1]
 
 
 def is_s3(name: str) -> bool:
