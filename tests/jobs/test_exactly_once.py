@@ -11,25 +11,16 @@ import pytest
 from facesift import read_faces, read_results
 from facesift.core.errors import UnavailableError
 from facesift.core.records import Result, ScoredFace, Status, Video
-from facesift.core.retry import Retry
-from facesift.core.settings import Settings
-from facesift.inference.bundle import Card
-from facesift.jobs.ledger import Ledger
 from facesift.results import compaction, schema
 from facesift.results.parts import part_names
 from facesift.results.reader import current_rows
 from facesift.storage.local import LocalStore, version_of
-from facesift.storage.s3 import S3
 from facesift.storage.store import open_store
 from tests.support.commands import run
+from tests.support.outputs import CARD, Interrupted, new_ledger
 from tests.support.services import every_row
 
 MANUAL = Path(__file__).parents[2] / "docs/results.md"
-CARD = Card(name="m", sha256="hash", crop={}, trained_on=["x"], terms="")
-
-
-def new_ledger(store):
-    return Ledger(store, [CARD], Settings(), 60, S3(Retry()))
 
 
 def commit(ledger, uri, score, version="1"):
@@ -49,28 +40,6 @@ def fill(dest):
 def contents(dest):
     faces = read_faces(dest).sort_by([("result_id", "ascending"), ("time_s", "ascending")])
     return read_results(dest).to_pylist(), faces.to_pylist()
-
-
-class Interrupted(LocalStore):
-    """Something else happens just before its nth write or deletion of a file."""
-
-    def __init__(self, folder, step, event):
-        super().__init__(folder)
-        self._left, self._event = step, event
-
-    def _step(self):
-        self._left -= 1
-        if self._left == -1:
-            self._event()
-
-    def write(self, name, data):
-        self._step()
-        super().write(name, data)
-
-    def delete(self, names):
-        for name in names:
-            self._step()
-            super().delete([name])
 
 
 @pytest.fixture(autouse=True)
@@ -109,10 +78,10 @@ def test_compaction_can_be_killed_at_every_step(tmp_path):
         done = compaction.compact(open_store(dest))
         assert (done["videos"].rows_kept, done["faces"].rows_kept) == (5, 10)
         assert contents(dest) == before
-    assert step == 20
+    assert step == 24
 
 
-@pytest.mark.parametrize("step", range(0, 20, 3))
+@pytest.mark.parametrize("step", range(0, 24, 3))
 def test_two_compactions_at_once_lose_nothing(step, tmp_path):
     before = fill(tmp_path)
     compaction.compact(

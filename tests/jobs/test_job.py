@@ -35,7 +35,7 @@ def test_a_rerun_screens_only_what_is_new_or_changed(screen, folder, clip, brigh
         shutil.copy(clip, folder / name)
     assert screen().screened == 2
     again = screen()
-    assert (again.screened, again.skipped, len(again.models[0].top)) == (0, 2, 2)
+    assert (again.screened, again.skipped, again.models[0].top[0].copies) == (0, 2, 2)
 
     write_clip(folder / "b.mp4", [scene(320, 240)])
     shutil.copy(clip, folder / "c.mp4")

@@ -17,7 +17,7 @@ import pytest
 from facesift import FacesiftError, read_faces, read_results
 from facesift.core.records import Result, Status, Video
 from facesift.evaluation.labels import read_labels
-from facesift.results import schema, streaming
+from facesift.results import outline, parts, schema
 from facesift.results.compaction import compact
 from facesift.sources.list_files import read_list
 from facesift.storage.store import open_store
@@ -85,7 +85,7 @@ def test_filters_combine_and_the_table_keeps_each_videos_rank(dest):
     assert uris(dest, "--top", 1, "--by", "peak") == ["/new/other.mp4", "/new/7.mp4"]
     assert "passes the filters" in facesift("results", dest, "--status", "timeout")
     header = facesift("results", dest, "--status", "timeout", "--format", "csv")
-    assert header.strip().split(",") == [*schema.VIDEOS.names, "flagged"]
+    assert header.strip().split(",") == [*schema.VIDEOS.names, "flagged", "copies"]
 
 
 @pytest.mark.parametrize(
@@ -104,7 +104,7 @@ def test_a_filter_that_must_be_a_mistake_is_refused(words, message, dest):
 
 @pytest.mark.parametrize("rows_at_once", [1, 1000])
 def test_the_top_is_of_current_rows_wherever_they_lie(rows_at_once, tmp_path, monkeypatch):
-    monkeypatch.setattr(streaming, "_ROWS_AT_ONCE", rows_at_once)
+    monkeypatch.setattr(parts, "_ROWS_AT_ONCE", rows_at_once)
     rng = random.Random(0)
     for _ in range(12):
         names = rng.sample(range(30), 10)
@@ -122,16 +122,16 @@ def test_the_top_is_of_current_rows_wherever_they_lie(rows_at_once, tmp_path, mo
 
 
 def test_a_video_that_is_rescored_and_compacted_during_the_query_is_listed(dest, monkeypatch):
-    first_reading = streaming._sorted_stamps
+    first_reading, events = outline.Outline.__init__, ["once"]
 
-    def overtaken(store):
-        stamps = first_reading(store)
-        write_scores(dest, {"/new/other.mp4": 0.3, "/new/later.mp4": 0.4}, model="other")
-        compact(open_store(dest))
-        return stamps
+    def overtaken(self, store):
+        first_reading(self, store)
+        if events and events.pop():
+            write_scores(dest, {"/new/other.mp4": 0.3, "/new/later.mp4": 0.4}, model="other")
+            compact(open_store(dest))
 
-    monkeypatch.setattr(streaming, "_sorted_stamps", overtaken)
-    assert [row["score"] for row in rows(dest, "--model", "other")] == [0.3]
+    monkeypatch.setattr(outline.Outline, "__init__", overtaken)
+    assert [row["score"] for row in rows(dest, "--model", "other")] == [0.4, 0.3]
 
 
 def test_the_top_of_many_rows_is_found_without_holding_them(tmp_path):
@@ -140,8 +140,8 @@ def test_the_top_of_many_rows_is_found_without_holding_them(tmp_path):
     script = f"""
 import pyarrow
 from facesift.cli import app
-from facesift.results import streaming
-streaming._ROWS_AT_ONCE = 500
+from facesift.results import parts
+parts._ROWS_AT_ONCE = 500
 app(["results", "{tmp_path}", "--top", "1"], standalone_mode=False)
 print(pyarrow.default_memory_pool().max_memory())
 """

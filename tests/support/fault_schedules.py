@@ -182,6 +182,14 @@ class Output:
         inside = (name.partition("/") for name in self._world.files)
         return sorted(name for parent, _, name in inside if parent == folder and name > after)
 
+    def fingerprints(self, folder, after=""):
+        return {
+            name: str(hash(self.read(f"{folder}/{name}"))) for name in self.names(folder, after)
+        }
+
+    def exists(self, name):
+        return name in self._world.files
+
     def read(self, name):
         return self._world.files[name]
 

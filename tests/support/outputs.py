@@ -6,13 +6,16 @@ from dataclasses import replace
 
 from facesift.cli import app
 from facesift.core.records import Result, ScoredFace, Status, Task, Video
+from facesift.core.retry import Retry
 from facesift.core.settings import Settings
 from facesift.inference.bundle import Card
 from facesift.inference.choice import choose_models
 from facesift.jobs.handler import TaskHandler
+from facesift.jobs.ledger import Ledger
 from facesift.results.cards import save_card
 from facesift.results.writer import ResultWriter, prepare_output
-from facesift.storage.local import version_of
+from facesift.storage.local import LocalStore, version_of
+from facesift.storage.s3 import S3
 from facesift.storage.store import open_store
 
 
@@ -26,6 +29,13 @@ def facesift(*words):
 def card_of(name, weights=None):
     sha256 = (weights or name).encode().hex().ljust(64, "0")
     return Card(name=name, sha256=sha256, crop={}, trained_on=["nothing"], terms="none")
+
+
+CARD = card_of("m")
+
+
+def new_ledger(store):
+    return Ledger(store, [CARD], Settings(), 60, S3(Retry()))
 
 
 def commit(dest, card, results, **settings):
@@ -45,6 +55,15 @@ def write_scores(dest, scores, *, model="m", weights=None, sha256=None, version=
     results = [(Video(uri, version), _result(score)) for uri, score in scores.items()]
     card = card_of(model, weights)
     return commit(dest, replace(card, sha256=sha256 or card.sha256), results, **settings)
+
+
+def write_copies(dest, videos, model="m"):
+    """`videos` maps a uri to its score and its sha256."""
+    results = [
+        (Video(uri, "1-1"), replace(_result(score), sha256=sha256))
+        for uri, (score, sha256) in videos.items()
+    ]
+    return commit(dest, card_of(model), results)
 
 
 def _result(score):
@@ -77,6 +96,36 @@ def screen_into(dest, paths, model, **settings):
     results = [(video, screener(Task(video, (weights,)))[weights]) for video in videos]
     commit(dest, chosen.card, results, **settings)
     return [result for _, result in results]
+
+
+class Interrupted(LocalStore):
+    """Something else happens just before its nth write, move or deletion of a file."""
+
+    def __init__(self, folder, step, event):
+        super().__init__(folder)
+        self._left, self._event = step, event
+
+    @property
+    def has_happened(self):
+        return self._left < 0
+
+    def _step(self):
+        self._left -= 1
+        if self._left == -1:
+            self._event()
+
+    def write(self, name, data):
+        self._step()
+        super().write(name, data)
+
+    def move(self, name, to):
+        self._step()
+        super().move(name, to)
+
+    def delete(self, names):
+        for name in names:
+            self._step()
+            super().delete([name])
 
 
 def write_labels(path, rows, header="path,label"):

@@ -47,34 +47,41 @@ def results(
     from facesift.results import export
     from facesift.results.calibrations import read_calibrations
     from facesift.results.cards import read_card
-    from facesift.results.queries import Query, merge
+    from facesift.results.list_columns import with_list_columns
+    from facesift.results.queries import Query, exported
     from facesift.results.reader import open_results
     from facesift.results.runs import select_runs
 
     query = Query(
-        by=by, statuses=status or [], lowest=min_score, highest=max_score, flagged=flagged, top=top
+        by=by,
+        statuses=status or [],
+        lowest=min_score,
+        highest=max_score,
+        flagged=flagged,
+        top=top,
+        copies_once=form is Format.TABLE,
     )
     store = open_results(dest)
     calibrations = read_calibrations(store)
-    answers = query.ask(store, calibrations)
+    answers = {answer.run.key: answer for answer in query.ask(store, calibrations)}
     runs = [answer.run for answer in answers.values()]
     runs = select_runs(runs, model, settings) if runs else []
     if flagged:
         runs = _calibrated(runs, calibrations)
     if form is not Format.TABLE:
         write = export.write_csv if form is Format.CSV else export.write_json
-        write(merge([answers[run.key].rows() for run in runs]), sys.stdout)
+        write(exported(store, [run.rows for run in runs]), sys.stdout)
         return
     if not runs:
         say("No video has a result yet.")
     for run in runs:
         answer = answers[run.key]
-        rows = answer.rows()
+        rows, listed = with_list_columns(store, run.rows.drop_columns("value"))
         say(f"Model {run.title} {run.settings}")
         if run.key in calibrations:
             show_calibration(calibrations[run.key])
         if len(rows):
-            _show(export.iterate(rows), read_card(store, run.model_hash))
+            _show(export.iterate(rows), listed, read_card(store, run.model_hash))
         else:
             say(f"None of its {answer.videos:,} videos passes the filters.")
         if hidden := answer.unscored - rows["score"].null_count:
@@ -92,7 +99,7 @@ def _calibrated(runs: list["Run"], thresholds: Container[tuple[str, str]]) -> li
     return [run for run in runs if run.key in thresholds]
 
 
-def _show(rows: Iterable[dict[str, Any]], card: Card | None) -> None:
+def _show(rows: Iterable[dict[str, Any]], listed: list[str], card: Card | None) -> None:
     say(f"{'rank':>6}  score   peak  {'at':15}  {'status':11}  {'frames':>7}  video")
     for row in rows:
         ranked, peak = f"{'-':>6}  {'-':>5}", f"{'-':>5}  {'-':15}"
@@ -107,6 +114,9 @@ def _show(rows: Iterable[dict[str, Any]], card: Card | None) -> None:
         remark = f"  ({'partial: ' * row['partial']}{row['detail']})" if row["detail"] else ""
         if standing := card and card.standing(row["score"]):
             remark += f"  ({standing})"
+        if row["copies"] > 1:
+            remark += f"  ({row['copies']:,} copies)"
+        remark += "".join(f"  {name}={row[name]}" for name in listed if row[name])
         say(f"{ranked}  {peak}  {status:11}  {frames:>7}  {row['uri']}{remark}")
         if marker := describe(row["provenance"]):
             say(f"{'':8}{marker}")

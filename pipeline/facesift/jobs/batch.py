@@ -11,7 +11,8 @@ from facesift.jobs.job import TICK_S, Job, open_job
 from facesift.jobs.options import JobOptions, PathLike, as_list
 from facesift.jobs.summary import Summary
 from facesift.sources.backlog import Backlog
-from facesift.sources.list_files import read_list
+from facesift.sources.list_columns import ColumnsByPlace
+from facesift.sources.list_files import Listed, read_list
 from facesift.sources.listing import Listing
 from facesift.sources.selection import describe_passed_over
 from facesift.storage.s3 import S3
@@ -34,7 +35,8 @@ def screen(
     row. `FacesiftError` means that the job itself could not start or go on.
     """
     chosen = JobOptions(**options)
-    listed, other_lines = ([], 0) if list_file is None else read_list(list_file)[:2]
+    no_list = Listed([], 0, ColumnsByPlace())
+    listed, other_lines, columns = no_list if list_file is None else read_list(list_file)
     s3 = S3(Retry(chosen.patience), requester_pays=chosen.requester_pays)
     selection = chosen.selection()
     listing = Listing(as_list(inputs), listed, s3, selection)
@@ -46,7 +48,7 @@ def screen(
         interrupts.arm()
         with closing(Backlog(listing)) as backlog:
             while (job.in_hand or not backlog.exhausted) and not interrupts:
-                is_starved = _offer_some(job, backlog, retry_failed)
+                is_starved = _offer_some(job, backlog, columns, retry_failed)
                 summary.found = backlog.found
                 summary.backlog = summary.found - summary.screened - summary.skipped
                 job.step(TICK_S if is_starved else 0, is_last=backlog.exhausted)
@@ -60,10 +62,12 @@ def screen(
     return summary
 
 
-def _offer_some(job: Job, backlog: Backlog, retry_failed: bool) -> bool:
+def _offer_some(job: Job, backlog: Backlog, columns: ColumnsByPlace, retry_failed: bool) -> bool:
     """Returns whether there is nothing more to take for now."""
     for _ in range(_SKIPS_PER_TICK):
         if not job.room or (video := backlog.take(0 if job.is_screening else TICK_S)) is None:
             return True
+        if listed := columns.of(video.uri):
+            job.ledger.add_list_columns(video, listed)
         job.offer(video, retry_failed=retry_failed)
     return False

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +12,9 @@ from facesift.core.settings import Settings
 from facesift.inference.bundle import Card
 from facesift.jobs.summary import ModelSummary, Summary
 from facesift.results.cards import save_card
+from facesift.results.copies import content_of
 from facesift.results.done import Earlier, EarlierResults
+from facesift.results.list_columns import ListColumnsWriter
 from facesift.results.writer import ResultWriter, own_files, prepare_output
 from facesift.sources.selection import Selection
 from facesift.storage.inputs import other_version
@@ -43,6 +45,7 @@ class Ledger:
         )
         self._earlier = EarlierResults(store, list(self._models), settings.id)
         self._writer = ResultWriter(store, settings, timeout_s)
+        self._list_columns = ListColumnsWriter(store)
         self._finished: list[tuple[Video, dict[str, Result]]] = []
         self.before_commit: Callable[[Any], None] | None = None  # given the `videos` rows
         self.after_commit: Callable[[Any, str], None] | None = None  # and their file
@@ -85,12 +88,20 @@ class Ledger:
     def add_failure(self, video: Video, error: VideoError) -> None:
         self.add(video, dict.fromkeys(self._models, Result.failure(error.cause, str(error))))
 
+    def add_list_columns(self, video: Video, columns: Mapping[str, str]) -> None:
+        """They go with the next commit, whether or not the video is screened."""
+        self._list_columns.waiting[video.uri] = columns
+
     def is_due(self, after_s: float = _COMMIT_EVERY_S) -> bool:
         is_late = time.monotonic() - self._last_commit >= after_s
-        return bool(self._finished) and (is_late or self._waiting_faces >= _MAX_WAITING_FACES)
+        is_waiting = bool(self._finished or self._list_columns.waiting)
+        return is_waiting and (is_late or self._waiting_faces >= _MAX_WAITING_FACES)
 
     def commit(self) -> tuple[list[Video], list[Video]]:
         """Returns what was committed, and the newer versions of what is stale and was not."""
+        if self._list_columns.waiting:
+            self._list_columns.commit()
+            self._last_commit = time.monotonic()
         finished, self._finished, self._waiting_faces = self._finished, [], 0
         if not finished:
             return [], []
@@ -111,7 +122,7 @@ class Ledger:
         return committed, newer
 
     def close(self) -> None:
-        self._earlier.close()
+        """It holds nothing that needs closing."""
 
     def _newer_version(self, video: Video) -> str:
         """Another job may have committed a later upload while we screened this one."""
@@ -129,7 +140,8 @@ class Ledger:
             if could_bury and could_bury.version == video.version:
                 continue  # another job has managed it
             counted[model] = result
-            summary.add(video.uri, result.status, result.score, result.partial)
+            content = hash(content_of(video.uri, video.version, result.sha256))
+            summary.add(video.uri, result.status, result.score, result.partial, content)
             fields = {"uri": video.uri, "model": summary.card.name} | {
                 name: getattr(result, name) for name in ("status", "cause", "score", "detail")
             }
@@ -146,4 +158,6 @@ class Ledger:
     def _count_earlier(self, video: Video, unless: dict[str, Result]) -> None:
         for model, summary in self._models.items():
             if model not in unless and (earlier := self._earlier.find(video, model)):
-                summary.add(video.uri, earlier.status, earlier.score, earlier.partial)
+                summary.add(
+                    video.uri, earlier.status, earlier.score, earlier.partial, earlier.content
+                )

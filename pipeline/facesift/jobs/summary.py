@@ -2,13 +2,14 @@
 
 from bisect import insort
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from facesift.core.records import Result, Status
 from facesift.inference.bundle import Card
 
 _TOP = 10
+_COPIES_DIFFER_BY = 0.001  # a score's last digits vary with the batch and the machine
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,8 @@ class Ranked:
     uri: str
     score: float
     partial: bool
+    copies: int = 1  # how many of the job's videos have these bytes
+    content: int = field(default=0, repr=False, compare=False)
 
 
 @dataclass
@@ -26,14 +29,30 @@ class ModelSummary:
     counts: Counter[Status] = field(default_factory=Counter)
     screened: Counter[Status] = field(default_factory=Counter)  # by this run alone
     partial: int = 0
-    top: list[Ranked] = field(default_factory=list)  # highest score first
+    top: list[Ranked] = field(default_factory=list)  # highest score first, and copies once
+    _copies: Counter[int] = field(default_factory=Counter, repr=False, compare=False)
 
-    def add(self, uri: str, status: Status, score: float | None, partial: bool) -> None:
+    def add(
+        self, uri: str, status: Status, score: float | None, partial: bool, content: int
+    ) -> None:
+        """Copies have the same `content`."""
         self.counts[status] += 1
         self.partial += partial
-        if score is not None and (len(self.top) < _TOP or score >= self.top[-1].score):
-            insort(self.top, Ranked(uri, score, partial), key=lambda each: (-each.score, each.uri))
-            del self.top[_TOP:]
+        lowest = self.top[-1].score - _COPIES_DIFFER_BY if len(self.top) == _TOP else 0
+        if score is None or score < lowest:
+            return
+        self._copies[content] += 1
+        best = Ranked(uri, score, partial, 1, content)
+        if self._copies[content] > 1:
+            best = min([best, *(each for each in self.top if each.content == content)], key=_rank)
+            best = replace(best, copies=self._copies[content])
+            self.top = [each for each in self.top if each.content != content]
+        insort(self.top, best, key=_rank)
+        del self.top[_TOP:]
+
+
+def _rank(video: Ranked) -> tuple[float, str]:
+    return -video.score, video.uri
 
 
 @dataclass(kw_only=True)

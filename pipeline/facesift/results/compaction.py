@@ -4,17 +4,19 @@ No file is deleted until this very process has written its live rows elsewhere. 
 running job or a second compaction can leave a row in two files, but never in none.
 """
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from facesift.results import schema
 from facesift.results.checksums import has_checksum
-from facesift.results.parts import part_names, read_parts, time_in_name, write_part
-from facesift.results.reader import RULE_COLUMNS, latest_rows, only_results
+from facesift.results.current import RULE_COLUMNS, latest_rows
+from facesift.results.list_columns import joined
+from facesift.results.parts import part_names, read_parts, read_table
+from facesift.results.reader import only_results
+from facesift.results.rewriting import Rewriter, until_done
 from facesift.storage.store import Store
 
 _VIDEOS_PER_FILE, _FACES_PER_FILE = 50_000, 200_000
@@ -39,33 +41,28 @@ def compact(store: Store) -> dict[str, Compacted]:
         schema.EMBEDDINGS_FOLDER: _VIDEOS_PER_FILE,
         schema.VIDEOS_FOLDER: _VIDEOS_PER_FILE,
     }
-    names = {table: part_names(store, table) for table in reversed(sizes)}
-    superseded = _superseded(store, names[schema.VIDEOS_FOLDER])
-    # The new files sort last, so a reader that lists meanwhile meets either the old or the new.
-    newest = (time_in_name(each[-1]) for each in names.values() if each)
-    stamp = max([datetime.now(UTC), *filter(None, newest)]) + timedelta(seconds=1)
-    return {
-        table: _rewrite(store, table, names[table], size, superseded, stamp)
+    superseded = _superseded(store)
+    done = {
+        table: until_done(partial(_rewrite, store, table, size, superseded))
         for table, size in sizes.items()
     }
+    if part_names(store, schema.LIST_COLUMNS_FOLDER):
+        done[schema.LIST_COLUMNS_FOLDER] = until_done(partial(_merge_list_columns, store))
+    index = part_names(store, schema.INDEX_FOLDER)  # of the small files, which have gone
+    store.delete([f"{schema.INDEX_FOLDER}/{name}" for name in index])
+    return done
 
 
-def _superseded(store: Store, names: Sequence[str]) -> frozenset[str]:
-    columns = pa.schema(map(schema.VIDEOS.field, RULE_COLUMNS))
-    parts = read_parts(store, schema.VIDEOS_FOLDER, names, columns)
-    rows = pa.concat_tables([columns.empty_table(), *(p for _, p in parts if p is not None)])
+def _superseded(store: Store) -> frozenset[str]:
+    columns = schema.of_videos(*RULE_COLUMNS)
+    parts = read_table(store, schema.VIDEOS_FOLDER, columns)
+    rows = pa.concat_tables([columns.empty_table(), *parts])
     is_current = pc.is_in(rows["result_id"], latest_rows(rows)["result_id"].combine_chunks())
     return frozenset(rows["result_id"].filter(pc.invert(is_current)).to_pylist())
 
 
-def _rewrite(
-    store: Store,
-    table: str,
-    names: Sequence[str],
-    rows_per_file: int,
-    superseded: frozenset[str],
-    stamp: datetime,
-) -> Compacted:
+def _rewrite(store: Store, table: str, rows_per_file: int, superseded: frozenset[str]) -> Compacted:
+    rewriter, names = Rewriter(store), part_names(store, table)
     done = Compacted(len(names))
     unwanted = set(superseded)
     kept: list[pa.Table] = []
@@ -87,9 +84,29 @@ def _rewrite(
             done.rows_dropped += len(part) - len(kept[-1])
         if sources and (count >= rows_per_file or place == len(names)):
             # Even with no row: SQL engines refuse a table that has no file.
-            write_part(store, table, stamp, pa.concat_tables(kept).combine_chunks())
+            rewriter.write(table, pa.concat_tables(kept).combine_chunks())
             store.delete(sources)
             done.files_after += 1
             done.rows_kept += count
             kept, sources, count = [], [], 0
+    return done
+
+
+def _merge_list_columns(store: Store) -> Compacted:
+    """No row is dropped, since an earlier one may hold a column that later ones lack."""
+    table = schema.LIST_COLUMNS_FOLDER
+    rewriter, names = Rewriter(store), part_names(store, table)
+    done, count = Compacted(len(names)), 0
+    held: dict[str, pa.Table] = {}
+    for place, (name, part) in enumerate(read_parts(store, table, names, None), 1):
+        if part is not None:
+            held[f"{table}/{name}"] = part
+            count += len(part)
+        if held and (count >= _VIDEOS_PER_FILE or place == len(names)):
+            if len(held) > 1:
+                rewriter.write(table, joined(held.values()).combine_chunks())
+                store.delete(list(held))
+            done.files_after += 1
+            done.rows_kept += count
+            held, count = {}, 0
     return done

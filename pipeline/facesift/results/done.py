@@ -1,49 +1,49 @@
 """What is already settled, by earlier runs and by others that are running now."""
 
-import sqlite3
-import threading
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from bisect import bisect_left
+from collections import deque
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
+from math import isnan
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
-from facesift.core.errors import FacesiftError
 from facesift.core.records import Cause, Status, Task, Video
 from facesift.media.signatures import Kind
-from facesift.results import schema
-from facesift.results.parts import name_prefix, read_table
+from facesift.results import index, schema
+from facesift.results.copies import contents
+from facesift.results.current import hashes, latest, times_of
+from facesift.results.parts import batches, name_prefix, read_table
+from facesift.results.rewriting import erasure_mark
 from facesift.storage.store import Store
 
-_KEPT = ["version", "status", "cause", "score", "partial", "timeout_s"]
-_COLUMNS = ["uri", "model_hash", "committed_at", "result_id", "duration_s", *_KEPT]
-_READ = pa.schema(map(schema.VIDEOS.field, [*_COLUMNS, "settings_id"]))
-_ADD = f"""
-    INSERT INTO rows VALUES ({", ".join("?" * len(_COLUMNS))})
-    ON CONFLICT DO UPDATE SET {", ".join(f"{name} = excluded.{name}" for name in _COLUMNS[2:])}
-    WHERE (excluded.committed_at, excluded.result_id) > (committed_at, result_id)
-"""
-_FIND = f"SELECT {', '.join(_KEPT)} FROM rows WHERE uri = ? AND model_hash = ?"
-_KIND = "SELECT duration_s IS NULL, cause IS NULL FROM rows WHERE uri = ? AND version = ?"
+Records = NDArray[Any]
+
 # How far behind another writer's files may be, through its clock or a slow upload. One that is
 # later still only costs a video being screened twice.
 _LATEST_ARRIVAL = timedelta(minutes=15)
 # A watcher looks for every message, so most looks go back only this far.
 _USUAL_ARRIVAL = timedelta(seconds=30)
-_ROWS_AT_ONCE = 20_000
-_CAUSES = {cause.value: cause for cause in Cause}
+_MOST_RECENT_ROWS = 20_000
+_COMMITS_PER_INDEXING = 200
+_SCORED_KEPT = 1000
+_STATUSES, _CAUSES = list(Status), [*Cause, None]
 
 
-@dataclass(frozen=True, slots=True)
-class Earlier:
+class Earlier(NamedTuple):
     version: str
     status: Status
     cause: Cause | None
     score: float | None
     partial: bool
     timeout_s: float
+    has_duration: bool
+    content: int  # the hash of its `content_of`
 
     def settles(self, video: Video, timeout_s: float) -> bool:
         if self.version != video.version or (self.cause and not self.cause.is_final):
@@ -56,98 +56,138 @@ class Earlier:
 
 
 class EarlierResults:
-    """The current rows of some models, in a temporary file: memory does not grow with them."""
+    """The current rows of some models, in about 120 bytes each."""
 
     def __init__(self, store: Store, models: Sequence[str], settings_id: str) -> None:
         self._store, self._settings_id = store, settings_id
-        self._models = {model: number for number, model in enumerate(models)}
-        self._seen: set[str] = set()
-        self.latest_commit = self._looked_far_at = datetime.fromtimestamp(0, UTC)
-        self._far_after = self._near_after = ""
-        self._recently_found = lru_cache(maxsize=16)(self._select)  # each is asked for twice
-        self._index = sqlite3.connect("", check_same_thread=False)
-        self._closing = threading.Lock()
-        self._index.executescript(f"""
-            PRAGMA journal_mode = OFF;
-            PRAGMA cache_size = -64000;
-            CREATE TABLE rows ({", ".join(_COLUMNS)}, PRIMARY KEY (uri, model_hash)) WITHOUT ROWID;
-        """)
+        self._models = list(models)
+        self.latest_commit = datetime.fromtimestamp(0, UTC)
+        self._recently_found = lru_cache(maxsize=16)(self._find)  # each is asked for twice
+        self._mark: bytes | None = None
+        self._commits, self._indexed_until = 0, name_prefix(datetime.now(UTC))
         self.refresh()
 
     def refresh(self) -> None:
-        """Take in the files that have appeared since."""
-        now = datetime.now(UTC)
-        is_far = abs(now - self._looked_far_at) > _USUAL_ARRIVAL
-        after = self._far_after if is_far else self._near_after
-        parts = read_table(self._store, schema.VIDEOS_FOLDER, _READ, self._seen, after)
-        for rows in _gathered(parts):
-            self.add(rows)
-        self._near_after = name_prefix(now - _USUAL_ARRIVAL)
+        """Take in the files that have appeared since, or after an erasure, all of them afresh."""
+        now, mark = datetime.now(UTC), erasure_mark(self._store)
+        if mark != self._mark:
+            self._load()
+            self._mark, is_far = mark, True
+        else:
+            is_far = abs(now - self._looked_far_at) > _USUAL_ARRIVAL
+            after = self._far_after if is_far else self._near_after
+            self._take_in(
+                read_table(self._store, schema.VIDEOS_FOLDER, index.COLUMNS, self._seen, after)
+            )
+        self._near_after: str = name_prefix(now - _USUAL_ARRIVAL)
         if is_far:
-            self._looked_far_at, self._far_after = now, name_prefix(now - _LATEST_ARRIVAL)
-            self._seen = {name for name in self._seen if name > self._far_after}
+            self._looked_far_at: datetime = now
+            self._far_after: str = name_prefix(now - _LATEST_ARRIVAL)
+            self._seen: set[str] = {name for name in self._seen if name > self._far_after}
 
     def add(self, rows: pa.Table, name: str | None = None) -> None:
         """With the `name` of their file, it will not be read back."""
+        self._take_in([rows.select(index.COLUMNS.names)])
         if name:
             self._seen.add(name)
-        if not len(rows):
-            return
-        self._recently_found.cache_clear()
-        stamps = rows["committed_at"]
-        self.latest_commit = max(self.latest_commit, pc.max(stamps).as_py())
-        columns = {name: rows[name] for name in _READ.names}
-        columns["committed_at"] = stamps.cast(pa.int64())
-        values = zip(*(column.to_pylist() for column in columns.values()), strict=True)
-        ours = (
-            (uri, self._models[model], *rest)
-            for uri, model, *rest, settings_id in values
-            if model in self._models and settings_id == self._settings_id
-        )
-        try:
-            # Never committed: nobody else reads it, and each commit would walk the whole cache.
-            self._index.executemany(_ADD, ours)
-        except sqlite3.OperationalError as error:
-            raise FacesiftError(
-                f"Cannot keep the list of finished videos in the temporary folder ({error}); free "
-                "some space there or set TMPDIR, then rerun."
-            ) from error
+            self._commits += 1
+            if self._commits % _COMMITS_PER_INDEXING == 0:
+                after, self._indexed_until = self._indexed_until, name_prefix(datetime.now(UTC))
+                deque(index.read_indexed(self._store, set(), after), maxlen=0)
 
     def find(self, video: Video, model: str) -> Earlier | None:
         return self._recently_found(video.uri, model)
 
-    def _select(self, uri: str, model: str) -> Earlier | None:
-        row = self._index.execute(_FIND, (uri, self._models[model])).fetchone()
-        if row is None:
-            return None
-        version, status, cause, score, partial, timeout_s = row
-        return Earlier(version, Status(status), _CAUSES.get(cause), score, bool(partial), timeout_s)
-
     def kind_of(self, video: Video) -> Kind | None:
         """What this version was screened as, if it was. The listing's thread may ask."""
-        with self._closing:
-            row = self._index.execute(_KIND, (video.uri, video.version)).fetchone()
-        return (Kind.IMAGE if row[0] else Kind.VIDEO) if row and row[1] else None
+        for model in self._models:
+            row = self._find(video.uri, model)
+            if row and row.version == video.version and not row.failed:
+                return Kind.VIDEO if row.has_duration else Kind.IMAGE
+        return None
 
     def some_scored(self, most: int, timeout_s: float) -> list[Task]:
         """Videos that are known to be scored within that time."""
-        models = list(self._models)
-        query = "SELECT uri, version, model_hash FROM rows WHERE status = ? AND timeout_s <= ?"
-        rows = self._index.execute(query, (Status.SCORED.value, timeout_s)).fetchmany(most)
-        return [Task(Video(uri, version), (models[model],)) for uri, version, model in rows]
+        found = ((uri, model, self._find(uri, model)) for uri, model in sorted(set(self._scored)))
+        return [
+            Task(Video(uri, row.version), (model,))
+            for uri, model, row in found
+            if row and row.status is Status.SCORED and row.timeout_s <= timeout_s
+        ][:most]
 
-    def close(self) -> None:
-        with self._closing:
-            self._index.close()
+    def _load(self) -> None:
+        self._seen = set()
+        self._scored: deque[tuple[str, str]] = deque(maxlen=_SCORED_KEPT)
+        self._recent = self._older = _Current(self._records([]))
+        self._older = _Current(self._records(index.read_indexed(self._store, self._seen)))
+        self._recently_found.cache_clear()
+
+    def _take_in(self, parts: Iterable[pa.Table]) -> None:
+        """Recent rows are kept apart, so that a commit does not sort a million others."""
+        if len(new := self._records(parts)):
+            self._recently_found.cache_clear()
+            rivals = self._older.with_keys(new["key"])
+            self._recent = _Current(np.concatenate([self._recent.records, rivals, new]))
+        if len(self._recent.records) > _MOST_RECENT_ROWS:
+            self._older = _Current(np.concatenate([self._older.records, self._recent.records]))
+            self._recent = _Current(new[:0])
+
+    def _find(self, uri: str, model: str) -> Earlier | None:
+        key = hash(uri) ^ hash(model)
+        if not (row := self._recent.find(key) or self._older.find(key)):
+            return None
+        _, _, _, version, status, cause, score, *others = row
+        score = None if isnan(score) else score
+        return Earlier(version.decode(), _STATUSES[status], _CAUSES[cause], score, *others)
+
+    def _records(self, parts: Iterable[pa.Table]) -> Records:
+        return np.concatenate([self._packed(rows) for rows in batches(parts, index.COLUMNS)])
+
+    def _packed(self, rows: pa.Table) -> Records:
+        if newest := pc.max(rows["committed_at"]).as_py():
+            self.latest_commit = max(self.latest_commit, newest)
+        is_of_a_model = pc.is_in(rows["model_hash"], pa.array(self._models, pa.string()))
+        rows = rows.filter(pc.and_(is_of_a_model, pc.equal(rows["settings_id"], self._settings_id)))
+        scored = rows.select(["uri", "model_hash"]).filter(rows["score"].is_valid())
+        self._scored += zip(*scored[:_SCORED_KEPT].to_pydict().values(), strict=True)
+        columns = {
+            "key": hashes(rows["uri"]) ^ hashes(rows["model_hash"].dictionary_encode()),
+            "committed_at": times_of(rows),
+            "result_id": _as_bytes(rows["result_id"]),
+            "version": _as_bytes(rows["version"]),
+            "status": _numbered(rows["status"], _STATUSES),
+            "cause": _numbered(rows["cause"], _CAUSES),
+            **{name: rows[name].to_numpy() for name in ("score", "partial", "timeout_s")},
+            "has_duration": rows["duration_s"].is_valid().to_numpy(),
+            "content": hashes(contents(rows)),
+        }
+        records = np.empty(len(rows), [(name, each.dtype) for name, each in columns.items()])
+        for name, column in columns.items():
+            records[name] = column
+        return records
 
 
-def _gathered(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """SQLite lets other threads in at every row, so it runs while those that fetch are idle."""
-    waiting, count = [_READ.empty_table()], 0
-    for part in parts:
-        waiting.append(part)
-        count += len(part)
-        if count >= _ROWS_AT_ONCE:
-            yield pa.concat_tables(waiting)
-            waiting, count = waiting[:1], 0
-    yield pa.concat_tables(waiting)
+class _Current:
+    """The latest record for each key, in order of key."""
+
+    def __init__(self, records: Records) -> None:
+        places = latest(records["key"], records["committed_at"], records["result_id"].__getitem__)
+        self.records = records.take(places)
+        self._keys = self.records["key"].copy().data  # bisecting it is quicker than NumPy
+
+    def find(self, key: int) -> Any:
+        at = bisect_left(self._keys, key)
+        return self.records.item(at) if at < len(self._keys) and self._keys[at] == key else None
+
+    def with_keys(self, keys: NDArray[np.int64]) -> Records:
+        first, after = (np.searchsorted(self._keys, keys, side) for side in ("left", "right"))
+        return self.records.take(first[first < after])
+
+
+def _as_bytes(column: pa.ChunkedArray) -> Records:
+    return np.array(column.cast(pa.binary()).to_pylist(), "S")
+
+
+def _numbered(column: pa.ChunkedArray, values: Sequence[str | None]) -> Records:
+    numbers = pc.index_in(column, pa.array(values, pa.string())).fill_null(-1)
+    return np.asarray(numbers, np.int8)

@@ -19,7 +19,7 @@ def iterate(table: pa.Table) -> Iterator[dict[str, Any]]:
 
 def write_csv(table: pa.Table, out: TextIO) -> None:
     writer = csv.writer(out)
-    writer.writerow(table.column_names)
+    writer.writerow(map(guard, table.column_names))
     writer.writerows(map(_inert, row.values()) for row in iterate(table))
 
 

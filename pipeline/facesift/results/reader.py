@@ -1,4 +1,4 @@
-"""Reading results by one rule: a video's latest row for a model and settings is current."""
+"""Reading the current rows, and what belongs to them."""
 
 import os
 from collections.abc import Collection, Iterator, Sequence
@@ -8,12 +8,9 @@ import pyarrow.compute as pc
 
 from facesift.core.errors import DamagedFileError, FacesiftError
 from facesift.results import schema
+from facesift.results.current import RULE_COLUMNS, latest_rows
 from facesift.results.parts import read_table
 from facesift.storage.store import Store, open_store
-
-KEY_COLUMNS = ["uri", "model_hash", "settings_id"]
-_AGE = ["committed_at", "result_id"]
-RULE_COLUMNS = [*KEY_COLUMNS, *_AGE]
 
 
 def read_faces(dest: str | os.PathLike[str]) -> pa.Table:
@@ -31,17 +28,9 @@ def open_results(dest: str | os.PathLike[str]) -> Store:
 
 def current_rows(store: Store, columns: Sequence[str] | None = None) -> pa.Table:
     """With `columns`, only those and the ones that the rule needs."""
-    names = schema.VIDEOS.names if columns is None else dict.fromkeys([*RULE_COLUMNS, *columns])
-    wanted = pa.schema(map(schema.VIDEOS.field, names))
+    wanted = schema.VIDEOS if columns is None else schema.of_videos(*RULE_COLUMNS, *columns)
     parts = read_table(store, schema.VIDEOS_FOLDER, wanted)
     return latest_rows(pa.concat_tables([wanted.empty_table(), *parts]))
-
-
-def latest_rows(rows: pa.Table) -> pa.Table:
-    oldest_first = pc.sort_indices(rows, [(column, "ascending") for column in _AGE])
-    keys = rows.select(KEY_COLUMNS).take(oldest_first).append_column("row", oldest_first)
-    latest = keys.group_by(KEY_COLUMNS, use_threads=False).aggregate([("row", "last")])
-    return rows.take(latest["row_last"])
 
 
 def faces_of(store: Store, rows: pa.Table) -> pa.Table:

@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from functools import partial
 
 import pyarrow as pa
@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from facesift.core.errors import DamagedFileError
 from facesift.core.records import Cause
 from facesift.results import schema
-from facesift.results.parts import part_names, read_parts, read_table, write_part
+from facesift.results.parts import part_names, read_parts, read_table
 from facesift.results.reader import current_rows, take_results
+from facesift.results.rewriting import Rewriter, until_done
 from facesift.storage.store import Store
 
 _DETAIL = "the record of its faces was lost to a damaged file; screen it again"
@@ -27,20 +28,24 @@ class Repaired:
 
 def repair(store: Store) -> Repaired:
     def read(table: str, name: str) -> object:
-        return list(read_parts(store, table, [name], schema.TABLES[table]))
+        return list(read_parts(store, table, [name], schema.TABLES.get(table)))
 
     damaged = []
-    for table in schema.TABLES:
+    for table in schema.PER_VIDEO_TABLES:
         damaged += set_aside(store, table, part_names(store, table), partial(read, table))
-    rows = current_rows(store)
+    return Repaired(damaged, until_done(partial(_withdraw_incomplete, store)))
+
+
+def _withdraw_incomplete(store: Store) -> int:
+    rewriter, rows = Rewriter(store), current_rows(store)
     rows = rows.filter(pc.and_(pc.is_null(rows["cause"]), pc.greater(rows["faces_scored"], 0)))
     has_faces = pc.is_in(rows["result_id"], _results_in(store, schema.FACES_FOLDER))
     has_tracks = pc.is_in(rows["result_id"], _results_in(store, schema.EMBEDDINGS_FOLDER))
     is_whole = pc.and_(has_faces, pc.or_(has_tracks, pc.is_null(rows["embedding_size"])))
     lacking = rows.filter(pc.invert(is_whole))
     if len(lacking):
-        _withdraw(store, lacking)
-    return Repaired(damaged, len(lacking))
+        _withdraw(store, rewriter, lacking)
+    return len(lacking)
 
 
 def set_aside(
@@ -59,12 +64,12 @@ def set_aside(
 
 
 def _results_in(store: Store, table: str) -> pa.Array:
-    parts = read_table(store, table, pa.schema([schema.VIDEOS.field("result_id")]))
+    parts = read_table(store, table, schema.of_videos("result_id"))
     found = [part["result_id"].unique() for part in parts]
     return pa.concat_arrays([pa.array([], pa.string()), *found])
 
 
-def _withdraw(store: Store, rows: pa.Table) -> None:
+def _withdraw(store: Store, rewriter: Rewriter, rows: pa.Table) -> None:
     """Each gets a successor that keeps its scores, and all else that is left, but is not done."""
     successors = {old: uuid.uuid4().hex for old in rows["result_id"].to_pylist()}
 
@@ -72,10 +77,9 @@ def _withdraw(store: Store, rows: pa.Table) -> None:
         ids = [successors[old] for old in table["result_id"].to_pylist()]
         return table.set_column(0, "result_id", pa.array(ids, pa.string()))
 
-    now = datetime.now(UTC)
     for table in (schema.FACES_FOLDER, schema.EMBEDDINGS_FOLDER):
         for part in take_results(store, table, set(successors)):
-            write_part(store, table, now, renamed(part))
+            rewriter.write(table, renamed(part))
     # Only just later, so that a row which a running job commits meanwhile stays the current one.
     changed = [
         row
@@ -83,4 +87,4 @@ def _withdraw(store: Store, rows: pa.Table) -> None:
         | {"committed_at": row["committed_at"] + timedelta(microseconds=1)}
         for row in renamed(rows).to_pylist()
     ]
-    write_part(store, schema.VIDEOS_FOLDER, now, pa.Table.from_pylist(changed, schema.VIDEOS))
+    rewriter.write(schema.VIDEOS_FOLDER, pa.Table.from_pylist(changed, schema.VIDEOS))

@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Floats
 from facesift.inference.bundle import CARD_FILE, load_bundle
+from facesift.results.copies import COPY_COLUMNS
 from facesift.results.measures import Measure
 from facesift.results.reader import current_rows
 from facesift.storage.store import Store
@@ -63,7 +64,7 @@ class Run:
 
 
 def read_runs(store: Store, columns: Sequence[str] | None = None) -> list[Run]:
-    needed = ["model", "settings", "version", "score", "peak_score"]
+    needed = ["model", "settings", "score", "peak_score", *COPY_COLUMNS]
     return runs_in(current_rows(store, None if columns is None else [*needed, *columns]))
 
 
@@ -80,9 +81,13 @@ def runs_in(rows: pa.Table) -> list[Run]:
             & (pc.field("settings_id") == key["settings_id"])
         )
         latest = pc.index(own["committed_at"], key["committed_at_max"]).as_py()
-        about = {name: own[name][latest].as_py() for name in _ABOUT}
-        runs.append(Run(**about, rows=own.sort_by("uri")))
+        runs.append(run_of(own[latest:], own.sort_by("uri")))
     return runs
+
+
+def run_of(named_by: pa.Table, rows: pa.Table) -> Run:
+    """The first row of `named_by` says which run it is."""
+    return Run(**{name: named_by[name][0].as_py() for name in _ABOUT}, rows=rows)
 
 
 def select_runs(runs: list[Run], model: str | None, settings: str | None) -> list[Run]:

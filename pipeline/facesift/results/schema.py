@@ -1,4 +1,4 @@
-"""The three tables. docs/results.md explains each column."""
+"""The folders of an output, and its tables. docs/results.md explains each column."""
 
 from collections.abc import Iterator
 from dataclasses import MISSING, fields
@@ -13,10 +13,20 @@ FORMAT_KEY = b"facesift.format_version"
 VIDEOS_FOLDER, FACES_FOLDER, EMBEDDINGS_FOLDER = "videos", "faces", "track_embeddings"
 CARDS_FOLDER, CALIBRATIONS_FOLDER, DAMAGED_FOLDER = "models", "calibrations", "damaged"
 OUTBOX_FOLDER, UPLOADS_FOLDER = "outbox", "uploads"
-FOLDERS = (
+LIST_COLUMNS_FOLDER, INDEX_FOLDER = "list_columns", "videos_index"
+ERASURE_MARK = f"{VIDEOS_FOLDER}/_erased"
+
+# `forget` erases from these and nothing else, so all that is kept of a video must be in one.
+# Files written by `parts.write_part`, with a string column `uri`. `videos` must stay the first.
+PER_VIDEO_TABLES = (
     *(VIDEOS_FOLDER, FACES_FOLDER, EMBEDDINGS_FOLDER),
-    *(CARDS_FOLDER, CALIBRATIONS_FOLDER, DAMAGED_FOLDER, OUTBOX_FOLDER),
+    *(LIST_COLUMNS_FOLDER, INDEX_FOLDER, OUTBOX_FOLDER),
 )
+# Files of any kind, directly in the folder, named `uris.file_prefix(uri)` + "-" + anything.
+PER_VIDEO_FILES: tuple[str, ...] = (UPLOADS_FOLDER,)
+FOLDERS = (*PER_VIDEO_TABLES, *PER_VIDEO_FILES, CARDS_FOLDER, CALIBRATIONS_FOLDER, DAMAGED_FOLDER)
+
+FEW_TEXTS = pa.dictionary(pa.int32(), pa.string())
 
 _METADATA = {FORMAT_KEY: str(FORMAT_VERSION)}
 
@@ -38,6 +48,7 @@ def _videos_columns() -> Iterator[tuple[str, pa.DataType]]:
 
 
 VIDEOS = pa.schema(list(_videos_columns()), _METADATA)
+EXPORTED = VIDEOS.append(pa.field("flagged", pa.bool_())).append(pa.field("copies", pa.int64()))
 
 BOX_COLUMNS = ("x1", "y1", "x2", "y2")
 FACES = pa.schema(
@@ -67,3 +78,11 @@ EMBEDDINGS = pa.schema(
 OUTBOX = VIDEOS.append(pa.field("receiver", pa.string()))
 
 TABLES = {VIDEOS_FOLDER: VIDEOS, FACES_FOLDER: FACES, EMBEDDINGS_FOLDER: EMBEDDINGS}
+
+
+def of_videos(*names: str, compactly: bool = False) -> pa.Schema:
+    """Some of its columns, once each. `compactly` reads those with few values as dictionaries."""
+    few = ("model_hash", "settings_id", "status") if compactly else ()
+    return pa.schema(
+        {name: FEW_TEXTS if name in few else VIDEOS.field(name).type for name in names}
+    )

@@ -1,6 +1,7 @@
 """Committing results: a kill at any moment leaves only whole files, and whole results."""
 
 import os
+import re
 import uuid
 from collections import defaultdict
 from collections.abc import Callable
@@ -18,10 +19,14 @@ from facesift.inference.bundle import Card
 from facesift.results import schema
 from facesift.results.parts import write_part
 from facesift.storage.store import Store
-from facesift.storage.uris import is_s3
+from facesift.storage.uris import FILE_PREFIX_DIGITS, is_s3
 
 # pyarrow, Spark and Athena pass over names that start with an underscore.
 _MARKER = "_facesift"
+_OUR_NAMES = re.compile(
+    rf"{_MARKER}|{os.path.basename(schema.ERASURE_MARK)}|.*\.(parquet|json|tmp)"
+)
+_OF_A_VIDEO = re.compile(rf"[0-9a-f]{{{FILE_PREFIX_DIGITS}}}(-.*|\.job|\.kept)?")
 
 
 def prepare_output(store: Store) -> None:
@@ -41,12 +46,15 @@ def prepare_output(store: Store) -> None:
 
 def own_files(store: Store) -> Callable[[str], bool]:
     """Whether a real path or an S3 URI is one of ours. Users' videos may share our folders."""
-    places = map(store.location, schema.FOLDERS)
-    folders = {place if is_s3(place) else os.path.realpath(place) for place in places}
+    names: dict[str, re.Pattern[str]] = {}
+    for folder in schema.FOLDERS:
+        place = store.location(folder)
+        ours = _OF_A_VIDEO if folder in schema.PER_VIDEO_FILES else _OUR_NAMES
+        names[place if is_s3(place) else os.path.realpath(place)] = ours
 
     def is_own(uri: str) -> bool:
         folder, _, name = uri.rpartition("/")
-        return folder in folders and name.endswith((".parquet", ".json", ".tmp", _MARKER))
+        return folder in names and bool(names[folder].fullmatch(name))
 
     return is_own
 
@@ -97,9 +105,18 @@ class ResultWriter:
         if not rows:
             return videos, None
         # The videos row goes last: it is what makes the others count.
-        write_part(self._store, schema.FACES_FOLDER, stamp, faces)
-        if len(embeddings):
-            write_part(self._store, schema.EMBEDDINGS_FOLDER, stamp, embeddings)
+        faces_file = self._write_details(stamp, faces, embeddings)
         if before_rows:
             before_rows(videos)
-        return videos, write_part(self._store, schema.VIDEOS_FOLDER, stamp, videos)
+        name = write_part(self._store, schema.VIDEOS_FOLDER, stamp, videos)
+        # An erasure may have met the faces, and been over before their row came.
+        exists = self._store.exists
+        if not exists(faces_file) and exists(f"{schema.VIDEOS_FOLDER}/{name}"):
+            self._write_details(stamp, faces, embeddings)
+        return videos, name
+
+    def _write_details(self, stamp: datetime, faces: pa.Table, embeddings: pa.Table) -> str:
+        name = write_part(self._store, schema.FACES_FOLDER, stamp, faces)
+        if len(embeddings):
+            write_part(self._store, schema.EMBEDDINGS_FOLDER, stamp, embeddings)
+        return f"{schema.FACES_FOLDER}/{name}"

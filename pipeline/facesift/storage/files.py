@@ -1,6 +1,7 @@
 """Local files: opening a video, and writing so that a kill never leaves half a file."""
 
 import os
+import re
 import stat
 import uuid
 from collections.abc import Iterator
@@ -33,10 +34,19 @@ def unavailable(error: OSError) -> UnavailableError:
     return kind(f"cannot read the file ({error.strerror}); restore access and rerun")
 
 
+def draft_name() -> str:
+    """Readers pass over names that start with a dot, and two writers must not share a draft."""
+    return f".{uuid.uuid4().hex}.tmp"
+
+
+def is_draft(name: str) -> bool:
+    """Ours, and not a user's. In format 1 it was named after the file."""
+    return bool(re.fullmatch(r"\.[0-9a-fT-]+(\.parquet)?\.tmp", name))
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    # Readers pass over names that start with a dot, and two writers must not share a draft.
-    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    draft = path.with_name(draft_name())
     with writing_to(path.parent):
         try:
             with draft.open("wb") as file:
@@ -46,11 +56,15 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        sync_folder(path.parent)
+
+
+def sync_folder(path: Path) -> None:
+    folder = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(folder)
+    finally:
+        os.close(folder)
 
 
 @contextmanager

@@ -1,11 +1,15 @@
 """Files and folders on this machine."""
 
+import hashlib
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from facesift.core.errors import FacesiftError
-from facesift.storage.files import replacing, writing_to
+from facesift.storage.files import replacing, sync_folder, writing_to
+
+_WRITE_ATTEMPTS = 5
 
 
 class LocalStore:
@@ -24,6 +28,20 @@ class LocalStore:
         except OSError as error:
             raise self._unreadable(folder, error) from error
 
+    def fingerprints(self, folder: str, after: str = "") -> dict[str, str]:
+        """Of the bytes themselves, since a failing disk changes no file's time."""
+        found = {}
+        for name in self.names(folder, after):
+            with suppress(FileNotFoundError, FacesiftError):
+                found[name] = hashlib.sha256(self.read(f"{folder}/{name}")).hexdigest()
+        return found
+
+    def exists(self, name: str) -> bool:
+        return os.path.lexists(self._folder / name)
+
+    def keeps_versions(self, name: str) -> bool:
+        return False
+
     def read(self, name: str) -> bytes:
         try:
             return (self._folder / name).read_bytes()
@@ -36,8 +54,23 @@ class LocalStore:
         path = self._folder / name
         with writing_to(path.parent):
             path.parent.mkdir(parents=True, exist_ok=True)
-        with replacing(path) as file:
-            file.write(data)
+        for attempt in range(1, _WRITE_ATTEMPTS + 1):
+            try:
+                with replacing(path) as file:
+                    file.write(data)
+                return
+            except FacesiftError as error:
+                # An erasure deletes every draft, since it cannot know whose writer is dead.
+                if attempt == _WRITE_ATTEMPTS or not isinstance(error.__cause__, FileNotFoundError):
+                    raise
+
+    def move(self, name: str, to: str) -> None:
+        path = self._folder / to
+        with writing_to(path.parent), suppress(FileNotFoundError):
+            (self._folder / name).replace(path)
+            sync_folder(path.parent)
+            return
+        raise FileNotFoundError(self.location(name))
 
     def delete(self, names: Sequence[str]) -> None:
         with writing_to(self._folder):

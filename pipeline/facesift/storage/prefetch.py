@@ -8,16 +8,22 @@ from typing import TypeVar
 T = TypeVar("T")
 Name = TypeVar("Name")
 
-_AT_ONCE = 8
+_AT_ONCE, _LARGE_AT_ONCE = 8, 2
+_LARGE_BYTES = 2**21
 
 
-def prefetched(fetch: Callable[[Name], T], names: Iterable[Name]) -> Iterator[T]:
-    """Like `map`, and never more than a few answers ahead of the caller."""
+def prefetched(
+    fetch: Callable[[Name], T], names: Iterable[Name], size: Callable[[T], int] = lambda _: 0
+) -> Iterator[T]:
+    """Like `map`, and never more than a few answers ahead of the caller: fewer, if large."""
     with ThreadPoolExecutor(_AT_ONCE) as threads:
         running: deque[Future[T]] = deque()
+        at_once = _LARGE_AT_ONCE
         for name in names:
             running.append(threads.submit(fetch, name))
-            if len(running) == _AT_ONCE:
-                yield running.popleft().result()
+            while len(running) >= at_once:
+                answer = running.popleft().result()
+                at_once = _LARGE_AT_ONCE if size(answer) > _LARGE_BYTES else _AT_ONCE
+                yield answer
         while running:
             yield running.popleft().result()

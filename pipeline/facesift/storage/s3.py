@@ -82,15 +82,19 @@ class S3Store:
         return (self._root + name).removesuffix("/")
 
     def names(self, folder: str, after: str = "") -> list[str]:
-        uri = self._root + (f"{folder}/" if folder else "")
-        prefix = split_s3_uri(uri)[1]
-        start = {"StartAfter": prefix + after} if after else {}
-        keys = []
-        with self._explained("list", folder):
-            for page in self._s3.pages(uri, Delimiter="/", **start):
-                keys += [entry["Key"] for entry in page.get("Contents", ())]
-                keys += [entry["Prefix"][:-1] for entry in page.get("CommonPrefixes", ())]
-        return sorted(filter(None, (key[len(prefix) :] for key in keys)))
+        return sorted(name for name, _ in self._listed(folder, after) if name)
+
+    def fingerprints(self, folder: str, after: str = "") -> dict[str, str]:
+        return {name: version for name, version in self._listed(folder, after) if version}
+
+    def exists(self, name: str) -> bool:
+        with self._explained("list", name):
+            page = next(self._s3.pages(self._root + name, MaxKeys=1))
+        return any(entry["Key"] == self._key(name) for entry in page.get("Contents", ()))
+
+    def keeps_versions(self, name: str) -> bool:
+        with self._explained("read", name):
+            return "VersionId" in self._s3.call("head_object", self._root, Key=self._key(name))
 
     def read(self, name: str) -> bytes:
         with self._explained("read", name):
@@ -99,6 +103,12 @@ class S3Store:
     def write(self, name: str, data: bytes) -> None:
         with self._explained("write to", name):
             self._s3.call("put_object", self._root, Key=self._key(name), Body=data)
+
+    def move(self, name: str, to: str) -> None:
+        source = {"Bucket": split_s3_uri(self._root)[0], "Key": self._key(name)}
+        with self._explained("write to", to):
+            self._s3.call("copy_object", self._root, Key=self._key(to), CopySource=source)
+        self.delete([name])
 
     def delete(self, names: Sequence[str]) -> None:
         for start in range(0, len(names), _DELETES_PER_REQUEST):
@@ -109,6 +119,18 @@ class S3Store:
                     "Errors"
                 ):
                     raise RefusedError(errors[0]["Code"], 403)
+
+    def _listed(self, folder: str, after: str) -> Iterator[tuple[str, str]]:
+        """Names and versions. A folder has none."""
+        uri = self._root + (f"{folder}/" if folder else "")
+        prefix = split_s3_uri(uri)[1]
+        start = {"StartAfter": prefix + after} if after else {}
+        with self._explained("list", folder):
+            for page in self._s3.pages(uri, Delimiter="/", **start):
+                for entry in page.get("Contents", ()):
+                    yield entry["Key"][len(prefix) :], object_version(entry["Size"], entry["ETag"])
+                for entry in page.get("CommonPrefixes", ()):
+                    yield entry["Prefix"][len(prefix) : -1], ""
 
     def _key(self, name: str) -> str:
         return split_s3_uri(self._root + name)[1]

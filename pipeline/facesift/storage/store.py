@@ -19,11 +19,22 @@ class Store(Protocol):
     def names(self, folder: str, after: str = "") -> list[str]:
         """What is directly in it and sorts after `after`, in order. There may be no such folder."""
 
+    def fingerprints(self, folder: str, after: str = "") -> dict[str, str]:
+        """For the files among those names, a text that changes whenever their bytes do."""
+
+    def exists(self, name: str) -> bool: ...
+
+    def keeps_versions(self, name: str) -> bool:
+        """Whether this file's bytes would be kept if it were deleted."""
+
     def read(self, name: str) -> bytes:
         """Raises `FileNotFoundError` if it is not there."""
 
     def write(self, name: str, data: bytes) -> None:
         """All of it or, after a kill or a failure, none."""
+
+    def move(self, name: str, to: str) -> None:
+        """Raises `FileNotFoundError` if it is not there. A kill may leave it in both places."""
 
     def delete(self, names: Sequence[str]) -> None:
         """One that has already gone is no error."""
