@@ -97,8 +97,9 @@ def _show_model(model: ModelSummary) -> None:
         say()
         say("  rank  score  video")
         for rank, video in enumerate(model.top, 1):
-            remarks = filter(None, ["partial" * video.partial, model.card.standing(video.score)])
-            remark = "".join(f"  ({each})" for each in remarks)
+            copies = f"{video.copies:,} copies" * (video.copies > 1)
+            remarks = ["partial" * video.partial, model.card.standing(video.score), copies]
+            remark = "".join(f"  ({each})" for each in remarks if each)
             say(f"  {rank:4}  {video.score:5.3f}  {video.uri}{remark}")
         say()
     say(f"Accuracy: {model.card.accuracy_summary}")
