@@ -1,7 +1,6 @@
 """`facesift rerank`: a learned model's rows, from embeddings."""
 
 import shutil
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -65,8 +64,8 @@ def test_screening_replaces_an_estimate_and_never_the_reverse(archive):
     commit(archive.dest, base, later)
     assert rerank(archive) == reranking.Reranked(estimated=59, unscored=1, up_to_date=1)
     model, store = archive.ours.card.sha256, open_results(archive.dest)
-    with closing(EarlierResults(store, [model], Settings().id)) as earlier:
-        settled = [earlier.find(each, model).settles(each, 60) for each in (first, second, blank)]
+    earlier = EarlierResults(store, [model], Settings().id)
+    settled = [earlier.find(each, model).settles(each, 60) for each in (first, second, blank)]
     assert settled == [True, False, True]
     commit(archive.dest, archive.ours.card, [(second, true)])
     assert rerank(archive) == reranking.Reranked(up_to_date=61)
@@ -96,6 +95,17 @@ def test_it_goes_on_where_it_was_stopped(archive, monkeypatch):
         rerank(archive, on_progress=stop)
     done = rerank(archive)
     assert {done.estimated, done.up_to_date} == {10, 60}
+
+
+def test_it_does_not_bring_back_a_video_that_is_erased_meanwhile(archive, monkeypatch):
+    later = Archive(archive.folder, archive.model, 10, first=100)
+    monkeypatch.setattr(reranking, "_VIDEOS_PER_COMMIT", 1)
+    commands = [["forget", archive.dest, archive.uris[0], later.uris[0], "/none"]]
+    no_face = Result(status=Status.NO_FACE)
+    commit(archive.dest, load_bundle(archive.model).card, [(Video("/none", "1-1"), no_face)])
+    rerank(archive, on_progress=lambda *_: commands and facesift(*commands.pop()))
+    uris = ours(read_results(archive.dest))["uri"].to_pylist()
+    assert sorted(uris) == sorted(archive.uris[1:] + later.uris[1:])
 
 
 def test_files_that_a_compaction_has_doubled_count_once(archive):

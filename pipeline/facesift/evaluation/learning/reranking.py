@@ -4,7 +4,7 @@ import uuid
 from collections.abc import Callable
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from importlib import metadata
 from typing import Any
 
@@ -21,7 +21,8 @@ from facesift.evaluation.learning.worklist import Row, Worklist
 from facesift.inference.bundle import Bundle
 from facesift.results import schema
 from facesift.results.cards import save_card
-from facesift.results.parts import read_table, write_part
+from facesift.results.parts import read_table
+from facesift.results.rewriting import Rewriter, until_done
 from facesift.storage.store import Store
 
 _DETAIL = "estimated from embeddings"
@@ -40,7 +41,11 @@ def rerank(
     store: Store, bundle: Bundle, on_progress: Callable[[int, int], None] = lambda *_: None
 ) -> Reranked:
     """Reads each table in one stream. It may be stopped, and run again to do what is left."""
-    card, bases = bundle.card, bases_of(bundle.card)
+    return until_done(lambda: _rerank(store, bundle, on_progress))
+
+
+def _rerank(store: Store, bundle: Bundle, on_progress: Callable[[int, int], None]) -> Reranked:
+    rewriter, card, bases = Rewriter(store), bundle.card, bases_of(bundle.card)
     if not bases:
         raise FacesiftError(
             f"The model {card.name!r} was not made by `facesift learn`, so no stored embeddings "
@@ -53,7 +58,7 @@ def rerank(
                 f"{store.location()} has no results of the model that {card.name!r} was learned "
                 f"from ({bases[0][:12]}); screen with either of them."
             )
-        estimates = _Estimates(store, bundle, lambda done: on_progress(done, total))
+        estimates = _Estimates(rewriter, bundle, lambda done: on_progress(done, total))
         save_card(store, card)
         for part in read_table(store, schema.EMBEDDINGS_FOLDER, schema.EMBEDDINGS) if total else ():
             worklist.add_embeddings(embeddings_in(part))
@@ -72,9 +77,11 @@ def rerank(
 
 
 class _Estimates:
-    def __init__(self, store: Store, bundle: Bundle, on_commit: Callable[[int], None]) -> None:
+    def __init__(
+        self, rewriter: Rewriter, bundle: Bundle, on_commit: Callable[[int], None]
+    ) -> None:
         self.done = Reranked()
-        self._store, self._card, self._on_commit = store, bundle.card, on_commit
+        self._rewriter, self._card, self._on_commit = rewriter, bundle.card, on_commit
         self._head, self._release = HeadLayer(bundle).head, metadata.version("facesift")
         self._videos: list[Row] = []
         self._embeddings: list[Row] = []
@@ -134,7 +141,7 @@ class _Estimates:
         self._videos, self._embeddings, self._faces = [], [], []
         for name, rows in tables.items():
             if len(rows):
-                write_part(self._store, name, datetime.now(UTC), rows.combine_chunks())
+                self._rewriter.write(name, rows.combine_chunks())
         self._on_commit(self.done.estimated + self.done.unscored)
 
     def _successor(self, old: Row) -> Row:
