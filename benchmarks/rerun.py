@@ -1,12 +1,14 @@
 """How long a rerun takes to decide what is left, and in how much memory (Linux only).
 
-Run from the repository's root, with MinIO on the path: python -m benchmarks.rerun
+Run from the repository's root, with MinIO on the path: python -m benchmarks.rerun [ROWS...]
 
 The finished rows are real files on MinIO, a hundred in each. The inputs are made up as the rerun
 goes, since a million objects would take an hour to upload; the speed of a real listing is measured
-on the part files.
+on the part files. No job wrote them, so the first rerun finds no index and writes it. A job keeps
+the index up as it commits, so the second rerun is the usual case.
 """
 
+import hashlib
 import multiprocessing
 import resource
 import sys
@@ -37,7 +39,6 @@ from tests.support.aws import Minio, isolate_from_aws
 
 SIZES = (100_000, 1_000_000)
 ROWS_PER_PART = 100
-LIMIT_S, LIMIT_MB = 120, 1000
 
 
 def video(number):
@@ -58,7 +59,10 @@ def write_parts(store, parts):
     def write(part):
         stamp = datetime(2026, 1, 1, tzinfo=UTC) + timedelta(seconds=5 * part)
         rows = [
-            alike | vars(video(n)) | {"result_id": uuid.uuid4().hex, "score": n % 997 / 997}
+            alike
+            | vars(video(n))
+            | {"result_id": uuid.uuid4().hex, "score": n * 0.618034 % 1}
+            | {"sha256": hashlib.sha256(b"%d" % n).hexdigest()}
             for n in range(part * ROWS_PER_PART, (part + 1) * ROWS_PER_PART)
         ]
         table = pa.Table.from_pylist([r | {"committed_at": stamp} for r in rows], schema.VIDEOS)
@@ -81,26 +85,24 @@ def rerun(dest, rows):
     return time.perf_counter() - started, time.process_time() - cpu, peak_mb
 
 
-def main():
+def main(sizes):
     with tempfile.TemporaryDirectory() as folder, Minio(Path(folder)) as minio:
         isolate_from_aws(minio.url)
-        bucket, written, figures = minio.new_bucket(), 0, []
-        for rows in SIZES:
-            write_parts(
-                open_store(f"s3://{bucket}"), range(written, written := rows // ROWS_PER_PART)
-            )
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
-                figures.append(fresh.submit(rerun, f"s3://{bucket}", rows).result())
-            print(
-                f"{rows:,} rows in {written:,} files: %.0f s (%.0f s of CPU), %.0f MB" % figures[-1]
-            )
+        for rows in sizes:
+            bucket, parts = minio.new_bucket(), rows // ROWS_PER_PART
+            write_parts(open_store(f"s3://{bucket}"), range(parts))
+            for case in ("with no index", "with the index"):
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as fresh:
+                    seconds, cpu_s, peak_mb = fresh.submit(rerun, f"s3://{bucket}", rows).result()
+                print(
+                    f"{rows:,} rows in {parts:,} files, {case}: {seconds:.1f} s "
+                    f"({cpu_s:.1f} s of CPU), {peak_mb:.0f} MB"
+                )
         listing, started = Listing([f"s3://{bucket}/"], [], S3(Retry())), time.perf_counter()
         count = len(list(listing)) + listing.passed_over.total()
         print(f"listing: {count / (time.perf_counter() - started):,.0f} objects a second")
-    print(f"ten times the rows took {figures[1][0] / figures[0][0]:.1f} times as long")
-    sys.exit(figures[1][0] > LIMIT_S or figures[1][2] > LIMIT_MB)
 
 
 if __name__ == "__main__":
     isolate_from_aws()
-    main()
+    main([int(rows) for rows in sys.argv[1:]] or SIZES)

@@ -17,7 +17,7 @@ import numpy as np
 import pyarrow as pa
 
 from facesift.results import schema
-from facesift.results.parts import new_part_name, read_table, write_part
+from facesift.results.parts import read_table, write_part
 from facesift.storage.store import open_store
 from tests.support.commands import BIN
 from tests.support.outputs import write_scores
@@ -34,10 +34,11 @@ def write_rows(folder):
         columns = dict(zip(alike.column_names, alike.columns, strict=True)) | {
             "result_id": ids,
             "uri": [f"s3://archive/uploads/2026/{each}/original.mp4" for each in ids],
+            "version": [f"{rng.integers(10**7)}-{uuid.uuid4().hex}" for _ in ids],
+            "sha256": [rng.bytes(32).hex() for _ in ids],
             "score": rng.random(ROWS_PER_FILE),
         }
-        name = new_part_name(datetime.now(UTC))
-        write_part(store, schema.VIDEOS_FOLDER, name, pa.table(columns, schema.VIDEOS))
+        write_part(store, schema.VIDEOS_FOLDER, datetime.now(UTC), pa.table(columns, schema.VIDEOS))
 
 
 def main():
