@@ -56,10 +56,16 @@ def test_the_manuals_sql_gives_the_same_rows_without_facesift(history):
         assert sorted(row[0] for row in theirs) == sorted(ours["result_id"].to_pylist())
 
 
-def test_the_manual_explains_every_column():
-    text = MANUAL.read_text()
-    names = [*Cause, *(name for table in schema.TABLES.values() for name in table.names)]
-    assert [name for name in names if f"`{name}`" not in text] == []
+@pytest.mark.parametrize("table", schema.TABLES)
+def test_the_manuals_table_names_every_stored_column_and_no_other(table, history):
+    section = MANUAL.read_text().partition(f"## DEST/{table}\n")[2].partition("\n## ")[0]
+    named = re.findall(r"`(\w+)`", " ".join(re.findall(r"^\| (.*?) \|", section, re.MULTILINE)))
+    stored = {name for part in history.glob(f"{table}/2*") for name in pq.read_schema(part).names}
+    assert set(named) == stored.union(schema.TABLES[table].names)
+
+
+def test_the_manual_explains_every_cause():
+    assert [cause for cause in Cause if f"`{cause}`" not in MANUAL.read_text()] == []
 
 
 def test_faces_without_their_commit_do_not_count(tmp_path, monkeypatch):
