@@ -9,8 +9,9 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
-from facesift.sources.buckets import is_wanted
-from facesift.sources.events import MalformedError, announced_uploads
+from facesift.core.records import Video
+from facesift.sources.buckets import wanted_objects
+from facesift.sources.events import MalformedError, Upload, announced_uploads
 from facesift.storage.inputs import current_version
 from facesift.web.api import shapes
 from facesift.web.api.bodies import limited, receive_upload
@@ -100,17 +101,23 @@ async def events(request: Request, site: ThisSite) -> Row:
         raise HTTPException(400, "That is not an S3 event.") from None
     if site.service.owed >= _MOST_OWED:
         raise HTTPException(429, "Too many jobs are waiting; send it again later.", _RETRY_AFTER)
-    accepted, job = 0, site.job
-    for upload in uploads:
-        uri = site.allowed.uri_of(upload.uris[0])
-        if uri is None:  # not an error, or the bucket would send it again for ever
-            _log.warning(
-                "ignored an event outside --allow", extra={"fields": {"uri": upload.uris[0]}}
-            )
-        elif not job.ledger.is_own_file(uri) and is_wanted(uri, job.summary.passed_over):
-            await asyncio.to_thread(site.service.accept, uri)
-            accepted += 1
+    accepted = await asyncio.to_thread(_accept_uploads, uploads, site)
     return {"accepted": accepted, "ignored": len(uploads) - accepted}
+
+
+def _accept_uploads(uploads: list[Upload], site: Site) -> int:
+    selection, allowed = site.job_options.selection(), []
+    selection.is_left_out = site.job.ledger.is_own_file
+    for upload in uploads:
+        if uri := site.allowed.uri_of(upload.uris[0]):
+            allowed.append(Video(uri, upload.version))
+        else:  # not an error, or the bucket would send it again for ever
+            fields = {"uri": upload.uris[0]}
+            _log.warning("ignored an event outside --allow", extra={"fields": fields})
+    wanted = list(wanted_objects(allowed, selection, site.job.s3, in_bulk=False))
+    for video in wanted:
+        site.service.accept(video.uri)
+    return len(wanted)
 
 
 @asynccontextmanager
