@@ -9,7 +9,9 @@ import threading
 import pytest
 
 import facesift
+from facesift.jobs.notifications import Notifier
 from facesift.results.parts import write_part
+from facesift.storage.store import open_store
 from tests.support.clips import write_clip
 from tests.support.commands import run, running, wait_for
 from tests.support.outputs import facesift as in_process
@@ -115,6 +117,28 @@ def test_a_refused_row_holds_up_no_other_and_goes_to_no_other_receiver(
     assert not other.tried
 
 
+def test_a_fault_in_sending_does_not_pass_for_delivery(folder, options, monkeypatch, tmp_path):
+    monkeypatch.setattr("facesift.jobs.webhooks.Receiver.send", lambda *_: 1 / 0)
+    summary = facesift.screen(folder / "light-0.mp4", tmp_path, **options, notify_above=0.3)
+    assert "division" in summary.notify_problem
+
+
+def test_a_job_that_is_stopped_leaves_its_backlog_in_the_outbox(
+    folder, receiver, options, monkeypatch, tmp_path
+):
+    options |= {"notify_above": 0.3}
+    receiver.status = lambda _row: 503
+    facesift.screen(folder, tmp_path, **options)
+    monkeypatch.setattr("facesift.jobs.notifications._GRACE_S", 0)
+    notifier = Notifier(receiver.url, 0.3, open_store(tmp_path), [], "")
+    # It answers only once the job is closing, so just those that were on their way can arrive.
+    receiver.status = lambda _row: notifier._closing.wait(60) and 200
+    with notifier.delivering(summary := facesift.Summary(output="", models=[]), is_batch=False):
+        pass
+    assert (summary.notify_problem, receiver.names() < LIGHT) == ("out of time", True)
+    assert os.listdir(tmp_path / "outbox")
+
+
 def test_a_server_notifies_too(folder, receiver, brightness, tmp_path):
     with Served(tmp_path, brightness, "--notify", receiver.url, "--notify-above", 0.3) as server:
         server.http.post("/v1/check?name=a.mp4", content=(folder / "light-0.mp4").read_bytes())
@@ -127,6 +151,7 @@ def test_a_server_notifies_too(folder, receiver, brightness, tmp_path):
         ({}, "a2V5", "no threshold"),
         ({"notify_above": 0.5}, "", "FACESIFT_WEBHOOK_SECRET"),
         ({"notify": "example/hook"}, "a2V5", "https://"),
+        ({"notify": "http://a..invalid/hook"}, "a2V5", "valid URL"),
         ({"notify": None, "notify_above": 0.5}, "a2V5", "needs --notify"),
     ],
 )

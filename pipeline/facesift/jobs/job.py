@@ -59,7 +59,7 @@ class Job:
         self.summary = self.ledger.summary
         if notifier:
             self.ledger.before_commit = notifier.enqueue
-            stack.enter_context(notifier.delivering(self.summary))
+            stack.enter_context(notifier.delivering(self.summary, is_batch=is_batch))
         self._triage: Triage | None = None
         self.in_hand: set[str] = set()  # offered and not yet committed
         self._changes: Counter[str] = Counter()

@@ -4,8 +4,10 @@ A row enters the outbox before it is committed, so no kill can leave it committe
 """
 
 import logging
+import math
 import random
 import threading
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -13,7 +15,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from facesift.core.errors import FacesiftError
+from facesift.core.errors import FacesiftError, one_line
 from facesift.core.retry import DELAYS
 from facesift.inference.bundle import Card
 from facesift.jobs.summary import Summary
@@ -26,6 +28,7 @@ from facesift.storage.store import Store
 
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 1.0, 60.0
 _FAILURES_IN_A_ROUND = 8  # in a row; then the receiver is taken to be down
+_GRACE_S = 5  # for the last round of a job that is told to stop
 
 _log = logging.getLogger("facesift")
 
@@ -49,15 +52,19 @@ class Notifier:
         self._of_others: set[str] = set()
         self._has_news, self._closing = threading.Event(), threading.Event()
         self._problem: str | None = None  # why the last round left something unsent
+        self._give_up_at = math.inf
 
     @contextmanager
-    def delivering(self, summary: Summary) -> Iterator[None]:
+    def delivering(self, summary: Summary, *, is_batch: bool) -> Iterator[None]:
         """It makes one more round at the end, and tells `summary` if that left any unsent."""
         thread = threading.Thread(target=self._deliver, daemon=True)
         thread.start()
+        has_time = False  # only a batch that has run to its end waits for a slow receiver
         try:
             yield
+            has_time = is_batch
         finally:
+            self._give_up_at = math.inf if has_time else time.monotonic() + _GRACE_S
             self._closing.set()
             self._has_news.set()
             thread.join()
@@ -82,8 +89,8 @@ class Notifier:
             self._has_news.clear()
             try:
                 self._problem = self._round()
-            except FacesiftError as error:
-                self._problem = str(error)
+            except Exception as error:  # or rows would pass for delivered, and no more be sent
+                self._problem = one_line(error) or type(error).__name__
             if is_last:
                 return
             if self._problem:
@@ -100,7 +107,7 @@ class Notifier:
         for name, rows in self._waiting():
             ids = {row["result_id"] for row in rows}
             unsent = [row for row in rows if row["result_id"] not in self._delivered]
-            for row, failure in zip(unsent, prefetched(self._receiver.send, unsent), strict=True):
+            for row, failure in zip(unsent, prefetched(self._send, unsent), strict=True):
                 problem, failures = failure or problem, failures + 1 if failure else 0
                 if not failure:
                     self._delivered.add(row["result_id"])
@@ -110,6 +117,9 @@ class Notifier:
                 self._store.delete([f"{schema.OUTBOX_FOLDER}/{name}"])
                 self._delivered -= ids
         return problem
+
+    def _send(self, row: dict[str, Any]) -> str | None:
+        return self._receiver.send(row) if time.monotonic() < self._give_up_at else "out of time"
 
     def _waiting(self) -> Iterator[tuple[str, list[dict[str, Any]]]]:
         names = [

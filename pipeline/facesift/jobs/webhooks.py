@@ -22,10 +22,11 @@ class Receiver:
     def __init__(self, url: str) -> None:
         try:
             self._url = httpx.URL(url.strip())
-        except httpx.InvalidURL:
+            self._url.raw_host.decode().encode("idna")  # as the socket will
+        except (httpx.InvalidURL, UnicodeError):
             self._url = httpx.URL()
         if self._url.scheme not in ("http", "https") or not self._url.host:
-            raise FacesiftError("--notify takes a URL that starts with https:// or http://.")
+            raise FacesiftError("--notify takes a valid URL that starts with https:// or http://.")
         try:
             self._signer = Webhook(os.environ.get(_SECRET, "").strip())
         except (EmptyWebhookSecretError, ValueError):
