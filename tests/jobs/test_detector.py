@@ -5,6 +5,9 @@ import gc
 import io
 import json
 import os
+import pickle
+import signal
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -14,9 +17,9 @@ import pytest
 import facesift
 from facesift.jobs import workers
 from facesift.jobs.handler import TaskHandler
-from tests.support.bundles import write_bundle
+from tests.support.bundles import write_bundle, write_embedding_bundle
 from tests.support.clips import write_clip
-from tests.support.commands import assert_one_line_error, run, wait_for
+from tests.support.commands import BIN, assert_one_line_error, run, wait_for
 from tests.support.portraits import portrait
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -113,3 +116,37 @@ def test_check_gives_rows_and_an_exit_code(above, code, detector, brightness, cl
 
 def test_check_sends_a_folder_to_screen(tmp_path):
     assert_one_line_error(run("check", tmp_path), "facesift screen")
+
+
+def test_check_reads_a_pipe_by_its_name(brightness, clip):
+    words = ["/dev/stdin", "--model", brightness, "--frames", 2, "--format", "json"]
+    with subprocess.Popen(["cat", clip], stdout=subprocess.PIPE) as cat:
+        assert json.loads(run("check", *words, stdin=cat.stdout).stdout)[0]["status"] == "scored"
+
+
+def test_ctrl_c_ends_a_check_that_waits_for_its_input(brightness, tmp_path):
+    command = [BIN / "facesift", "check", "-", "--model", brightness]
+    variables = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=variables) as process:
+        wait_for(lambda: list(tmp_path.glob("facesift-*/*")))
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 130
+    assert not list(tmp_path.glob("facesift-*"))
+
+
+@pytest.mark.parametrize(("last", "phrase"), [("-", "once"), ("http://127.0.0.1:9/a", "no URL")])
+def test_check_refuses_a_bad_name_before_any_work(last, phrase):
+    assert_one_line_error(run("check", "-", last, "--model", "absent"), phrase)
+
+
+def test_an_answer_with_embeddings_pickles_and_compares(clip, tmp_path):
+    with facesift.Detector(write_embedding_bundle(tmp_path), frames=2) as detector:
+        answer = detector.check(clip)
+    assert answer.embeddings
+    assert pickle.loads(pickle.dumps(answer)) == answer
+
+
+def test_no_room_for_the_copy_is_explained(detector, monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
+    with pytest.raises(facesift.FacesiftError, match="TMPDIR"):
+        detector.check(b"bytes")

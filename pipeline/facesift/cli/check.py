@@ -2,8 +2,10 @@
 
 import json
 import os
+import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext, suppress
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -16,11 +18,11 @@ from facesift.core.provenance import describe
 from facesift.inference.bundle import DEFAULT_MODEL
 
 if TYPE_CHECKING:
-    from facesift.jobs.detector import Check
+    from facesift.jobs.detector import Check, Detector
 
 _UNCHECKED, _FLAGGED = 3, 4
 _PEOPLE_SHOWN = 8
-_OPTIONS = "frames every sampling min_face workers timeout triton device allow_other_crop"
+_OPTIONS = "frames every sampling min_face workers timeout patience triton device allow_other_crop"
 
 
 @with_job_options(only=_OPTIONS.split())
@@ -37,8 +39,12 @@ def check(
     **options: Any,
 ) -> None:
     """Answer for a few files, and store nothing. It exits with 3 if one could not be scored."""
-    from facesift.jobs.detector import Detector
+    from facesift.jobs.detector import Detector, refuse_url
 
+    for name in files:
+        refuse_url(name)
+    if files.count("-") > 1:
+        raise FacesiftError("Standard input can be read only once; give - once.")
     if folder := next(filter(os.path.isdir, files), None):
         raise FacesiftError(f"{folder} is a folder; name its files, or use `facesift screen`.")
     if above is not None and not 0 <= above <= 1:
@@ -46,8 +52,9 @@ def check(
     detector, rows = Detector(model, **options), []
     threads = ThreadPoolExecutor(detector.workers)
     try:
-        sources = [sys.stdin.buffer if name == "-" else name for name in files]
-        for name, answer in zip(files, threads.map(detector.check, sources), strict=True):
+        begun = {name: threads.submit(detector.check, name) for name in files if not _is_pipe(name)}
+        for name in files:
+            answer = begun[name].result() if name in begun else _check_pipe(detector, name)
             flagged = None if above is None or answer.score is None else answer.score > above
             rows.append(answer.as_row() | {"flagged": flagged})
             if form is Format.TABLE:
@@ -66,6 +73,18 @@ def check(
         raise typer.Exit(_FLAGGED)
     if any(row["score"] is None for row in rows):
         raise typer.Exit(_UNCHECKED)
+
+
+def _is_pipe(name: str) -> bool:
+    with suppress(OSError):
+        return name == "-" or stat.S_ISFIFO(os.stat(name).st_mode)
+    return False
+
+
+def _check_pipe(detector: "Detector", name: str) -> "Check":
+    """On the main thread, where Ctrl-C can end a read that waits."""
+    with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as pipe:
+        return detector.check(pipe)
 
 
 def _show(name: str, answer: "Check", *, flagged: bool, has_reals: bool) -> None:

@@ -6,12 +6,15 @@ import shutil
 import tempfile
 import weakref
 from collections.abc import Iterator
-from contextlib import contextmanager
-from dataclasses import MISSING, dataclass, fields
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from dataclasses import MISSING, dataclass, field, fields
+from pathlib import Path
 from typing import IO, Any, Self
 
 from facesift.core.errors import FacesiftError
-from facesift.core.records import HealthCheck, Result, Task, Video
+from facesift.core.records import Floats, HealthCheck, Result, Task, Video
+from facesift.core.retry import DEFAULT_RETRY_S
 from facesift.core.settings import DEFAULT_FRAMES, DEFAULT_SAMPLING, DEFAULT_TIMEOUT_S
 from facesift.inference.bundle import DEFAULT_MODEL, Card
 from facesift.jobs.dispatcher import Dispatcher
@@ -32,6 +35,8 @@ class Check(Result):
     model_hash: str
     settings_id: str
     standing: str | None  # such as "higher than 99% of known real faces"
+    # Arrays would make `==` raise, and fill a log.
+    embeddings: dict[int, Floats] = field(default_factory=dict, repr=False, compare=False)
 
     def as_row(self) -> dict[str, Any]:
         """Plain values for JSON, under the names of the columns of `videos`."""
@@ -56,6 +61,7 @@ class Detector:
         min_face: int | None = None,
         workers: int | None = None,
         timeout: float = DEFAULT_TIMEOUT_S,
+        patience: float = DEFAULT_RETRY_S,
         triton: str | None = None,
         device: str = "cpu",
         allow_other_crop: bool = False,
@@ -68,6 +74,7 @@ class Detector:
             min_face=min_face,
             workers=workers,
             timeout=timeout,
+            patience=patience,
             triton=triton,
             device=device,
             allow_other_crop=allow_other_crop,
@@ -77,6 +84,8 @@ class Detector:
         self.card: Card = chosen.models[0].card
         self.workers: int = chosen.size
         self._dispatcher = Dispatcher(chosen)
+        # Not the event loop's own, which it needs to look names up.
+        self._threads = ThreadPoolExecutor(2 * chosen.size)
         weakref.finalize(self, self._dispatcher.close).atexit = False  # workers end with their host
         self._dispatcher.submit(HealthCheck(None)).result()
 
@@ -97,7 +106,7 @@ class Detector:
     async def check_async(self, source: Source) -> Check:
         import asyncio  # whoever awaits has it already
 
-        return await asyncio.to_thread(self.check, source)
+        return await asyncio.get_running_loop().run_in_executor(self._threads, self.check, source)
 
     def close(self) -> None:
         """Ends the workers. Checks that are still in hand raise `FacesiftError`."""
@@ -110,22 +119,28 @@ class Detector:
         self.close()
 
 
+def refuse_url(name: str) -> None:
+    if "://" in name and not is_s3(name):
+        raise FacesiftError("facesift fetches no URL; give a path, s3://BUCKET/KEY or the bytes.")
+
+
 @contextmanager
 def _as_uri(source: Source) -> Iterator[str]:
     if isinstance(source, str | os.PathLike):
-        name = os.fspath(source)
-        if "://" in name and not is_s3(name):
-            raise FacesiftError(
-                "facesift fetches no URL; give a path, s3://BUCKET/KEY or the bytes."
-            )
+        refuse_url(name := os.fspath(source))
         yield name if is_s3(name) else path_to_uri(os.path.realpath(name))
         return
     if isinstance(source, io.TextIOBase):
         raise FacesiftError("The file is open as text; open it with 'rb'.")
-    with tempfile.NamedTemporaryFile(prefix="facesift-") as copy:
-        if isinstance(source, bytes | bytearray | memoryview):
-            copy.write(source)
-        else:
-            shutil.copyfileobj(source, copy)
-        copy.flush()
-        yield path_to_uri(copy.name)
+    stream = io.BytesIO(source) if isinstance(source, bytes | bytearray | memoryview) else source
+    with ExitStack() as stack:
+        try:
+            path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="facesift-")), "in")
+            with path.open("wb") as copy:
+                shutil.copyfileobj(stream, copy)
+        except OSError as error:
+            raise FacesiftError(
+                f"Cannot copy the file to the temporary folder ({error}); give its path, free some "
+                "space there or set TMPDIR."
+            ) from error
+        yield path_to_uri(str(path))
