@@ -86,6 +86,8 @@ def test_bad_uploads_get_clear_answers_and_leave_no_file(server, clip):
         (post("/v1/jobs", files={"file": ("a.mp4", b"")}), 400, "empty"),
         (post("/v1/check", files={"file": (None, "a.mp4")}), 400, "no file"),
         (post("/v1/check", files={"a": b"1", "b": b"2"}), 400, "Too many files"),
+        (post("/v1/check", json={"uri": str(clip)}), 400, "?uri="),
+        (post("/v1/check", params={"uri": str(clip)}, content=b"another"), 400, "both"),
         (post("/v1/check", content=bytes(1_000_001)), 413, "--max-upload-mb"),
         (post("/v1/check", content=iter([bytes(600_000)] * 2)), 413, "--max-upload-mb"),
         (post("/v1/check", content=b"not a video"), 200, "not a video"),
@@ -162,6 +164,13 @@ def test_other_jobs_rows_are_listed_and_survive_a_compaction(server):
     )
     assert len(listed(**run_of, status="no_face")["results"]) == 1
     assert "calibrate" in listed(flagged=True)["detail"]
+
+
+def test_a_video_that_was_forgotten_is_screened_afresh(server, clip):
+    before = server.http.post("/v1/check", params={"uri": str(clip)}).json()
+    in_process("forget", server.output, clip)
+    after = server.http.post("/v1/check", params={"uri": str(clip)}).raise_for_status().json()
+    assert (after["score"], after["result_id"] == before["result_id"]) == (before["score"], False)
 
 
 def test_schemathesis_finds_no_server_error(server, tmp_path):
@@ -254,3 +263,19 @@ def test_it_scores_on_triton(triton, server, clip, tmp_path):
             for each in (server, other)
         )
     assert there["score"] == pytest.approx(here["score"], abs=1e-5)
+
+
+def test_it_outlives_a_disk_that_fails_under_both_output_and_spool(brightness, clip, tmp_path):
+    with Served(tmp_path, brightness, "--workers", 1) as server, ThreadPoolExecutor() as threads:
+        (worker,) = server.process.children()
+        worker.suspend()
+        sent = threads.submit(server.http.post, "/v1/check", content=clip.read_bytes())
+        wait_for(lambda: "facesift_backlog_videos 1" in server.http.get("/metrics").text)
+        server.output.rename(tmp_path / "away")
+        server.output.touch()
+        worker.resume()
+        assert sent.result().status_code == 503
+        assert "its spool" in server.http.post("/v1/jobs", content=b"x").json()["detail"]
+        server.output.unlink()
+        (tmp_path / "away").rename(server.output)
+        wait_for(lambda: server.http.get("/readyz").is_success)

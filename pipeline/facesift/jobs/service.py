@@ -117,8 +117,12 @@ class Service:
         while job.in_hand or not self._stopping.is_set():
             while job.room and not self._stopping.is_set() and (request := self._next(job)):
                 stored = where_stored(Video(request.uri, ""), self._spool.folder)
-                offered[request.uri] = Video(request.uri, current_version(stored.uri, job.s3))
-                job.offer(offered[request.uri])
+                video = offered[request.uri] = Video(
+                    request.uri, current_version(stored.uri, job.s3)
+                )
+                if len(job.ledger.models_left(video)) < len(job.summary.models):
+                    job.ledger.refresh()  # its rows may have been forgotten since
+                job.offer(video)
             job.summary.backlog = len(self._waiting) + len(job.in_hand)
             job.serve(TICK_S if job.in_hand.issuperset(self._begun) else 0)
             for uri in self._begun.keys() - job.in_hand:
@@ -145,11 +149,12 @@ class Service:
                     del self._owed[request.uri]
                     if is_settled or not request.is_owed:
                         self._spool.finish(request.uri, has_row=has_row)
-        finally:
-            if has_row:
-                request.committed.set_result(None)
-            else:
-                request.committed.set_exception(FacesiftError(self.problem))
+        except FacesiftError as error:  # the next start clears the spool
+            _log.error("%s", error)
+        if has_row:
+            request.committed.set_result(None)
+        else:
+            request.committed.set_exception(FacesiftError(self.problem or "Send it again."))
 
     def _turn_away(self) -> None:
         with self._lock:

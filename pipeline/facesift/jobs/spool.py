@@ -57,11 +57,12 @@ class Spool:
     def finish(self, uri: str, *, has_row: bool) -> None:
         path = self.path(uri)
         with writing_to(self.folder):
-            if has_row and self._keeps_uploads and path.exists():
+            if is_kept := has_row and self._keeps_uploads and path.exists():
                 path.with_suffix(_KEPT).touch()
-            else:
-                path.unlink(missing_ok=True)
+            # The note goes first: after a kill, one with no file would bury the row under "gone".
             path.with_suffix(_NOTE).unlink(missing_ok=True)
+            if not is_kept:
+                path.unlink(missing_ok=True)
 
     def close(self) -> None:
         os.close(self._lock)

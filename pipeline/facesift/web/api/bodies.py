@@ -1,21 +1,20 @@
 """Reading a request's body, with a limit on its size and on its stalls."""
 
 import asyncio
-import shutil
-from pathlib import Path
-from typing import BinaryIO
+from collections.abc import AsyncIterator
 
 from fastapi import HTTPException, Request
 from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
-from facesift.storage.files import writing_to
+from facesift.core.errors import FacesiftError
 from facesift.storage.uploads import new_upload_uri
 from facesift.web.site import Site
 
 _STALL_S = 60
 _FORM_FIELDS = 32
+_CHUNK_BYTES = 2**20
 
 
 def limited(request: Request, most_bytes: int, remedy: str) -> Request:
@@ -40,36 +39,51 @@ def limited(request: Request, most_bytes: int, remedy: str) -> Request:
     return Request(request.scope, receive)
 
 
+async def refuse_body(request: Request, site: Site) -> None:
+    """Or the answer would be taken to be about the file that was sent."""
+    remedy = "with ?uri=, send no body"
+    if await anext(limited(request, site.options.max_upload_bytes, remedy).stream()):
+        raise HTTPException(400, "There is both a body and ?uri=; give one of them.")
+
+
 async def receive_upload(request: Request, name: str | None, site: Site) -> str:
     """Into the spool, from a raw body or a form. Returns its URI, or leaves no file."""
     remedy = "send a smaller copy, or have the operator raise --max-upload-mb"
     request = limited(request, site.options.max_upload_bytes, remedy)
-    path: Path | None = None
+    kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    if kind == "application/json":
+        raise HTTPException(400, "It takes no JSON; send the file itself, or name it with ?uri=.")
     try:
-        with writing_to(site.spool.folder):
-            if request.headers.get("content-type", "").lower().startswith("multipart/form-data"):
-                async with request.form(max_files=1, max_fields=_FORM_FIELDS) as form:
-                    files = [v for _, v in form.multi_items() if isinstance(v, UploadFile)]
-                    if not files:
-                        raise HTTPException(400, "The form has no file; add one, by any name.")
-                    uri = new_upload_uri(name or files[0].filename or "")
-                    await asyncio.to_thread(_copy, files[0].file, path := site.spool.path(uri))
-            else:
-                uri = new_upload_uri(name or "")
-                with (path := site.spool.path(uri)).open("wb") as file:
-                    async for chunk in request.stream():
-                        file.write(chunk)
+        if kind != "multipart/form-data":
+            return await _save(request.stream(), name, site)
+        async with request.form(max_files=1, max_fields=_FORM_FIELDS) as form:
+            for _, file in form.multi_items():
+                if isinstance(file, UploadFile):
+                    return await _save(_chunks(file), name or file.filename, site)
+    except OSError as error:
+        raise FacesiftError(
+            f"The server cannot store the upload ({error.strerror}); have the operator check its "
+            "spool and its temporary folder."
+        ) from error
+    raise HTTPException(400, "The form has no file; add one, by any name.")
+
+
+async def _save(chunks: AsyncIterator[bytes], name: str | None, site: Site) -> str:
+    path = site.spool.path(uri := new_upload_uri(name or ""))
+    try:
+        with path.open("wb") as file:
+            async for chunk in chunks:
+                file.write(chunk)
         if not path.stat().st_size:
             raise HTTPException(
                 400, "The upload is empty; send the file as the body, or in a form."
             )
     except BaseException:
-        if path:
-            path.unlink(missing_ok=True)
+        path.unlink(missing_ok=True)
         raise
     return uri
 
 
-def _copy(source: BinaryIO, path: Path) -> None:
-    with path.open("wb") as file:
-        shutil.copyfileobj(source, file)
+async def _chunks(file: UploadFile) -> AsyncIterator[bytes]:
+    while chunk := await file.read(_CHUNK_BYTES):
+        yield chunk

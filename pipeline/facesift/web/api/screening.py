@@ -14,7 +14,7 @@ from facesift.sources.buckets import wanted_objects
 from facesift.sources.events import MalformedError, Upload, announced_uploads
 from facesift.storage.inputs import current_version
 from facesift.web.api import shapes
-from facesift.web.api.bodies import limited, receive_upload
+from facesift.web.api.bodies import limited, receive_upload, refuse_body
 from facesift.web.api.results import with_standing
 from facesift.web.index import Row
 from facesift.web.site import Site, ThisSite
@@ -132,6 +132,7 @@ async def _admitted(
         if uri is None:
             yield await receive_upload(request, name, site)
         else:
+            await refuse_body(request, site)
             yield await asyncio.to_thread(_allowed, uri, site)
     finally:
         site.receiving -= 1
