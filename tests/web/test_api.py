@@ -1,16 +1,22 @@
 """The HTTP API of a real `facesift serve`."""
 
+import asyncio
 import json
+import math
 import os
 import re
 import socket
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import httpx
 import pytest
+from fastapi import HTTPException
 
 import facesift
+from facesift.jobs.metrics import Monitor
+from facesift.web.api.operations import health
 from tests.support.aws import Minio
 from tests.support.commands import assert_one_line_error, run, wait_for
 from tests.support.outputs import facesift as in_process
@@ -279,3 +285,14 @@ def test_it_outlives_a_disk_that_fails_under_both_output_and_spool(brightness, c
         server.output.unlink()
         (tmp_path / "away").rename(server.output)
         wait_for(lambda: server.http.get("/readyz").is_success)
+
+
+def test_a_long_outage_asks_for_no_restart():
+    stalled = Monitor("", None, retry_s=-math.inf)
+    stalled.beat(facesift.Summary(output="", models=[]))
+    site = SimpleNamespace(job=SimpleNamespace(monitor=stalled), service=SimpleNamespace())
+    site.service.problem = "Triton is down."
+    assert asyncio.run(health(site)) == "ok"
+    site.service.problem = None
+    with pytest.raises(HTTPException, match="stuck"):
+        asyncio.run(health(site))

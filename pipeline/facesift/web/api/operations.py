@@ -13,7 +13,8 @@ router = APIRouter(tags=["Operations"])
 @router.get("/healthz", responses=shapes.problems(503))
 async def health(site: ThisSite) -> str:
     """It fails once screening is stuck, and a restart would help."""
-    if not site.job.monitor.is_healthy:
+    # With a problem it is waiting for Triton or its output, and could not even start without them.
+    if not (site.service.problem or site.job.monitor.is_healthy):
         raise HTTPException(503, "Screening is stuck; restart the server.")
     return "ok"
 
