@@ -18,6 +18,7 @@ import facesift
 from facesift.jobs.metrics import Monitor
 from facesift.web.api.operations import health
 from tests.support.aws import Minio
+from tests.support.bundles import write_bundle
 from tests.support.commands import assert_one_line_error, run, wait_for
 from tests.support.outputs import facesift as in_process
 from tests.support.outputs import write_scores
@@ -296,3 +297,15 @@ def test_a_long_outage_asks_for_no_restart():
     site.service.problem = None
     with pytest.raises(HTTPException, match="stuck"):
         asyncio.run(health(site))
+
+
+def test_it_answers_with_a_model_that_was_replaced_under_it(clip, tmp_path):
+    with Served(tmp_path, write_bundle(tmp_path / "model"), "--workers", 1) as server:
+        card = json.loads(
+            (write_bundle(tmp_path / "model", divisor=300.0) / "model.json").read_text()
+        )
+        server.process.children()[0].kill()
+        assert server.http.post("/v1/check", content=clip.read_bytes()).status_code == 503
+        wait_for(lambda: server.http.get("/readyz").is_success)
+        row = server.http.post("/v1/check", content=clip.read_bytes()).json()
+    assert row["model_hash"] == card["sha256"]

@@ -68,6 +68,8 @@ class Site:
 
     def _attach(self, job: Job) -> None:
         self.job = job
+        # A model may have been replaced since the last job.
+        self.cards = {model.card.sha256: model.card for model in job.summary.models}
         job.ledger.after_commit = self.index.add
         for collector in (self.requests, self.seconds):
             job.monitor.registry.register(collector)
