@@ -16,6 +16,7 @@ from facesift.core.errors import FacesiftError
 from facesift.core.records import Floats, HealthCheck, Result, Task, Video
 from facesift.core.retry import DEFAULT_RETRY_S
 from facesift.core.settings import DEFAULT_FRAMES, DEFAULT_SAMPLING, DEFAULT_TIMEOUT_S
+from facesift.executors.protocol import Failure
 from facesift.inference.bundle import DEFAULT_MODEL, Card
 from facesift.jobs.dispatcher import Dispatcher
 from facesift.jobs.options import JobOptions, PathLike
@@ -24,6 +25,8 @@ from facesift.storage.inputs import current_version
 from facesift.storage.uris import is_s3, path_to_uri
 
 Source = PathLike | bytes | bytearray | memoryview | IO[bytes]
+
+_CLOSED = "This Detector is closed, or came through a fork; make another."
 
 
 @dataclass(kw_only=True)
@@ -83,7 +86,7 @@ class Detector:
         self._settings_id, chosen = options.settings.id, Workers(options)
         self.card: Card = chosen.models[0].card
         self.workers: int = chosen.size
-        self._dispatcher = Dispatcher(chosen)
+        self._dispatcher = Dispatcher(chosen.pool, _CLOSED)
         # Not the event loop's own, which it needs to look names up.
         self._threads = ThreadPoolExecutor(2 * chosen.size)
         weakref.finalize(self, self._dispatcher.close).atexit = False  # workers end with their host
@@ -93,7 +96,11 @@ class Detector:
         """`source` is a path, an s3:// URI, bytes, or a binary file from where it now stands."""
         with _as_uri(source) as uri:
             task = Task(Video(uri, current_version(uri)), (self.card.sha256,))
-            (result,) = self._dispatcher.submit(task).result().values()
+            outcome = self._dispatcher.submit(task).result()
+        if isinstance(outcome, Failure):
+            result = Result.failure(outcome.cause, outcome.detail)
+        else:
+            (result,) = outcome.values()
         return Check(
             **{each.name: getattr(result, each.name) for each in fields(Result) if each.init},
             uri=uri if isinstance(source, str | os.PathLike) else None,
