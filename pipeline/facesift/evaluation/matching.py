@@ -110,6 +110,11 @@ def match_labelled(
     )
 
 
+def find_videos(names: list[str], uris: list[str]) -> list[list[int]]:
+    """For each name, as a label would have it, the places of the URIs that it may mean."""
+    return [*map(_Finder(uris, names, Path()).find, names)]
+
+
 def _content_of(video: dict[str, Any], hashed: dict[Hashable, str]) -> Hashable:
     """What copies of one file share. A row with no hash may be a copy of one that has it."""
     if _is_hashed(video):
