@@ -99,6 +99,8 @@ def test_no_byte_names_the_video_and_the_others_are_whole(on_s3, tmp_path, reque
     write_part(store, schema.FACES_FOLDER, datetime.now(UTC), orphan)
     store.write(f"faces/.{'0' * 32}.tmp", b"PAR1 secret")
     store.write("damaged/videos-1.parquet", b"PAR1 secret")
+    for table in (schema.LABELS_FOLDER, schema.SAMPLES_FOLDER):
+        write_part(store, table, datetime.now(UTC), pa.table({"uri": [SECRET, OTHERS[0]]}))
     before = naming(dest)
     assert before == {*schema.PER_VIDEO_TABLES, "uploads", "damaged"}
     assert SECRET in facesift("forget", dest, SECRET, "--dry-run")

@@ -46,8 +46,9 @@ def compact(store: Store) -> dict[str, Compacted]:
         table: until_done(partial(_rewrite, store, table, size, superseded))
         for table, size in sizes.items()
     }
-    if part_names(store, schema.LIST_COLUMNS_FOLDER):
-        done[schema.LIST_COLUMNS_FOLDER] = until_done(partial(_merge_list_columns, store))
+    for table in (schema.LIST_COLUMNS_FOLDER, schema.LABELS_FOLDER):
+        if part_names(store, table):
+            done[table] = until_done(partial(_merge, store, table))
     index = part_names(store, schema.INDEX_FOLDER)  # of the small files, which have gone
     store.delete([f"{schema.INDEX_FOLDER}/{name}" for name in index])
     return done
@@ -92,9 +93,8 @@ def _rewrite(store: Store, table: str, rows_per_file: int, superseded: frozenset
     return done
 
 
-def _merge_list_columns(store: Store) -> Compacted:
-    """No row is dropped, since an earlier one may hold a column that later ones lack."""
-    table = schema.LIST_COLUMNS_FOLDER
+def _merge(store: Store, table: str) -> Compacted:
+    """No row is dropped: an earlier one is history, or may hold a column that later ones lack."""
     rewriter, names = Rewriter(store), part_names(store, table)
     done, count = Compacted(len(names)), 0
     held: dict[str, pa.Table] = {}

@@ -47,6 +47,12 @@ class ListColumnsWriter:
             write_part(self._store, schema.LIST_COLUMNS_FOLDER, stamp, rows)
 
 
+def columns_of(uri: str, parts: Iterable[pa.Table]) -> dict[str, str]:
+    """One video's, from parts of the table that hold all its rows."""
+    (row,) = _latest_values(joined(parts), pa.array([uri])).drop_columns("uri").to_pylist() or [{}]
+    return {name.removeprefix(_PREFIX): text for name, text in row.items() if text}
+
+
 def with_list_columns(store: Store, rows: pa.Table) -> tuple[pa.Table, list[str]]:
     """And their names. One that is also a name of ours starts with `list_`."""
     uris = rows["uri"].combine_chunks()

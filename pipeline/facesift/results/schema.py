@@ -14,13 +14,14 @@ VIDEOS_FOLDER, FACES_FOLDER, EMBEDDINGS_FOLDER = "videos", "faces", "track_embed
 CARDS_FOLDER, CALIBRATIONS_FOLDER, DAMAGED_FOLDER = "models", "calibrations", "damaged"
 OUTBOX_FOLDER, UPLOADS_FOLDER = "outbox", "uploads"
 LIST_COLUMNS_FOLDER, INDEX_FOLDER = "list_columns", "videos_index"
+LABELS_FOLDER, SAMPLES_FOLDER, LEARNED_FOLDER = "review_labels", "review_samples", "learned"
 ERASURE_MARK = f"{VIDEOS_FOLDER}/_erased"
 
 # `forget` erases from these and nothing else, so all that is kept of a video must be in one.
 # Files written by `parts.write_part`, with a string column `uri`. `videos` must stay the first.
 PER_VIDEO_TABLES = (
     *(VIDEOS_FOLDER, FACES_FOLDER, EMBEDDINGS_FOLDER),
-    *(LIST_COLUMNS_FOLDER, INDEX_FOLDER, OUTBOX_FOLDER),
+    *(LIST_COLUMNS_FOLDER, INDEX_FOLDER, OUTBOX_FOLDER, LABELS_FOLDER, SAMPLES_FOLDER),
 )
 # Files of any kind, directly in the folder, named `uris.file_prefix(uri)` + "-" + anything.
 PER_VIDEO_FILES: tuple[str, ...] = (UPLOADS_FOLDER,)
