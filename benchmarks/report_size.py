@@ -42,6 +42,7 @@ def made_up(like, count):
             longest_gap_s=duration_s / 32,
             face_px=rng.uniform(32, 400),
             faces=like.faces[:1],
+            sha256=rng.bytes(32).hex(),
         )
         faceless = Result(status=Status.NO_FACE, detail="no face of 60 px or more in 32 frames")
         yield video, scored if rng.random() < 0.9 else faceless
@@ -53,7 +54,7 @@ def write_results(folder, count):
     pictured = []
     for number in range(PICTURED):
         os.link(clip, path := folder / f"{number}.mp4")
-        pictured.append((Video(str(path), version_of(path)), like))
+        pictured.append((Video(str(path), version_of(path)), replace(like, sha256=f"{number:064}")))
     rows = [*pictured, *made_up(like, count - PICTURED)]
     return commit(folder / "results", load_bundle("starter").card, rows)
 

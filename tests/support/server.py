@@ -14,7 +14,8 @@ TOKEN = "a-token-of-the-tests"
 
 
 class Served:
-    def __init__(self, folder, model, *words, output=None, frames=2, **variables):
+    def __init__(self, folder, model, *words, output=None, frames=2, start_s=120, **variables):
+        self._start_s = start_s
         self.output, self.log, self.port = output or folder / "out", folder / "log", free_ports()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(
@@ -32,7 +33,7 @@ class Served:
             *words,
         ]
         self._command = [BIN / "facesift", "serve", *map(str, words)]
-        self._variables = {"FACESIFT_TOKEN": TOKEN, "XDG_STATE_HOME": str(folder), **variables}
+        self.variables = {"FACESIFT_TOKEN": TOKEN, "XDG_STATE_HOME": str(folder), **variables}
 
     def __enter__(self):
         self.start()
@@ -44,8 +45,11 @@ class Served:
 
     def start(self):
         with self.log.open("w") as log:
-            self.process = psutil.Popen(self._command, env=os.environ | self._variables, stderr=log)
-        wait_for(lambda: "serving" in self.log.read_text() or self.process.poll() is not None)
+            self.process = psutil.Popen(self._command, env=os.environ | self.variables, stderr=log)
+        wait_for(
+            lambda: "serving" in self.log.read_text() or self.process.poll() is not None,
+            self._start_s,
+        )
         assert self.process.poll() is None, self.log.read_text()
 
     def kill(self):

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 
 from facesift.core.records import Result, Status, Video
-from tests.support.browser import chromium, show
+from tests.support.browser import start_browser
 from tests.support.outputs import card_of, commit, facesift
 
 MARKUP = "<img src=x onerror=alert(1)></script>"
@@ -34,12 +34,12 @@ def test_the_table_has_it_under_the_videos_row(dest):
 
 def test_the_page_shows_it_as_text_and_not_in_the_blind_sample(dest, tmp_path):
     facesift("report", dest, "--output", tmp_path / "report.html", "--top", 0, "--random", 2)
-    with chromium() as browser:
-        page = show(browser.new_page(), tmp_path / "report.html")
-        assert page.inner_text("#detail .provenance") == SENTENCE
-        assert page.locator("#videos .provenance").count() == 1
-        assert page.text_content("#unscored-videos .cause") == SENTENCE
-        assert page.locator("img[src=x]").count() == 0
+    with start_browser() as browser, browser.page() as page:
+        page.open(tmp_path / "report.html", ready="body.ready")
+        assert page.text("#detail .provenance") == SENTENCE
+        assert page.count("#videos .provenance") == 1
+        assert page.texts("#unscored-videos .cause") == [SENTENCE]
+        assert page.count("img[src=x]") == 0
         page.click("#show-sample")
-        page.locator("#videos li").filter(has_text="marked.mp4").click()
-        assert page.locator(".provenance").count() == 0
+        page.click("#videos li", "marked.mp4")
+        assert page.count(".provenance") == 0

@@ -4,6 +4,7 @@ import base64
 import csv
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -50,7 +51,8 @@ def folder(tmp_path_factory):
     pair = scene(320, 160, ("astronaut", 0, 0, 160), ("hopper", 160, 0, 160))
     write_clip(videos / "pair.mp4", [pair] * 4 + [plant(pair, 240, 52, 7)] * 2 + [pair] * 2, rate=1)
     for name in (MARKUP, "=1+1.mp4", "changed.mp4", "gone.mp4"):
-        write_clip(videos / name, [pair[:, :160]] * 2)
+        with write_clip(videos / name, [pair[:, :160]] * 2).open("ab") as file:
+            file.write(b"\0\0\0\x0cfree" + name[:4].encode())  # so that they are not copies
     write_clip(videos / "no-face.mp4", [scene(64, 64)])
     (videos / "<b>empty.mp4").touch()
     model = write_planted_bundle(folder / "planted")
@@ -201,6 +203,27 @@ def test_loading_replaces_no_mark_and_takes_no_part_of_a_wrong_file(page, many, 
         (tmp_path / "l.csv").write_bytes(content)
         assert said in load(page, tmp_path / "l.csv")
     assert page.texts("#videos .tag") == ["fake", "real"]
+
+
+def test_named_videos_are_all_that_a_page_holds(page, folder, tmp_path):
+    dest = shutil.copytree(folder / "out", tmp_path / "out")
+    report(page, dest, "in/=1+1.MP4", folder / "in/no-face.mp4")
+    assert (names(page), names(page, "#unscored")) == (["=1+1.mp4"], ["no-face.mp4"])
+    assert page.count(".faces img") > 0
+    with pytest.raises(FacesiftError, match="is named 'nowhere'"):
+        report(page, dest, "pair", "nowhere")
+    with pytest.raises(FacesiftError, match="leave out --random"):
+        report(page, dest, "pair", "--random", 5)
+
+
+def test_copies_are_ranked_once_with_their_count(page, tmp_path):
+    result = Result(status=Status.SCORED, score=0.5, duration_s=1)
+    hashes = {"/a/same.mp4": "1", "/b/same.mp4": "1", "/other.mp4": "2"}
+    rows = [(Video(uri, "1-1"), replace(result, sha256=each)) for uri, each in hashes.items()]
+    report(page, dest := commit(tmp_path / "out", card_of("m"), rows), "--random", 3)
+    assert (names(page), page.texts("#videos .tag")) == (["same.mp4", "other.mp4"], ["2 copies"])
+    with pytest.raises(FacesiftError, match="2 videos are named 'same'"):
+        report(page, dest, "same")
 
 
 def test_names_stay_text_in_the_page_and_the_labels(page, tmp_path):

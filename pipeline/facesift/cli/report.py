@@ -8,6 +8,7 @@ import typer
 
 from facesift.cli.result_options import MODEL_HELP, By, Dest, SettingsChoice
 from facesift.cli.terminal import say
+from facesift.core.errors import FacesiftError
 from facesift.core.settings import check_timeout
 from facesift.results.measures import Measure
 
@@ -19,6 +20,12 @@ def report(
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="FILE.html", help="The page to write.")
     ],
+    videos: Annotated[
+        list[str] | None,
+        typer.Argument(
+            metavar="[VIDEO]...", help="Only these, each by its path or the end of that."
+        ),
+    ] = None,
     top: Annotated[
         int,
         typer.Option(
@@ -57,7 +64,13 @@ def report(
     from facesift.web.report.report import Options, write_report
 
     check_timeout(timeout)
+    if videos and (random or len(videos) > _MOST_PICTURED):
+        raise FacesiftError(
+            f"A page of named videos holds up to {_MOST_PICTURED:,}, and no random sample; name "
+            "fewer, or leave out --random."
+        )
     options = Options(
+        videos=videos or [],
         top=top,
         random=random,
         seed=seed,

@@ -1,43 +1,29 @@
 """An output's current rows in SQLite, so that a server answers as fast of a million as of ten."""
 
-import logging
 import sqlite3
 import threading
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from itertools import repeat
 from typing import Any
 
 import pyarrow as pa
 
 from facesift.core.errors import FacesiftError
-from facesift.results import export, schema
-from facesift.results.parts import part_names, read_parts
+from facesift.results import schema
+from facesift.results.copies import COPY_COLUMNS, content_of
 from facesift.results.thresholds import Thresholds
 from facesift.storage.store import Store
+from facesift.web import index_tables as tables
+from facesift.web.following import Follower
 
 Row = dict[str, Any]
+Values = Sequence[Any] | Mapping[str, Any]
 
-_REFRESH_S = 3
 _ROWS_AT_ONCE = 2000  # so that a large file keeps no request waiting
-_NAMES = schema.VIDEOS.names
-_COLUMNS = ", ".join(_NAMES)
-_TABLES = f"""
-    PRAGMA journal_mode = OFF;
-    PRAGMA cache_size = -64000;
-    CREATE TABLE videos (id INTEGER PRIMARY KEY, {_COLUMNS}, file);
-    CREATE UNIQUE INDEX by_uri ON videos (uri, model_hash, settings_id);
-    CREATE INDEX by_score ON videos (model_hash, settings_id, score DESC, uri);
-    CREATE INDEX by_status ON videos (model_hash, settings_id, status, score DESC, uri);
-    CREATE INDEX by_result ON videos (result_id);
-    CREATE INDEX by_content ON videos (sha256);
-    CREATE INDEX by_file ON videos (file);
-"""
-# An equal row has been moved by a compaction, and takes the name of its new file.
-_ADD = f"""
-    INSERT INTO videos ({_COLUMNS}, file) VALUES ({"?, " * len(_NAMES)} ?)
-    ON CONFLICT DO UPDATE SET {", ".join(f"{n} = excluded.{n}" for n in (*_NAMES, "file"))}
-    WHERE (excluded.committed_at, excluded.result_id) >= (committed_at, result_id)
-"""
+_EPOCH = datetime.fromtimestamp(0, UTC)
 # As SQLite holds them.
 _STORED = pa.schema(
     field.with_type(pa.int64())
@@ -45,8 +31,12 @@ _STORED = pa.schema(
     else field
     for field in schema.VIDEOS
 )
+_NEXT_FOR_SEARCH = f"SELECT place FROM not_in_search ORDER BY place LIMIT {_ROWS_AT_ONCE}"
 
-_log = logging.getLogger("facesift")
+
+def folded(text: str) -> str:
+    """As a search compares it."""
+    return unicodedata.normalize("NFKC", text).casefold()
 
 
 class ResultIndex:
@@ -54,23 +44,42 @@ class ResultIndex:
 
     def __init__(self, store: Store) -> None:
         self.store, self.thresholds = store, Thresholds(store)
+        self.after_removal: Callable[[], None] = lambda: None
         self._database = sqlite3.connect("", check_same_thread=False)
-        self._database.executescript(_TABLES)
-        self._lock, self._refreshing = threading.Lock(), threading.Lock()
-        self._files: dict[str, int] = {}
-        self._files_seen = 0
-        self._closed = threading.Event()
-        self.problem: str | None = None  # why it is out of date
+        self._database.executescript(tables.TABLES)
+        self._lock = threading.Lock()
+        self._runs: dict[tuple[str, ...], int] = {}
+        self._follower = Follower(
+            store, schema.VIDEOS_FOLDER, schema.VIDEOS, self._insert, self._delete
+        )
+        self.add, self.refresh = self._follower.add, self._follower.refresh
         self.refresh()
-        threading.Thread(target=self._follow, daemon=True).start()
-
-    def select(self, clauses: str, values: Sequence[Any] = ()) -> list[Row]:
-        """Rows as the exports have them. `clauses` follow FROM, and hold no user's text."""
         with self.database() as database:
-            found = database.execute(f"SELECT {_COLUMNS} FROM videos {clauses}", values).fetchall()
-        stored = pa.Table.from_pylist([dict(zip(_NAMES, r, strict=True)) for r in found], _STORED)
-        rows = export.iterate(stored.cast(schema.VIDEOS))
-        return [row | {"flagged": self.thresholds.is_flagged(row)} for row in rows]
+            database.executescript(tables.INDEXES)
+        self._follower.start()
+
+    @property
+    def problem(self) -> str | None:
+        """Why it is out of date."""
+        return self._follower.problem
+
+    def select(self, clauses: str, values: Values = (), **more: str) -> list[Row]:
+        """Rows as the exports have them. `clauses` follow FROM, and hold no user's text.
+
+        `more` names further columns, each by its SQL.
+        """
+        columns = {name: f"videos.{name}" for name in schema.VIDEOS.names} | more
+        found = self.query(f"SELECT {', '.join(columns.values())} FROM videos {clauses}", values)
+        rows = [dict(zip(columns, row, strict=True)) for row in found]
+        for row in rows:
+            row["committed_at"] = (_EPOCH + timedelta(microseconds=row["committed_at"])).isoformat()
+            row["partial"] = None if row["partial"] is None else bool(row["partial"])
+            row["flagged"] = self.thresholds.is_flagged(row)
+        return rows
+
+    def query(self, statement: str, values: Values = ()) -> list[Any]:
+        with self.database() as database:
+            return database.execute(statement, values).fetchall()
 
     @contextmanager
     def database(self) -> Iterator[sqlite3.Connection]:
@@ -83,39 +92,39 @@ class ResultIndex:
                     "some space there or set TMPDIR."
                 ) from error
 
-    def add(self, rows: pa.Table, name: str) -> None:
-        with self._lock:
-            self._files_seen += 1
-            file = self._files_seen
-        for batch in rows.cast(_STORED).to_batches(_ROWS_AT_ONCE):
-            columns = [column.to_pylist() for column in batch.columns]
-            with self.database() as database:
-                database.executemany(_ADD, zip(*columns, [file] * len(batch), strict=True))
-        self._files[name] = file
-
-    def refresh(self) -> None:
-        with self._refreshing:
-            known, is_whole = set(self._files), True
-            names = part_names(self.store, schema.VIDEOS_FOLDER)
-            new = [name for name in names if name not in self._files]
-            for name, rows in read_parts(self.store, schema.VIDEOS_FOLDER, new, schema.VIDEOS):
-                if rows is None:
-                    is_whole = False  # its rows are in a file that is newer than our listing
-                else:
-                    self.add(rows, name)
-            for name in known.difference(names) if is_whole else ():
-                with self.database() as database:
-                    database.execute("DELETE FROM videos WHERE file = ?", [self._files.pop(name)])
+    def extend_search(self) -> bool:
+        """Takes a few more rows into the search table, and says whether it now has all."""
+        with self.database() as database:
+            database.execute(
+                f"""INSERT INTO search (rowid, name)
+                SELECT place, coalesce(folded, uri) || '  ' FROM rows
+                WHERE place IN ({_NEXT_FOR_SEARCH}) ORDER BY place"""
+            )
+            database.execute(f"DELETE FROM not_in_search WHERE place IN ({_NEXT_FOR_SEARCH})")
+            database.commit()
+            return not database.execute("SELECT 1 FROM not_in_search").fetchone()
 
     def close(self) -> None:
-        self._closed.set()
+        self._follower.close()
 
-    def _follow(self) -> None:
-        while not self._closed.wait(_REFRESH_S + len(self._files) / 1000):
-            try:
-                self.refresh()
-                self.problem = None
-            except FacesiftError as error:
-                if self.problem != str(error):
-                    _log.error("%s", error)
-                self.problem = str(error)
+    def _insert(self, rows: pa.Table, name: str) -> None:
+        file = hash(name)
+        for batch in rows.cast(_STORED).to_batches(_ROWS_AT_ONCE):
+            held = batch.to_pydict()
+            contents = map(hash, map(content_of, *(held[each] for each in COPY_COLUMNS)))
+            names = [None if (plain := folded(uri)) == uri else plain for uri in held["uri"]]
+            with self.database() as database:
+                runs = [*map(self._run, *(held[each] for each in tables.OF_THE_RUN))]
+                own = (held[each] for each in tables.OF_THE_ROW)
+                database.executemany(tables.ADD, zip(*own, runs, contents, names, repeat(file)))
+
+    def _run(self, model_hash: str, settings_id: str, settings: str) -> int:
+        if (key := (model_hash, settings_id)) not in self._runs:
+            self._runs[key] = number = len(self._runs)
+            self._database.execute("INSERT INTO runs VALUES (?, ?, ?, ?)", [number, *key, settings])
+        return self._runs[key]
+
+    def _delete(self, names: set[str]) -> None:
+        for name in names:
+            self.query("DELETE FROM rows WHERE file = ?", [hash(name)])
+        self.after_removal()

@@ -20,6 +20,8 @@ from facesift.core.errors import FacesiftError
 from facesift.jobs.options import JobOptions
 from facesift.web.api import operations, results, screening, shapes
 from facesift.web.auth import require_token
+from facesift.web.review.desk import Desk
+from facesift.web.review.routes import PageHeaders, review_router
 from facesift.web.site import ServerOptions, Site
 
 
@@ -43,7 +45,7 @@ def serve(
 ) -> None:
     """Until SIGTERM or Ctrl-C. Requests and videos that are in hand are finished first."""
     with ExitStack() as stack:
-        app = new_application(Site(options, job_options, stack))
+        app = new_application(Desk(Site(options, job_options, stack), stack))
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
         # uvicorn raises the signal again after its drain, and this is how a server is meant to end.
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -53,22 +55,24 @@ def serve(
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-def new_application(site: Site) -> FastAPI:
+def new_application(desk: Desk) -> FastAPI:
     app = FastAPIOffline(
         title="facesift",
         version=metadata.version("facesift"),
         description="A score ranks a file for review and proves nothing.",
         redoc_url=None,
     )
-    app.state.site = site
+    app.state.site, app.state.desk = desk.site, desk
     for router in (screening.router, results.router):
         app.include_router(
             router, dependencies=[Depends(require_token)], responses=shapes.problems(401, 422, 503)
         )
     app.include_router(operations.router)
+    app.include_router(review_router, include_in_schema=False)
     for kind in (FacesiftError, ClientDisconnect, RequestValidationError):
         app.add_exception_handler(kind, _explain)
-    app.add_middleware(_Counting, site=site)
+    app.add_middleware(PageHeaders)
+    app.add_middleware(_Counting, site=desk.site)
     return app
 
 

@@ -1,11 +1,10 @@
 """The review report: one page for one model and settings."""
 
-import json
 import os
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -16,6 +15,7 @@ import pyarrow.compute as pc
 
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Indices, Status
+from facesift.evaluation.matching import find_videos
 from facesift.results.calibrations import flags, read_calibrations
 from facesift.results.cards import read_card
 from facesift.results.measures import Measure
@@ -23,16 +23,24 @@ from facesift.results.reader import faces_of, open_results
 from facesift.results.runs import Run, read_runs
 from facesift.storage.files import replacing
 from facesift.storage.store import Store
+from facesift.web.rendering import Template
 from facesift.web.report.details import Detail, detail_of
 from facesift.web.report.listing import MOST_LISTED, Listing
 from facesift.web.report.pictures import take_pictures
-from facesift.web.report.rendering import render
 from facesift.web.report.rereading import Rereader
 from facesift.web.report.weights import run_and_weights
+
+_PAGE = Template(
+    Path(__file__).with_name("page"),
+    "report.html",
+    assets=("report.css", "csv.js", "marks.js", "paging.js", "main.js"),
+    may_load="img-src data:",
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
+    videos: list[str]  # if any are named, the page holds no others
     top: int
     random: int
     seed: int
@@ -58,9 +66,13 @@ def write_report(
     store = open_results(dest)
     runs = read_runs(store)
     run, model = run_and_weights(runs, options.model, options.settings, options.triton)
+    others = [other for other in runs if other is not run]
+    if options.videos:
+        run = _only_named(run, options.videos)
+        options, others = replace(options, top=len(run.rows)), []
     calibration = read_calibrations(store).get(run.key)
     flagged = flags(run, calibration)
-    listing = Listing(run, flagged, options.random, options.seed)
+    listing = Listing(run, flagged, options.random, options.seed, each_copy=bool(options.videos))
 
     details = _details(store, run, listing.leading(options.top))
     requests = [detail.request for detail in details.values()]
@@ -73,15 +85,14 @@ def write_report(
             shown[place] = detail.with_pictures(pictures)
             on_progress(len(shown), len(details))
 
-    notes = _notes(run, runs, listing, shown, has_weights=model is not None)
+    notes = _notes(run, others, listing, shown, has_weights=model is not None)
     by = options.by if options.by in listing.orders else Measure.SCORE
     statuses = Counter(run.rows["status"].to_pylist())
     card = read_card(store, run.model_hash) or (model.card if model else None)
-    page = render(
+    page, _ = _PAGE.render(
         run=run,
         dest=store.location(),
         card=card,
-        settings={name: value for name, value in json.loads(run.settings).items() if value},
         written=datetime.now(UTC),
         screened=pc.max(run.rows["committed_at"]).as_py(),
         scored=statuses.pop(Status.SCORED, 0),
@@ -116,6 +127,21 @@ def _check_output(output: Path) -> None:
         )
 
 
+def _only_named(run: Run, names: list[str]) -> Run:
+    found = find_videos(names, run.rows["uri"].to_pylist())
+    for name, places in zip(names, found, strict=True):
+        if not places:
+            raise FacesiftError(
+                f"No video of {run.title} is named {name!r}; give its path as `facesift results` "
+                "lists it, or the end of that."
+            )
+        if len(places) > 1:
+            raise FacesiftError(
+                f"{len(places):,} videos are named {name!r}; give more of the path."
+            )
+    return replace(run, rows=run.rows.take(sorted({place for (place,) in found})))
+
+
 def _details(store: Store, run: Run, places: Indices) -> dict[int, Detail]:
     rows = run.rows.take(places)
     faces = faces_of(store, rows).sort_by([("result_id", "ascending"), ("time_s", "ascending")])
@@ -132,17 +158,15 @@ def _details(store: Store, run: Run, places: Indices) -> dict[int, Detail]:
 
 def _notes(
     run: Run,
-    runs: list[Run],
+    others: list[Run],
     listing: Listing,
     shown: dict[int, dict[str, Any]],
     *,
     has_weights: bool,
 ) -> list[str]:
     notes = []
-    if others := [
-        f"{other.title} ({len(other.rows):,} videos)" for other in runs if other is not run
-    ]:
-        notes.append(f"Not on this page; choose with --model or --settings: {'; '.join(others)}.")
+    if titles := [f"{other.title} ({len(other.rows):,} videos)" for other in others]:
+        notes.append(f"Not on this page; choose with --model or --settings: {'; '.join(titles)}.")
     if run.without_peak:
         notes.append(
             f"Videos screened before facesift measured peaks: {run.without_peak:,}. "

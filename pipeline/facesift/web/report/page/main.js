@@ -7,7 +7,6 @@ async function unpack(base64) {
   return new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).json();
 }
 
-const data = JSON.parse($("data").textContent);
 const { scored, ranks, unscored } = await unpack($("packed").textContent);
 const fileAt = (place) => ({ uri: scored.uri[place], version: scored.version[place] });
 const marks = new Marks(data.dest, data.sample.map(fileAt), draw);
@@ -32,6 +31,7 @@ const FILTERS = {
 function rankedQueue() {
   const [rank, value] = [ranks[$("by").value], values()];
   return matching(scored.uri, [...rank.keys()], $("search").value)
+    .filter((place) => rank[place] > 0) // a copy is here only for the sample
     .filter(FILTERS[$("only").value])
     .filter((place) => state.lowest === null || value[place] >= state.lowest)
     .sort((one, other) => rank[one] - rank[other]);
@@ -68,7 +68,7 @@ function draw() {
       video: videoAt(place),
       number: sampling ? first + offset + 1 : ranks[$("by").value][place],
       value: sampling ? null : values()[place],
-      mark: markAt(place),
+      label: markAt(place)?.label,
       chosen: first + offset === at,
       onclick: () => {
         choose(first + offset);
@@ -76,40 +76,36 @@ function draw() {
       },
     }),
   );
-  $("videos").replaceChildren(...rows);
-  keepInView($("videos"), rows[at - first]);
+  drawRows(rows, rows[at - first]);
   pager($("videos-pager"), first, queue.length, choose);
-  drawDetail(queue[at]);
+  drawChosen(queue[at]);
   drawProgress();
 }
 
-// Not scrollIntoView, which would move the whole page too.
-function keepInView(list, row) {
-  if (!row) return;
-  const lowest = row.offsetTop + 2 * row.offsetHeight - list.clientHeight;
-  list.scrollTop = Math.min(Math.max(list.scrollTop, lowest), row.offsetTop);
+function drawChosen(place) {
+  const video = place === undefined ? undefined : videoAt(place);
+  const detail = data.details[place];
+  $("unpictured").hidden = Boolean(detail);
+  drawDetail({
+    video,
+    detail,
+    label: video && markAt(place)?.label,
+    blind: state.sampling,
+    heat: state.heat,
+    canUndo: changes.length > 0,
+    realQuantiles: data.realQuantiles,
+    // It would play another video than the one that was scored, and that a mark is for.
+    link: video && !detail?.changed && videoLink(video),
+    actions,
+  });
 }
 
-function drawDetail(place) {
-  if (place === undefined) {
-    $("detail").replaceChildren(make("p", { className: "quiet" }, "No video to show."));
-    return;
-  }
-  // Not on a button that changes a label, which Enter or Space would press for the next video.
-  const focused = ["overlay", "previous", "next"].find((name) => document.activeElement.matches(`.${name}`));
-  $("detail").replaceChildren(
-    ...detailPanel({
-      video: videoAt(place),
-      detail: data.details[place],
-      realQuantiles: data.realQuantiles,
-      mark: markAt(place),
-      blind: state.sampling,
-      heat: state.heat,
-      canUndo: changes.length > 0,
-      actions,
-    }),
-  );
-  if (focused) $("detail").querySelector(`.${focused}`)?.focus({ preventScroll: true });
+// A browser cannot open an object in S3.
+function videoLink(video) {
+  if (!video.uri.startsWith("/") || video.uri.startsWith("//")) return null;
+  const path = video.uri.split("/").map(encodeURIComponent).join("/");
+  const href = `file://${path}#t=${state.sampling ? 0 : (video.peak_start_s ?? 0)}`;
+  return make("a", { href, target: "_blank", rel: "noreferrer" }, isStill(video) ? "Open picture" : "Play video");
 }
 
 function drawProgress() {
@@ -165,36 +161,8 @@ const actions = {
   },
 };
 
-const KEYS = {
-  j: () => actions.move(1),
-  k: () => actions.move(-1),
-  arrowright: () => actions.move(1),
-  arrowleft: () => actions.move(-1),
-  r: () => actions.mark("real"),
-  f: () => actions.mark("fake"),
-  u: actions.unmark,
-  z: actions.undo,
-  h: actions.toggleHeat,
-  "/": () => $("search").select(),
-};
-
-addEventListener("keydown", (event) => {
-  const key = event.key.toLowerCase();
-  const isUndo = key === "z" && !event.shiftKey;
-  if (event.altKey || ((event.ctrlKey || event.metaKey) && !isUndo)) return;
-  if (event.target.matches("input, select, option")) {
-    // Firefox would empty the search too.
-    if (key === "escape") event.preventDefault();
-    if (key === "enter" || key === "escape") document.activeElement.blur();
-    return;
-  }
-  if (!Object.hasOwn(KEYS, key) || (!state.queue.length && !"/z".includes(key))) return;
-  event.preventDefault();
-  // A key held down must not change the labels of videos that nobody saw.
-  if (event.repeat && "rfz".includes(key)) return;
-  KEYS[key]();
-  $("detail").scrollIntoView({ block: "nearest" });
-});
+connectButtons(actions);
+connectKeys(actions, () => state.queue.length > 0);
 addEventListener("beforeunload", (event) => {
   if (state.unsaved && !marks.kept) event.preventDefault();
 });

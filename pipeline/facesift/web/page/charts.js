@@ -28,10 +28,11 @@ function histogram(counts, threshold, chosen, onChoose) {
   return [...bars, line, scale].filter(Boolean);
 }
 
-function timeline(track, video, faces) {
+// Where `actions` can seek or choose a person, a click does.
+function timeline(track, video, detail, { seek, choosePerson }) {
   const along = (seconds) => percent(seconds / (video.duration_s || 1));
   const isPeak = track.track === video.peak_track;
-  const bars = track.bars.map(([time, score]) => {
+  const bars = (track.bars ?? []).map(([time, score]) => {
     const inPeak = isPeak && time >= video.peak_start_s && time <= video.peak_end_s;
     return make("i", {
       className: inPeak ? "in-peak" : "",
@@ -41,17 +42,19 @@ function timeline(track, video, faces) {
   });
   const width = along(video.peak_end_s - video.peak_start_s);
   const band = isPeak && make("div", { className: "band", style: { left: along(video.peak_start_s), width } });
-  const face = faces.find((each) => each.track === track.track);
-  return make(
-    "div",
-    { className: "track" },
+  const lane = !isStill(video) && make("div", { className: "lane" }, band, ...bars);
+  if (lane && seek) {
+    lane.onclick = ({ clientX }) =>
+      seek(((clientX - lane.getBoundingClientRect().left) / lane.clientWidth) * video.duration_s);
+  }
+  const face = (detail.portraits ?? detail.faces).find((each) => each.track === track.track);
+  const remark = video.peak_score === null ? counted(track.faces, "face") : `peak ${track.peak?.toFixed(2)}`;
+  const choice = { onclick: () => choosePerson(track.track), ariaPressed: String(detail.person === track.track) };
+  const person = make(
+    choosePerson ? "button" : "div",
+    { className: "person", ...(choosePerson && { ...choice, title: "Show this person's faces (P)" }) },
     face ? make("img", { src: face.image, alt: "" }) : span("faceless"),
-    make(
-      "div",
-      { className: "who" },
-      make("b", {}, `Track ${track.track}`),
-      span("quiet", video.peak_score === null ? counted(track.faces, "face") : `peak ${track.peak.toFixed(2)}`),
-    ),
-    make("div", { className: "lane" }, band, ...bars),
+    span("who", make("b", {}, `Track ${track.track}`), track.bars && span("quiet", remark)),
   );
+  return make("div", { className: "track" }, person, lane);
 }

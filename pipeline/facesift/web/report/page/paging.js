@@ -11,24 +11,6 @@ function pager(element, first, total, goTo) {
   element.replaceChildren(span("quiet", place), ...steps);
 }
 
-function videoRow({ video, number, value, mark, chosen, onclick }) {
-  const meter = value !== null && make("i", { style: { width: percent(value) } });
-  return make(
-    "li",
-    { onclick, ariaCurrent: String(chosen) },
-    span("rank", thousands(number)),
-    span("file", ...nameAndFolder(video.uri)),
-    span(
-      "tags",
-      value !== null && video.flagged && span("tag flagged", "flagged"),
-      value !== null && video.provenance && span("tag provenance", "provenance"),
-      video.partial && span("tag damaged", "damaged"),
-    ),
-    mark && span(`tag ${mark.label}`, mark.label),
-    meter && span("value", value.toFixed(3), span("meter", meter)),
-  );
-}
-
 function matching(uris, places, wanted) {
   const plain = (text) => text.normalize().toLowerCase();
   const part = plain(wanted.trim());

@@ -1,0 +1,135 @@
+"""How long the review pages' queue and search take to answer, on a thousand rows and on many.
+
+The rows are made up. A tenth are unscored, a twentieth are copies, and the top 100 are labelled.
+Times are the server's CPU time for one answer over HTTP. On Linux, from the repository's root:
+python -m benchmarks.review_pages [ROWS]
+"""
+
+import sys
+import tempfile
+import time
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from facesift.results import schema
+from facesift.results.parts import read_table, write_part
+from facesift.storage.store import open_store
+from tests.support.bundles import write_bundle
+from tests.support.outputs import write_scores
+from tests.support.reviewers import Reviewer
+from tests.support.server import Served
+
+ROWS_PER_FILE = 50_000  # as `compact` leaves them
+LABELLED, REPEATS = 100, 30
+
+
+def hexes(rng, count, size):
+    text = rng.bytes(count * size).hex()
+    return [text[at : at + 2 * size] for at in range(0, len(text), 2 * size)]
+
+
+def write_results(dest, count):
+    """Returns the uri of a scored video, and of an unscored one."""
+    store, rng = open_store(write_scores(dest, {"/first.mp4": 0.5})), np.random.default_rng(0)
+    (like,) = read_table(store, schema.VIDEOS_FOLDER, schema.VIDEOS)
+    for _ in range(max(1, count // ROWS_PER_FILE)):
+        size = min(count, ROWS_PER_FILE)
+        scores, unscored = 0.9 * rng.beta(1.2, 6, size), rng.random(size) < 0.1
+        # A folder that holds only low scores is the worst case for a search in order of rank.
+        folders = np.where(scores < 0.05, "verified", "uploads")
+        places = zip(folders, rng.integers(1, 13, size), hexes(rng, size, 16), strict=True)
+        uris = [f"/mnt/{top}/2026/{month:02}/{name}/original.mp4" for top, month, name in places]
+        contents = np.where(rng.random(size) < 0.05, rng.integers(0, size, size), range(size))
+        own = {
+            "result_id": hexes(rng, size, 16),
+            "uri": uris,
+            "version": [f"1000000-{each}" for each in hexes(rng, size, 10)],
+            "sha256": pa.array(hexes(rng, size, 32)).take(contents),
+            "status": np.where(unscored, "no_face", "scored"),
+            "score": pa.array(scores, mask=unscored),
+            "peak_score": pa.array(scores + (0.9 - scores) * rng.beta(1, 30, size), mask=unscored),
+        }
+        same = like.take(np.zeros(size, int))
+        rows = pa.table(
+            {name: own.get(name, same[name]) for name in same.column_names}, like.schema
+        )
+        write_part(store, schema.VIDEOS_FOLDER, datetime.now(UTC), rows)
+    return uris[unscored.argmin()], uris[unscored.argmax()]
+
+
+def questions(scored, unscored):
+    searches = {
+        "one video, by a part of its name": scored.split("/")[-2][4:14],
+        "one video, by its whole path": scored,
+        "one unscored video": unscored.split("/")[-2],
+        "a word in every name": "original",
+        "a month": "2026/03/",
+        "a folder of low scores": "verified",
+        "two common words": "verified 2026/03/",
+        "a word in no name": "holiday",
+        "two letters, in no name": "zq",
+        "one letter, in every name": "a",
+    }
+    return {
+        "queue": {},
+        "queue, by mean": {"by": "score"},
+        "queue, from a low score": {"highest": 0.1},
+        "queue, unscored": {"show": "unscored"},
+        "queue, labelled fake": {"show": "fake"},
+        **{f"search: {name}": {"show": "all", "search": text} for name, text in searches.items()},
+        "search: a common word, unscored": {"show": "unscored", "search": "original"},
+    }
+
+
+def cpu_s(server):
+    return sum(server.process.cpu_times()[:2])
+
+
+def wait_until_idle(server):
+    before = -1
+    while (now := cpu_s(server)) - before > 0.05:
+        before = now
+        time.sleep(3)
+
+
+def index_bytes(server):
+    files = Path(f"/proc/{server.process.pid}/fd").iterdir()
+    return sum(file.stat().st_size for file in files if "etilqs" in str(file.readlink()))
+
+
+def measure(folder, count):
+    names = write_results(folder / "out", count)
+    with Served(folder, write_bundle(folder / "model"), "--workers", 1, start_s=1800) as server:
+        started_s = cpu_s(server)
+        wait_until_idle(server)
+        print(
+            f"{count:,} rows: serves after {started_s:.0f} s of CPU, has its search table after "
+            f"{cpu_s(server):.0f} s; {index_bytes(server) / 1e6:.0f} MB on disk, "
+            f"{server.process.memory_info().rss / 1e6:.0f} MB in memory"
+        )
+        reviewer, times = Reviewer(server, "bench"), {}
+        for _ in range(LABELLED // 50):
+            for video in reviewer.queue():
+                reviewer.label(video, "fake")
+        for name, query in questions(*names).items():
+            found, before = len(reviewer.queue(**query)), cpu_s(server)
+            for _ in range(REPEATS):
+                reviewer.queue(**query)
+            times[name] = 1000 * (cpu_s(server) - before) / REPEATS, found
+    return times
+
+
+if __name__ == "__main__":
+    measured = []
+    for count in (1000, int(sys.argv[1]) if sys.argv[1:] else 1_000_000):
+        with tempfile.TemporaryDirectory() as name:
+            measured.append(measure(Path(name), count))
+    for name, (few_ms, few) in measured[0].items():
+        many_ms, many = measured[1][name]
+        print(
+            f"{name:42} {few_ms:5.1f} ms ({few:2} rows) {many_ms:6.1f} ms ({many:2} rows) "
+            f"{many_ms / few_ms:5.1f} times"
+        )

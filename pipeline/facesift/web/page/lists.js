@@ -1,0 +1,32 @@
+// The list of videos beside the chosen one. `value` is null where the score is hidden or missing.
+
+function videoRow({ video, number, value, label, chosen, onclick }) {
+  const meter = value !== null && make("i", { style: { width: percent(value) } });
+  const isBlind = value === null && video.score !== null;
+  return make(
+    "li",
+    { onclick, ariaCurrent: String(chosen) },
+    number && span("rank", thousands(number)),
+    span("file", ...nameAndFolder(video.uri)),
+    span(
+      "tags",
+      video.others?.length > 0 && span("tag held", `${visible(video.others.join(", "))} is here`),
+      !isBlind && video.flagged && span("tag flagged", "flagged"),
+      !isBlind && video.provenance && span("tag provenance", "provenance"),
+      video.copies > 1 && span("tag", copies(video)),
+      video.partial && span("tag damaged", "damaged"),
+      label && span(`tag ${label}`, label),
+    ),
+    meter && span("value", value.toFixed(3), span("meter", meter)),
+    video.score === null && span("tag damaged", video.status.replace("_", " ")),
+  );
+}
+
+// Not scrollIntoView, which would move the whole page too.
+function drawRows(rows, chosen) {
+  const list = $("videos");
+  list.replaceChildren(...rows);
+  if (!chosen) return;
+  const lowest = chosen.offsetTop + 2 * chosen.offsetHeight - list.clientHeight;
+  list.scrollTop = Math.min(Math.max(list.scrollTop, lowest), chosen.offsetTop);
+}

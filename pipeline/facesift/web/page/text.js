@@ -1,0 +1,39 @@
+// Building elements and wording numbers. Text only ever enters the page as text nodes.
+
+const $ = (id) => document.getElementById(id);
+const data = JSON.parse($("data").textContent);
+
+function make(tag, properties = {}, ...children) {
+  const { style, ...rest } = properties;
+  const element = Object.assign(document.createElement(tag), rest);
+  Object.assign(element.style, style);
+  element.append(...children.filter(Boolean));
+  return element;
+}
+
+const fill = (id, ...children) => $(id).replaceChildren(...children.flat().filter(Boolean));
+const span = (className, ...children) => make("span", { className }, ...children);
+const thousands = (number) => number.toLocaleString("en");
+const counted = (number, noun) => `${thousands(number)} ${noun}${number === 1 ? "" : "s"}`;
+const percent = (share) => `${100 * Math.min(1, Math.max(0, share))}%`;
+
+function clock(seconds) {
+  const tenths = Math.round(seconds * 10);
+  const minutes = Math.floor(tenths / 600);
+  const rest = ((tenths % 600) / 10).toFixed(1).padStart(4, "0");
+  if (minutes < 60) return `${minutes}:${rest}`;
+  return `${Math.floor(minutes / 60)}:${String(minutes % 60).padStart(2, "0")}:${rest}`;
+}
+
+// A name must not be able to hide or reverse a part of itself.
+function visible(text) {
+  const escape = (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`;
+  return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, escape);
+}
+
+const nameOf = (uri) => uri.slice(uri.lastIndexOf("/") + 1);
+
+function nameAndFolder(uri) {
+  const folder = uri.startsWith("upload://") ? "uploaded" : uri.slice(0, uri.lastIndexOf("/") + 1);
+  return [span("name", visible(nameOf(uri))), span("folder", visible(folder))];
+}

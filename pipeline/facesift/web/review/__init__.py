@@ -1,0 +1,1 @@
+"""The review pages of `facesift serve`."""

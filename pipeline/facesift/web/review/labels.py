@@ -1,0 +1,147 @@
+"""What reviewers have said of videos. Entries are only ever added, each to the output at once."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict, dataclass, fields, replace
+from datetime import UTC, datetime, timedelta
+from enum import StrEnum
+from operator import attrgetter
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from facesift.results import schema
+from facesift.results.copies import content_of
+from facesift.results.parts import write_part
+from facesift.storage.store import Store
+from facesift.web.following import Follower
+
+Label = Literal["real", "fake"]
+Verdict = Label | Literal["disputed"] | None
+
+
+class Action(StrEnum):
+    LABEL = "label"
+    SETTLE = "settle"  # a label that sets aside those before it, whoever gave them
+    UNMARK = "unmark"
+    NOTE = "note"
+    UNDO = "undo"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """Each field is a column of the table."""
+
+    entry_id: str
+    uri: str
+    version: str
+    sha256: str | None
+    reviewer: str
+    committed_at: datetime
+    action: str
+    label: Label | None = None
+    drawn: str | None = None  # the list that it was given in: random or rank
+    note: str | None = None
+    undoes: str | None = None
+
+
+_COLUMNS = pa.schema(
+    {each.name: pa.string() for each in fields(Entry)}
+    | {"committed_at": pa.timestamp("us", "UTC")},
+    schema.VIDEOS.metadata,
+)
+
+
+class History:
+    """Of one version of a video, and of its copies."""
+
+    def __init__(self, entries: Iterable[Entry]) -> None:
+        self.entries = sorted(set(entries), key=attrgetter("committed_at", "entry_id"))
+        self.undone = {entry.undoes for entry in self.entries}
+        self.labels: dict[str, Entry] = {}  # those that stand, by reviewer
+        self.notes: list[Entry] = []
+        for entry in self.entries:
+            if entry.entry_id in self.undone:
+                continue
+            if entry.action == Action.SETTLE:
+                self.labels.clear()
+            if entry.action == Action.UNMARK:
+                self.labels.pop(entry.reviewer, None)
+            elif entry.action == Action.NOTE:
+                self.notes.append(entry)
+            elif entry.label:
+                self.labels[entry.reviewer] = entry
+
+    @property
+    def verdict(self) -> Verdict:
+        given = {entry.label for entry in self.labels.values()}
+        return "disputed" if len(given) > 1 else next(iter(given), None)
+
+
+class LabelLog:
+    """It follows other servers on the same output, and `forget`."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._changing, self._writing = threading.Lock(), threading.Lock()
+        self._files: dict[str, list[Entry]] = {}
+        # Readers take no lock, so a change replaces a tuple or the whole dict.
+        self._by_video: dict[tuple[str, ...], tuple[Entry, ...]] = {}
+        self.follower = Follower(store, schema.LABELS_FOLDER, _COLUMNS, self._add, self._remove)
+
+    def history(self, uri: str, version: str, sha256: str | None) -> History:
+        known = self._by_video
+        return History(e for key in _keys(uri, version, sha256) for e in known.get(key, ()))
+
+    def of(self, row: Mapping[str, Any]) -> History:
+        return self.history(row["uri"], row["version"], row["sha256"])
+
+    def entries(self) -> list[Entry]:
+        with self._changing:
+            return [entry for entries in self._files.values() for entry in entries]
+
+    def histories(self) -> list[History]:
+        """Of each video that has any, once, the oldest first."""
+        videos = {(entry.uri, entry.version, entry.sha256) for entry in self.entries()}
+        found = (self.history(*video) for video in videos)
+        distinct = {tuple(history.entries): history for history in found if history.entries}
+        return sorted(distinct.values(), key=lambda history: history.entries[0].committed_at)
+
+    def save(self, entry: Entry) -> None:
+        """It is in the output when this returns. An entry that is sent again is saved once."""
+        with self._writing:
+            earlier = self.history(entry.uri, entry.version, entry.sha256).entries
+            if any(each.entry_id == entry.entry_id for each in earlier):
+                return
+            if earlier:  # the clock may have gone back
+                after = earlier[-1].committed_at + timedelta(microseconds=1)
+                entry = replace(entry, committed_at=max(entry.committed_at, after))
+            rows = pa.Table.from_pylist([asdict(entry)], _COLUMNS)
+            name = write_part(self._store, schema.LABELS_FOLDER, datetime.now(UTC), rows)
+            self.follower.add(rows, name)
+
+    def _add(self, rows: pa.Table, name: str) -> None:
+        entries = [Entry(**row) for row in rows.to_pylist()]
+        with self._changing:
+            self._files[name] = entries
+            for key, own in _by_video(entries).items():
+                self._by_video[key] = self._by_video.get(key, ()) + own
+
+    def _remove(self, names: set[str]) -> None:
+        with self._changing:
+            self._files = {name: each for name, each in self._files.items() if name not in names}
+            self._by_video = _by_video(e for entries in self._files.values() for e in entries)
+
+
+def _keys(uri: str, version: str, sha256: str | None) -> list[tuple[str, ...]]:
+    content = content_of(uri, version, sha256)
+    return [(uri, version)] if content == uri else [(uri, version), (content,)]
+
+
+def _by_video(entries: Iterable[Entry]) -> dict[tuple[str, ...], tuple[Entry, ...]]:
+    found = defaultdict(list)
+    for entry in entries:
+        for key in _keys(entry.uri, entry.version, entry.sha256):
+            found[key].append(entry)
+    return {key: tuple(own) for key, own in found.items()}

@@ -1,0 +1,72 @@
+// The page of videos that is on screen. `fetchPage(start)` gives its videos and the next start.
+
+class VideoList {
+  videos = [];
+  by = "peak";
+  #fetchPage;
+  #starts = [];
+  #next = null;
+
+  constructor(fetchPage) {
+    this.#fetchPage = fetchPage;
+  }
+
+  get hasBack() {
+    return this.#starts.length > 1;
+  }
+
+  get hasMore() {
+    return this.#next !== null;
+  }
+
+  first = () => this.#load([undefined]);
+  more = () => this.#load([...this.#starts, this.#next]);
+  back = () => this.#load(this.#starts.slice(0, -1));
+
+  // The list's own, which is put on top if the list has none.
+  include(video) {
+    const own = this.videos.find((each) => each.id === video.id);
+    if (!own) this.videos = [video, ...this.videos.slice(0, 99)];
+    return own ?? video;
+  }
+
+  after(video) {
+    return this.videos.slice(this.videos.indexOf(video) + 1);
+  }
+
+  // The first video after that one which nobody else has open, and which the server now holds for us.
+  async take(video, unlabelled) {
+    for (let rest = this.after(video); ; rest = this.videos) {
+      const { id } = await askFor("take", { json: { ids: rest.map((each) => each.id), unlabelled } });
+      if (id || !this.hasMore) return rest.find((each) => each.id === id);
+      await this.more();
+    }
+  }
+
+  draw(chosen, blind, onChoose) {
+    const valueOf = (video) => (this.by === "peak" ? (video.peak_score ?? video.score) : video.score);
+    const rows = this.videos.map((video) =>
+      videoRow({
+        video,
+        number: video.number,
+        value: blind ? null : valueOf(video),
+        label: video.verdict,
+        chosen: video === chosen,
+        onclick: () => onChoose(video),
+      }),
+    );
+    drawRows(rows, rows[this.videos.indexOf(chosen)]);
+    const isAll = !this.hasBack && !this.hasMore;
+    $("place").textContent = isAll ? counted(rows.length, "video") : `Page ${thousands(this.#starts.length)}`;
+    $("back").disabled = !this.hasBack;
+    $("more").disabled = !this.hasMore;
+    $("back").hidden = $("more").hidden = isAll;
+  }
+
+  async #load(starts) {
+    const { videos, next, by } = await this.#fetchPage(starts.at(-1));
+    Object.assign(this, { videos, by });
+    [this.#starts, this.#next] = [starts, next];
+    $("videos").scrollTop = 0;
+  }
+}

@@ -1,0 +1,17 @@
+// What every page does last.
+
+// Such a button asks the server for one thing, and the page then shows what became of it.
+for (const button of document.querySelectorAll("[data-post]")) {
+  button.onclick = () => postAndReload(button, button.dataset.post, { run: button.dataset.run ?? data.run });
+}
+if (data.reviewer) {
+  $("sign-out").onclick = async () => {
+    await ask("session", { method: "DELETE" });
+    location.reload();
+  };
+  $("run")?.addEventListener("change", ({ target }) => (location.search = `run=${target.value}`));
+  connectUploads();
+} else {
+  signIn().then(() => location.reload());
+}
+document.body.classList.add("ready");

@@ -1,0 +1,66 @@
+// Files that are dropped on any page, and the answer for each.
+
+let uploading = Promise.resolve();
+
+function connectUploads() {
+  for (const button of document.querySelectorAll(".choose-files")) button.onclick = () => $("files").click();
+  $("files").onchange = ({ target }) => {
+    checkFiles([...target.files]);
+    target.value = "";
+  };
+  $("close-answers").onclick = () => ($("answers").hidden = true);
+  // Chromium offers a face that is dragged within the page as a file.
+  addEventListener("dragstart", (event) => event.target.matches?.("img") && event.preventDefault());
+  addEventListener("dragover", (event) => {
+    if (!event.dataTransfer.types.includes("Files")) return;
+    event.preventDefault();
+    $("drop").hidden = false;
+  });
+  $("drop").ondragleave = $("drop").onclick = () => ($("drop").hidden = true);
+  addEventListener("drop", (event) => {
+    $("drop").hidden = true;
+    if (!event.dataTransfer.files.length) return;
+    event.preventDefault();
+    checkFiles([...event.dataTransfer.files]);
+  });
+}
+
+function checkFiles(files) {
+  $("answers").hidden = false;
+  $("answers").scrollIntoView({ block: "nearest" });
+  for (const file of files) {
+    const row = make("li");
+    const show = (...parts) => row.replaceChildren(span("name", visible(file.name)), ...parts.filter(Boolean));
+    show(span("answer quiet", "Waiting…"));
+    $("answer-list").append(row);
+    uploading = uploading.then(async () => {
+      show(span("answer quiet", "Checking…"));
+      try {
+        show(...answerTo(await upload(file)));
+      } catch (error) {
+        show(span("answer bad", `Not checked. ${visible(error.message)}`));
+      }
+    });
+  }
+}
+
+function upload(file) {
+  if (file.size > data.mostBytes) {
+    throw new Error(`It is larger than ${thousands(data.mostBytes / 1e6)} MB; choose a smaller copy.`);
+  }
+  return askFor("check", { body: file, query: { name: file.name }, once: true });
+}
+
+function answerTo(video) {
+  const when = video.duration_s && `Most suspicious from ${clock(video.peak_start_s)} to ${clock(video.peak_end_s)}.`;
+  const words =
+    video.score === null
+      ? [notChecked(video)]
+      : [make("b", {}, `Scores ${video.score.toFixed(2)}`), video.standing ? `, ${video.standing}. ` : ". ", when];
+  const href = `./?${new URLSearchParams({ run: video.run, video: video.id })}`;
+  return [
+    span("answer", ...words, video.provenance && ` ${visible(video.provenance)}`),
+    video.flagged && span("tag flagged", "flagged"),
+    make("a", { href, className: "button" }, "Open"),
+  ];
+}

@@ -1,0 +1,51 @@
+"""What the report and the review pages both make of rows."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+
+from facesift.core.provenance import describe
+from facesift.core.records import Indices
+
+HISTOGRAM_BINS = 40
+_AS_THEY_ARE = [
+    "uri",
+    "version",
+    "partial",
+    "detail",
+    "frames_sampled",
+    "frames_scored",
+    "faces_scored",
+    "tracks",
+    "peak_track",
+    "flagged",
+    "copies",
+]
+_DECIMALS = {
+    "score": 3,
+    "peak_score": 3,
+    "peak_start_s": 2,
+    "peak_end_s": 2,
+    "duration_s": 1,
+    "covered_s": 1,
+    "longest_gap_s": 1,
+    "face_px": 0,
+}
+SHOWN_COLUMNS = [*_AS_THEY_ARE, *_DECIMALS, "provenance"]
+
+
+def as_shown(row: Mapping[str, Any]) -> dict[str, Any]:
+    """A video as the pages' scripts take it."""
+    return (
+        {name: row[name] for name in _AS_THEY_ARE}
+        | {name: row[name] and round(row[name], places) for name, places in _DECIMALS.items()}
+        | {"provenance": describe(row["provenance"])}
+    )
+
+
+def random_order(uris: Iterable[str], seed: int = 0) -> Indices:
+    """By name alone: a larger sample extends a smaller, and every model gets the same one."""
+    lots = (hashlib.sha256(f"{seed}/{uri}".encode()).digest() for uri in uris)
+    return np.argsort(np.fromiter(lots, "S32"))
