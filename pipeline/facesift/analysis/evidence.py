@@ -1,6 +1,7 @@
 """What was seen in one video, and the result that a model's scores make of it."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from facesift.analysis.peaks import peaks
 from facesift.core.records import Floats, Result, ScoredFace, Status
 from facesift.core.settings import MAX_FACES_PER_FRAME, Settings
 from facesift.faces import boxes as geometry
+from facesift.faces.clarity import CLEAR_FROM_PX, is_clear
 from facesift.faces.extraction import FrameFaces
 from facesift.faces.tracks import Tracker
 
@@ -23,7 +25,8 @@ class Evidence:
         self._tracker = Tracker()
         self._times: list[float] = []
         self._faces: list[tuple[int, int, list[float]]] = []  # frame, track and box
-        self._dropped = 0
+        self._unclear: Counter[int] = Counter()  # faces, by track
+        self._dropped = self._too_small = 0
         self._size = (0, 0)
 
     def add(self, seen: FrameFaces) -> list[int]:
@@ -31,12 +34,15 @@ class Evidence:
         if not self._times:
             self._size = seen.size
         self._dropped += seen.dropped
+        self._too_small += seen.too_small
         # Where the resolution changes part way, boxes stay in the first frame's pixels.
         to_first = np.tile(np.divide(self._size, seen.size, dtype=np.float32), 2)
         boxes = np.clip(seen.boxes * to_first, 0, np.tile(np.array(self._size, np.float32), 2))
-        tracks = self._tracker.link(boxes, seen.crops)
-        for track, box in zip(tracks, boxes, strict=True):
+        thumbnails = [cutout.thumbnail() for cutout in seen.cutouts]
+        tracks = self._tracker.link(boxes, thumbnails)
+        for track, box, face, thumbnail in zip(tracks, boxes, seen.faces, thumbnails, strict=True):
             self._faces.append((len(self._times), track, box.tolist()))
+            self._unclear[track] += not is_clear(face, thumbnail)
         self._times.append(seen.time_s)
         return tracks
 
@@ -48,23 +54,17 @@ class Evidence:
         read_as: Sequence[str] = (),
     ) -> Result:
         """`scores` has one for each face, in the order that they were added."""
-        remarks = [damage, *read_as] if damage else [*read_as]
-        if self._dropped:
-            remarks.append(
-                f"only the {MAX_FACES_PER_FRAME} largest faces of a frame were scored; "
-                f"{self._dropped} were left out"
-            )
-        if not self._faces:
-            smallest = self._settings.min_face_in(*self._size)
-            remarks.append(f"no face of {smallest:.0f} px or more in {len(self._times)} frames")
+        remarks = [damage] if damage else []
         coverage = Coverage(self._times, duration_s)
         faceless = Result(
             status=Status.NO_FACE,
-            detail="; ".join(remarks) or None,
+            detail="; ".join([*remarks, *self._remarks()]) or None,
             partial=damage is not None,
             frames_sampled=len(self._times),
+            faces_found=len(self._faces),
             faces_dropped=self._dropped,
-            covered_s=None if duration_s is None else 0,
+            faces_unclear=self._unclear.total() + self._too_small,
+            covered_s=0,
             longest_gap_s=coverage.longest_gap_s,
             duration_s=duration_s,
             width=self._size[0],
@@ -72,17 +72,33 @@ class Evidence:
         )
         return self._with_faces(faceless, scores, coverage) if self._faces else faceless
 
+    def _remarks(self) -> Iterator[str]:
+        smallest = self._settings.smallest_face
+        if not self._faces:
+            frames = f" in {len(self._times)} frames" if len(self._times) > 1 else ""
+            yield f"no face of {smallest} px or more{frames}"
+        if self._dropped:
+            yield (
+                f"only the {MAX_FACES_PER_FRAME} largest faces of a frame were scored; "
+                f"{self._dropped} were left out"
+            )
+        if self._too_small:
+            yield f"a face under {smallest} px was seen, too small to score"
+        faces = Counter(track for _, track, _ in self._faces)
+        if unclear := sum(2 * self._unclear[track] > faces[track] for track in faces):
+            whose = "every face is" if unclear == len(faces) else "some faces are"
+            yield f"{whose} under {CLEAR_FROM_PX} px, dark or blurred, so a low score says little"
+
     def _with_faces(self, faceless: Result, scores: Floats, coverage: Coverage) -> Result:
         frames, tracks, boxes = map(np.array, zip(*self._faces, strict=True))
-        by_frame = np.split(scores, np.flatnonzero(np.diff(frames)) + 1)
         ranked = peaks(tracks, scores)
         peak = ranked[0]
         start_s, end_s = coverage.span(frames[peak.faces])
         return replace(
             faceless,
             status=Status.SCORED,
-            score=video_score(frame.tolist() for frame in by_frame),
-            frames_scored=len(by_frame),
+            score=video_score(frames, tracks, scores),
+            frames_scored=len(np.unique(frames)),
             peak_score=peak.score,
             peak_track=peak.track,
             peak_start_s=start_s,

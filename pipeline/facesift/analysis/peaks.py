@@ -2,7 +2,7 @@
 
 The best of many stretches scores high by chance alone. So each gives up an allowance, in log-odds,
 of about what the best of that many would gain: none if it is all of the video, and most if it is
-one face among thousands. docs/results.md has the formula and the simulation.
+one face among thousands. docs/scores.md has the formula and the simulation.
 """
 
 import math
@@ -10,12 +10,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from facesift.analysis.log_odds import clipped, from_log_odds, log_odds, spread
 from facesift.core.records import Floats, Indices
 
-_SUREST = 1e-7  # a score nearer to 0 or 1 counts as this near
-# A still picture has no spread, and a video that is mostly forged is spread by its forgery.
-_SPREAD_LIMITS = (0.4, 2.0)
-_HALF_TRUSTED_FACES = 48  # from few faces the spread is mostly luck, so it is drawn towards 1
 _LENGTH_STEP = 1.1  # trying every length would take quadratic time
 
 
@@ -28,20 +25,20 @@ class Peak:
 
 def peaks(tracks: Indices, scores: Floats) -> list[Peak]:
     """One for each track, the most suspicious first. The faces are in order of time."""
-    scores = np.clip(scores.astype(float), _SUREST, 1 - _SUREST)
-    spread = _spread(_log_odds(scores))
+    scores = clipped(scores)
+    deviation = spread(scores)
     by_track = np.argsort(tracks, kind="stable")
     found = []
     for faces in np.split(by_track, np.flatnonzero(np.diff(tracks[by_track])) + 1):
-        log_odds, length, start = _best_stretch(scores[faces], len(scores), spread)
-        score = 1 / (1 + math.exp(-log_odds))
+        best, length, start = _best_stretch(scores[faces], len(scores), deviation)
+        score = from_log_odds(best)
         found.append(Peak(int(tracks[faces[0]]), faces[start : start + length], score))
     first, *rest = sorted(found, key=lambda peak: -peak.score)
     # Or a video that is forged throughout would sink for being cut into many tracks.
     return [replace(first, score=max(first.score, float(scores.mean()))), *rest]
 
 
-def _best_stretch(scores: Floats, in_video: int, spread: float) -> tuple[float, int, int]:
+def _best_stretch(scores: Floats, in_video: int, deviation: float) -> tuple[float, int, int]:
     """Its log-odds less the allowance, its length and its start."""
     sums = np.concatenate([[0], np.cumsum(scores)])
     steps = np.arange(math.log(len(scores), _LENGTH_STEP))
@@ -49,17 +46,6 @@ def _best_stretch(scores: Floats, in_video: int, spread: float) -> tuple[float, 
     for length in {len(scores), *np.rint(_LENGTH_STEP**steps).astype(int).tolist()}:
         means = (sums[length:] - sums[:-length]) / length
         # Half of the variance is taken to be the person's and the shot's, and does not average out.
-        allowance = spread * math.sqrt((1 + 1 / length) * math.log(in_video / length))
-        candidates.append((float(_log_odds(means.max())) - allowance, length, int(means.argmax())))
+        allowance = deviation * math.sqrt((1 + 1 / length) * math.log(in_video / length))
+        candidates.append((float(log_odds(means.max())) - allowance, length, int(means.argmax())))
     return max(candidates)
-
-
-def _spread(log_odds: Floats) -> float:
-    """A standard deviation from the low scores alone, which a forgery leaves as they are."""
-    low, high = np.quantile(log_odds, [0.1, 0.4])  # 1.03 deviations apart, if they are normal
-    trust = len(log_odds) / (len(log_odds) + _HALF_TRUSTED_FACES)
-    return float(np.clip(high - low, *_SPREAD_LIMITS) ** trust)
-
-
-def _log_odds(scores: Floats) -> Floats:
-    return np.log(scores / (1 - scores))

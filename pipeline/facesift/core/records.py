@@ -109,6 +109,11 @@ class Face:
     box: Floats  # left, top, right, bottom
     points: Floats  # [5, 2]
     confidence: float
+    turn: int = 0  # the quarter turns anticlockwise that set it upright
+
+    @property
+    def side(self) -> float:
+        return float(max(self.box[2] - self.box[0], self.box[3] - self.box[1]))
 
 
 class ScoredFace(NamedTuple):
@@ -153,6 +158,8 @@ class Result:
     embedding_size: int | None = field(init=False)
     sha256: str | None = None
     provenance: str | None = None
+    faces_found: int | None = None
+    faces_unclear: int | None = None
 
     # These two have tables of their own.
     faces: list[ScoredFace] = field(default_factory=list)

@@ -16,10 +16,14 @@ SHORTEST_EVERY_S = 0.01
 SMALLEST_MIN_FACE = 12  # P-Net's window
 
 DEFAULT_FRAMES = 32
+DEFAULT_MIN_FACE = 32
 DEFAULT_TIMEOUT_S = 600.0
 
+# Sampled frames this close say nearly the same, so one is searched and scored for the others.
+NEIGHBOURING_FRAMES, NEIGHBOURING_S = 6, 2.0
+
 # Raise this when decoding, detection or aggregation changes scores, so that reruns screen again.
-_METHOD = 2
+_METHOD = 3
 
 
 class Sampling(StrEnum):
@@ -71,8 +75,13 @@ class Settings:
                 f"not {self.min_face}."
             )
 
+    @property
+    def smallest_face(self) -> int:
+        return self.min_face or DEFAULT_MIN_FACE
+
     def min_face_in(self, width: int, height: int) -> float:
-        return self.min_face or max(32, min(width, height) / 18)
+        """Of a quick search. A thorough one goes down to `smallest_face`."""
+        return self.min_face or max(DEFAULT_MIN_FACE, min(width, height) / 18)
 
     def as_json(self) -> str:
         """What decides the scores, and no more: equal settings must have one id."""

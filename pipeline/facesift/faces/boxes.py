@@ -26,6 +26,11 @@ def over_union(box: Floats, others: Floats) -> Floats:
     return shared / (_area(box) + _area(others) - shared)
 
 
+def share_within(box: Floats, others: Floats) -> Floats:
+    """How much of each of the others lies in the box."""
+    return _intersection(box, others) / np.maximum(_area(others), 1)
+
+
 def suppress(boxes: Floats, scores: Floats, limit: float) -> Indices:
     """Non-maximum suppression: the boxes that no better one overlaps by more than `limit`."""
     rectangles = np.hstack([boxes[:, :2], sizes(boxes)]).tolist()

@@ -1,16 +1,18 @@
-"""The faces of a video's sampled frames, cropped for scoring."""
+"""The faces of a video's sampled frames, cut out for scoring."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import cv2
 import numpy as np
 
-from facesift.core.records import Crops, Floats, Frame
+from facesift.core.records import Crops, Face, Floats, Frame
 from facesift.core.settings import CROP, MAX_FACES_PER_FRAME, Settings
-from facesift.faces.crop import crop_face
-from facesift.faces.finder import FaceFinder
+from facesift.faces.crop import Cutout
+from facesift.faces.finder import FaceFinder, boxes_of
+from facesift.faces.search import FaceSearch
 from facesift.media.reader import VideoReader
 
 
@@ -20,11 +22,24 @@ class FrameFaces:
 
     time_s: float
     size: tuple[int, int]  # width and height, as displayed
-    boxes: Floats  # [N, 4], largest first
-    points: Floats  # [N, 5, 2], which the crops are aligned by
-    crops: Crops  # [N, 384, 384, 3]
+    faces: list[Face]  # largest first
+    cutouts: list[Cutout]
     dropped: int  # faces beyond the most that a frame may have
+    too_small: int  # faces that were seen under the default minimum size
     detect_s: float
+
+    @property
+    def boxes(self) -> Floats:
+        return boxes_of(self.faces)
+
+    @property
+    def points(self) -> Floats:
+        return np.array([face.points for face in self.faces], np.float32).reshape(-1, 5, 2)
+
+    @property
+    def crops(self) -> Crops:
+        crops = [cutout.crop() for cutout in self.cutouts]
+        return np.array(crops, np.uint8).reshape(-1, CROP.size, CROP.size, 3)
 
 
 class FaceExtractor:
@@ -34,21 +49,27 @@ class FaceExtractor:
         self._finder = FaceFinder()
 
     def extract(self, video: VideoReader) -> Iterator[FrameFaces]:
-        for frame in self._frames(video):
-            started = time.perf_counter()
-            height, width = frame.image.shape[:2]
-            found = self._finder.find(frame.image, self.settings.min_face_in(width, height))
-            faces = found[:MAX_FACES_PER_FRAME]
-            crops = [crop_face(frame.image, face.points) for face in faces]
-            yield FrameFaces(
-                time_s=frame.time_s,
-                size=(width, height),
-                boxes=np.array([face.box for face in faces], np.float32).reshape(-1, 4),
-                points=np.array([face.points for face in faces], np.float32).reshape(-1, 5, 2),
-                crops=np.array(crops, np.uint8).reshape(-1, CROP.size, CROP.size, 3),
-                dropped=len(found) - len(faces),
-                detect_s=time.perf_counter() - started,
-            )
+        return map(self.for_video(), self._frames(video))
+
+    def for_video(self) -> Callable[[Frame], FrameFaces]:
+        """To be called with each frame of one video, in order of time, or with one still."""
+        return partial(self._faces, FaceSearch(self._finder, self.settings))
+
+    def _faces(self, search: FaceSearch, frame: Frame) -> FrameFaces:
+        started = time.perf_counter()
+        seen = search.faces(frame)
+        found = [face for face in seen if face.side >= self.settings.smallest_face]
+        faces = found[:MAX_FACES_PER_FRAME]
+        height, width = frame.image.shape[:2]
+        return FrameFaces(
+            time_s=frame.time_s,
+            size=(width, height),
+            faces=faces,
+            cutouts=[Cutout(frame.image, face.points) for face in faces],
+            dropped=len(found) - len(faces),
+            too_small=0 if self.settings.min_face else len(seen) - len(found),
+            detect_s=time.perf_counter() - started,
+        )
 
     def _frames(self, video: VideoReader) -> Iterator[Frame]:
         settings = self.settings

@@ -8,7 +8,7 @@ import numpy as np
 
 from facesift.core.records import Floats, Image, Indices
 from facesift.faces import boxes as geometry
-from facesift.faces.pyramid import ImagePyramid
+from facesift.faces.turns import TurnedView
 from facesift.inference.runtime import Network
 
 WEIGHTS = Path(__file__).with_name("weights")
@@ -47,11 +47,17 @@ class Mtcnn:
             Network(WEIGHTS / f"{name}.onnx", INPUT) for name in ("pnet", "rnet", "onet")
         )
 
-    def detect(self, image: ImagePyramid, min_face: float) -> Detections:
-        found = self.examine(image, self._prune(image, self._propose(image, min_face)))
+    def propose(self, image: TurnedView, min_face: float) -> Floats:
+        levels = [self._scan(image.whole(scale), scale) for scale in _scales(image, min_face)]
+        table = np.vstack([np.empty((0, 9), np.float32), *levels])
+        table = table[geometry.suppress(table[:, :4], table[:, 8], 0.7)]
+        return geometry.shifted(table[:, :4], table[:, 4:8])
+
+    def confirm(self, image: TurnedView, proposals: Floats) -> Detections:
+        found = self.examine(image, self._prune(image, proposals))
         return found.take(np.flatnonzero(found.confidences > ONET_THRESHOLD)).distinct()
 
-    def examine(self, image: ImagePyramid, boxes: Floats) -> Detections:
+    def examine(self, image: TurnedView, boxes: Floats) -> Detections:
         """O-Net's opinion of every box, however low."""
         windows = geometry.squared(boxes)
         if not len(windows):
@@ -60,12 +66,6 @@ class Mtcnn:
         within_window = marks.reshape(-1, 2, 5).transpose(0, 2, 1)
         points = windows[:, None, :2] + within_window * geometry.sizes(windows)[:, None]
         return Detections(geometry.shifted(windows, offsets), points, confidences)
-
-    def _propose(self, image: ImagePyramid, min_face: float) -> Floats:
-        levels = [self._scan(image.whole(scale), scale) for scale in _scales(image, min_face)]
-        table = np.vstack([np.empty((0, 9), np.float32), *levels])
-        table = table[geometry.suppress(table[:, :4], table[:, 8], 0.7)]
-        return geometry.shifted(table[:, :4], table[:, 4:8])
 
     def _scan(self, level: Image, scale: float) -> Floats:
         """Rows of window (4), offsets (4) and confidence, in the pixels of the whole image."""
@@ -80,7 +80,7 @@ class Mtcnn:
         table = table[np.argsort(-table[:, 8])[:_PROPOSALS_PER_LEVEL]]
         return table[geometry.suppress(table[:, :4], table[:, 8], 0.5)]
 
-    def _prune(self, image: ImagePyramid, boxes: Floats) -> Floats:
+    def _prune(self, image: TurnedView, boxes: Floats) -> Floats:
         windows = geometry.squared(boxes)
         if not len(windows):
             return windows
@@ -90,7 +90,7 @@ class Mtcnn:
         return geometry.shifted(windows[kept], offsets[kept])
 
 
-def _scales(image: ImagePyramid, min_face: float) -> Iterator[float]:
+def _scales(image: TurnedView, min_face: float) -> Iterator[float]:
     scale = _PNET_WINDOW / min_face
     while min(image.width, image.height) * scale >= _PNET_WINDOW:
         yield scale
@@ -105,7 +105,7 @@ def _strips(level: Image) -> Iterator[Image]:
         yield level[top : top + step + overlap]
 
 
-def _run_on_patches(net: Network, image: ImagePyramid, windows: Floats, side: int) -> list[Floats]:
+def _run_on_patches(net: Network, image: TurnedView, windows: Floats, side: int) -> list[Floats]:
     runs = [
         net.run(image.squares(windows[start : start + _PATCHES_PER_RUN], side))
         for start in range(0, len(windows), _PATCHES_PER_RUN)

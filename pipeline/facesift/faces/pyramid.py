@@ -18,6 +18,11 @@ class ImagePyramid:
         source, rest = self._nearest(scale)
         return np.asarray(cv2.resize(source, None, fx=rest, fy=rest))
 
+    def outline(self, size: tuple[int, int]) -> Image:
+        """The whole image, squeezed into very few pixels."""
+        source, _ = self._nearest(max(size[0] / self.width, size[1] / self.height))
+        return np.asarray(cv2.resize(source, size))
+
     def squares(self, windows: Floats, side: int) -> Image:
         """[N, side, side, 3]. What lies outside the image is black."""
         patches = np.empty((len(windows), side, side, 3), np.uint8)

@@ -1,11 +1,11 @@
 """Linking faces across frames by colour and position. It recognises a shot, not a person."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import count
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from facesift.core.records import Floats, Image
 from facesift.faces import boxes as geometry
@@ -24,6 +24,7 @@ _BANDS = 3  # hair, eyes and cheeks, chin and collar
 _BINS = [6, 12, 12]
 # Y, Cr and Cb. Grey, at 128, is in the middle of a bin, where noise cannot tip it over.
 _LOWEST, _HIGHEST = (0, 92, 76), (255, 187, 171)
+_FLOOR, _CEILING = np.array([_LOWEST, _HIGHEST], np.uint8)
 _RANGES = [edge for low, high in zip(_LOWEST, _HIGHEST, strict=True) for edge in (low, high + 1)]
 
 
@@ -39,9 +40,9 @@ class Tracker:
         self._tracks: dict[int, _Memory] = {}  # the longest unseen first
         self._new_tracks = count()
 
-    def link(self, boxes: Floats, crops: NDArray[np.uint8]) -> list[int]:
+    def link(self, boxes: Floats, thumbnails: Sequence[Image]) -> list[int]:
         """The track of each face of the next frame. No two get the same."""
-        looks = [_look(crop) for crop in crops]
+        looks = [_look(each) for each in thumbnails]
         linked: dict[int, int] = {}
         for _, place, track in sorted(self._candidates(boxes, looks)):
             if place not in linked and track not in linked.values():
@@ -73,10 +74,10 @@ class Tracker:
         return candidates
 
 
-def _look(crop: Image) -> Floats:
+def _look(thumbnail: Image) -> Floats:
     """A colour histogram of each band of the crop. Together they add up to 1."""
-    small = cv2.cvtColor(np.ascontiguousarray(crop[2::4, 2::4]), cv2.COLOR_RGB2YCrCb)
-    bands = np.array_split(np.clip(small, _LOWEST, _HIGHEST).astype(np.uint8), _BANDS)
+    small = cv2.cvtColor(thumbnail, cv2.COLOR_RGB2YCrCb)
+    bands = np.array_split(np.clip(small, _FLOOR, _CEILING), _BANDS)
     counts = np.ravel([cv2.calcHist([band], [0, 1, 2], None, _BINS, _RANGES) for band in bands])
     shares: Floats = counts / counts.sum()
     return shares

@@ -1,6 +1,5 @@
 """What the page shows of one video: a timeline for each track, and which faces to look at."""
 
-import json
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,7 +8,6 @@ import pyarrow as pa
 
 from facesift.analysis.peaks import Peak, peaks
 from facesift.core.records import Floats, Indices, ScoredFace, Video
-from facesift.core.settings import Settings
 from facesift.results.schema import BOX_COLUMNS
 from facesift.web.report.pictures import Pictures
 from facesift.web.report.rereading import CHANGED, Request
@@ -45,11 +43,9 @@ def detail_of(row: dict[str, Any], faces: pa.Table) -> Detail:
     """`faces` are the row's own, in order of time. There is at least one."""
     times, tracks, scores = (faces[name].to_numpy() for name in ("time_s", "track", "score"))
     ranked = peaks(tracks, scores)
-    size = row["width"], row["height"]
     request = Request(
         video=Video(row["uri"], row["version"]),
-        size=size,
-        min_face=Settings(min_face=json.loads(row["settings"]).get("min_face")).min_face_in(*size),
+        size=(row["width"], row["height"]),
         faces=[
             ScoredFace(face["time_s"], face["track"], [face[c] for c in BOX_COLUMNS], face["score"])
             for face in faces.take(_worth_seeing(ranked, tracks, scores)).to_pylist()

@@ -12,20 +12,19 @@ from facesift.core.settings import CROP
 from facesift.faces import boxes as geometry
 from facesift.faces.crop import crop_face
 from facesift.faces.finder import FaceFinder
+from facesift.faces.pyramid import ImagePyramid
 from facesift.media.reader import read_video
 from facesift.storage.inputs import INTERACTIVE_RETRY_S, current_version, open_input
 from facesift.storage.s3 import S3
 
 CHANGED = "The video has changed since it was screened; screen it again."
 _SAME_FRAME_S = 1e-3
-_SAME_FACE = 0.5  # overlap over union
 
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
     video: Video
     size: tuple[int, int]  # what the boxes are measured in
-    min_face: float
     faces: list[ScoredFace]
 
 
@@ -70,17 +69,15 @@ class Rereader:
 
     def _cut(self, frame: Frame, request: Request) -> dict[int, Cutting]:
         """Rows hold no landmarks, so each face is found again where its box says."""
-        found = self._finder.find(frame.image, request.min_face)
+        pyramid = ImagePyramid(frame.image)
         scale = np.tile(np.divide(frame.image.shape[1::-1], request.size), 2)
         cuttings = {}
         for place, stored in enumerate(request.faces):
             if abs(stored.time_s - frame.time_s) > _SAME_FRAME_S:
                 continue
             box = np.array(stored.box) * scale
-            overlaps = geometry.over_union(box, np.reshape([face.box for face in found], (-1, 4)))
-            if overlaps.max(initial=0) >= _SAME_FACE:
-                points = found[int(overlaps.argmax())].points
-                cuttings[place] = Cutting(crop_face(frame.image, points), aligned=True)
+            if face := self._finder.at(pyramid, box):
+                cuttings[place] = Cutting(crop_face(frame.image, face.points), aligned=True)
             else:
                 cuttings[place] = Cutting(_around(frame.image, box), aligned=False)
         return cuttings
