@@ -15,13 +15,12 @@ import av
 import cv2
 import numpy as np
 
-from facesift.analysis.aggregation import video_score
+from facesift.analysis.analyze import analyze
 from facesift.core.settings import Sampling, Settings
 from facesift.faces.crop import crop_face
 from facesift.faces.extraction import FaceExtractor
 from facesift.inference.bundle import load_bundle
 from facesift.inference.in_process import InProcessScorer
-from facesift.media.reader import open_video
 
 SURE = 0.9  # a baseline face counts from this confidence, as facesift's own do
 
@@ -38,35 +37,30 @@ class Clock:
         yield
         self.seconds[stage] += time.process_time() - started - (self.seconds.total() - before)
 
-    def each(self, stage, items):
-        while True:
-            with self.timing(stage):
-                item = next(items, None)
-            if item is None:
-                return
-            yield item
-
-
-def scored(scorer, crops):
-    return scorer.score(crops).tolist() if len(crops) else []
-
 
 def facesift(job, clock):
-    settings = Settings(frames=job["frames"], sampling=Sampling(job["sampling"]))
-    extractor, scorer = FaceExtractor(settings), InProcessScorer(load_bundle(job["model"]))
-    boxes, scores = [], []
-    with clock.timing("decode"), open_video(job["path"]) as video:
-        frames = video.frames
-        video.frames = lambda *given: clock.each("decode", frames(*given))
-        for seen in clock.each("faces", extractor.extract(video)):
-            boxes.append(seen.boxes.tolist())
+    boxes = []
+
+    class Extractor(FaceExtractor):
+        def extract(self, video):
+            for seen in super().extract(video):
+                boxes.append(seen.boxes.tolist())
+                yield seen
+
+    class Scorer(InProcessScorer):
+        def assess(self, crops):
             with clock.timing("model"):
-                scores.append(scored(scorer, seen.crops))
-    return boxes, scores
+                return super().assess(crops)
+
+    extractor = Extractor(Settings(sampling=Sampling(job["sampling"])))
+    scorers = {"model": Scorer(load_bundle(job["model"]))}
+    with clock.timing("before"), open(job["path"], "rb") as file:
+        result = analyze(file, extractor, scorers)["model"]
+    return boxes, result.score
 
 
 def baseline(job, clock):
-    """decord and facenet-pytorch at its defaults, with facesift's choice of faces and crop."""
+    """decord and facenet-pytorch at its defaults, with facesift's crop. It scores every face."""
     import decord  # here, so that they add nothing to the others' memory
     import torch
     from facenet_pytorch import MTCNN
@@ -76,10 +70,10 @@ def baseline(job, clock):
     mtcnn, scorer = MTCNN(keep_all=True), InProcessScorer(load_bundle(job["model"]))
     mtcnn.detect(np.zeros((64, 64, 3), np.uint8))
     boxes, scores = [], []
-    with clock.timing("decode"):
+    with clock.timing("before"):
         images = decord.VideoReader(job["path"], num_threads=1).get_batch(job["indices"]).asnumpy()
     for image in images:  # on a CPU, a batch of frames is slower
-        with clock.timing("faces"):
+        with clock.timing("before"):
             found = mtcnn.detect(image, landmarks=True)
             found = [] if found[0] is None else zip(*found, strict=True)
             smallest = Settings().min_face_in(*image.shape[1::-1])
@@ -91,8 +85,8 @@ def baseline(job, clock):
             crops = np.array([crop_face(image, points) for _, points in faces])
         boxes.append([box.tolist() for box, _ in faces])
         with clock.timing("model"):
-            scores.append(scored(scorer, crops))
-    return boxes, scores
+            scores += [float(scorer.score(crops).max())] if faces else []
+    return boxes, np.mean(scores) if scores else None
 
 
 def floor(job, clock):
@@ -114,9 +108,9 @@ def floor(job, clock):
         for place, packet in enumerate(p for p in container.demux(video=0) if p.size):
             if place in needed:
                 codec.skip_frame = "DEFAULT" if place in wanted else "NONREF"
-                with clock.timing("decode"):
+                with clock.timing("before"):
                     codec.decode(packet)
-    return [], []
+    return [], None
 
 
 def peak_mb():
@@ -127,7 +121,6 @@ def peak_mb():
 if __name__ == "__main__":
     job, clock = json.load(sys.stdin), Clock()
     run = {each.__name__: each for each in (facesift, baseline, floor)}[job["contender"]]
-    boxes, scores = run(job, clock)
-    score = video_score([frame for frame in scores if frame]) if any(scores) else None
+    boxes, score = run(job, clock)
     result = {"seconds": clock.seconds, "peak_mb": peak_mb(), "boxes": boxes, "score": score}
     json.dump(result, sys.stdout)

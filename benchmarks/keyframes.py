@@ -4,6 +4,7 @@ Run from the repository's root: python -m benchmarks.keyframes LABELS VIDEOS
 """
 
 import argparse
+from itertools import repeat
 from pathlib import Path
 
 import av
@@ -12,8 +13,8 @@ import numpy as np
 from benchmarks import accuracy
 from facesift.analysis.aggregation import video_score
 from facesift.core.settings import Settings
-from facesift.faces.crop import crop_face
-from facesift.faces.finder import FaceFinder
+from facesift.faces.extraction import FaceExtractor
+from facesift.faces.tracks import Tracker
 from facesift.inference.bundle import load_bundle
 from facesift.inference.in_process import InProcessScorer
 from facesift.media.reader import open_video
@@ -27,15 +28,14 @@ def keyframe_times(path):
     return np.subtract(keys, keys[0])
 
 
-def score_at(path, times, finder, scorer):
-    frames = []
+def score_at(path, times, extractor, scorer):
+    faces, tracker = [], Tracker()
     with open_video(path) as video:
-        for frame in video.frames_near(times):
-            smallest = Settings().min_face_in(*frame.image.shape[1::-1])
-            if faces := finder.find(frame.image, smallest):
-                crops = np.array([crop_face(frame.image, face.points) for face in faces])
-                frames.append(scorer.score(crops).tolist())
-    return video_score(frames) if frames else -1
+        for seen in map(extractor.for_video(), video.frames_near(times)):
+            tracks = tracker.link(seen.boxes, [cutout.thumbnail() for cutout in seen.cutouts])
+            if tracks:
+                faces += zip(repeat(seen.time_s), tracks, scorer.score(seen.crops), strict=False)
+    return video_score(*map(np.array, zip(*faces, strict=True))) if faces else -1
 
 
 def main():
@@ -45,7 +45,7 @@ def main():
     parser.add_argument("--model", default="sifter")
     given = parser.parse_args()
     clips = accuracy.read_labels(given.labels, given.videos)
-    tools = FaceFinder(), InProcessScorer(load_bundle(given.model))
+    tools = FaceExtractor(Settings()), InProcessScorer(load_bundle(given.model))
     columns = []
     for name, delay_s in DELAYS_S.items():
         scores = [score_at(path, keyframe_times(path) + delay_s, *tools) for path in clips]

@@ -40,7 +40,7 @@ def worker_peak_mb(video, output):
                     peaks.append(int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6)
         time.sleep(0.1)
     (row,) = facesift.read_results(output).to_pylist()
-    assert (row["status"], row["frames_scored"]) == ("scored", 32), row
+    assert (row["status"], row["faces_found"]) == ("scored", 64), row
     return max(peaks)
 
 

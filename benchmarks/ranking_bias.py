@@ -30,8 +30,9 @@ def simulate(rng, frames, people, forged, level=-2.0, spread=1.0):
 
 
 def rankings(scores):
-    tracks = np.tile(np.arange(scores.shape[1]), len(scores))
-    return scores.max(), video_score(scores.tolist()), peaks(tracks, scores.ravel())[0].score
+    frames, tracks = np.indices(scores.shape).reshape(2, -1)
+    faces = scores.ravel()
+    return faces.max(), video_score(frames, tracks, faces), peaks(tracks, faces)[0].score
 
 
 def shares_at_the_top(videos, **model):

@@ -24,26 +24,23 @@ from facesift.media.reader import open_video
 
 EVERY_FOOTAGE = [Footage(*each) for each in product(SIZES, LENGTHS, CASTS)]
 USUAL_FOOTAGE = [
-    *(Footage(size, "10 s", cast) for size, cast in product(SIZES, CASTS)),
+    *(Footage(size, "10 s", cast) for size, cast in product(("480p", "720p", "1080p"), CASTS)),
+    Footage("4K", "10 s", "one face"),
     Footage("1080p", "3 min", "one face"),
-    Footage("1080p", "30 min", "one face"),
-    Footage("4K", "3 min", "one face"),
-    Footage("480p", "30 min", "12 faces"),
 ]
 LENGTH_CLASSES = {10.5: "up to 10 s", 60: "10 s to 1 min", 600: "1 to 10 min", np.inf: "longer"}
 KEYFRAMES_FROM_S = 60  # in a shorter video, few frames have a keyframe of their own
 TIMEOUT_S = 1800  # decord never returns from some files
 SAME_FACE = 0.5  # intersection over union
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "MKL_NUM_THREADS": "1"}
-STAGES = ("decode", "faces", "model")
+STAGES = ("before", "model")
 HEADINGS = (
     "videos",
-    "facesift: decode + faces + model, s",
+    "facesift: before the model + in it, s",
     "baseline, s",
     "floor, s",
     "videos a core-hour",
     "times faster",
-    "without the model",
     "times the floor",
     "peak MB (baseline)",
     "face recall",
@@ -67,8 +64,9 @@ class Runs:
             "bytes": video.stat().st_size,
             "model": self._model,
             "indices": indices,
-            **json.loads(Settings(sampling=sampling).as_json()),
         }
+        if contender == "facesift":  # the others outlast a change of its method
+            job |= json.loads(Settings(sampling=sampling).as_json())
         key = json.dumps(job)
         if key not in self._kept:
             print(f"{video}: {contender}, {sampling}", file=sys.stderr)
@@ -133,8 +131,7 @@ def cells(name, races):
         "" if moved else f"{floor[0]:.2f}",
         f"{3600 / ours.sum():.0f}",
         f"{theirs.sum() / ours.sum():.1f}",
-        f"{theirs[:2].sum() / ours[:2].sum():.1f}",
-        "" if moved else f"{ours[:2].sum() / floor[0]:.2f}",
+        "" if moved else f"{ours[0] / floor[0]:.2f}",
         "{:.0f} ({:.0f})".format(*peaks),
         "" if moved else recall(races),
     )

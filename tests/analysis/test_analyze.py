@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+from facesift.analysis.aggregation import video_score
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Task, Video
 from facesift.core.settings import Settings
@@ -25,7 +26,7 @@ def screen(brightness):
     return screen_one
 
 
-def test_the_score_is_the_mean_of_each_frames_highest_face(screen, tmp_path):
+def test_the_score_is_that_of_the_faces_in_the_table(screen, tmp_path):
     pair = scene(640, 320, ("astronaut", 20, 20, 280), ("hopper", 340, 20, 280))
     alone = scene(640, 320, ("hopper", 340, 20, 280))
     result = screen(write_clip(tmp_path / "a.mp4", [pair, pair, scene(640, 320), alone]))
@@ -36,7 +37,27 @@ def test_the_score_is_the_mean_of_each_frames_highest_face(screen, tmp_path):
     assert [face.time_s for face in right] == pytest.approx([0, 0.04, 0.12])
     assert len({face.track for face in left} | {face.track for face in right}) == 2
     assert left[0].score > right[0].score + 0.1
-    assert result.score == pytest.approx((left[0].score + left[1].score + right[2].score) / 3)
+    times, tracks, _, scores = map(np.array, zip(*result.faces, strict=True))
+    assert result.score == pytest.approx(video_score(times, tracks, scores))
+
+
+@pytest.mark.parametrize(
+    ("people", "light", "scored", "remark"),
+    [
+        ([("astronaut", 0, 0, 110)], 1, 1, "every face is under 64 px"),
+        ([("astronaut", 0, 0, 110), ("hopper", 300, 0, 300)], 1, 2, "some faces are under 64 px"),
+        ([("astronaut", 300, 0, 300)], 0.15, 1, "dark or blurred"),
+        ([("astronaut", 0, 0, 56)], 1, 0, "too small to score"),
+        ([("astronaut", 0, 0, 56), ("hopper", 300, 0, 300)], 1, 1, "too small to score"),
+    ],
+)
+def test_a_small_or_poor_face_does_not_read_as_clean(
+    people, light, scored, remark, screen, tmp_path
+):
+    image = (scene(640, 320, *people) * light).astype(np.uint8)
+    result = screen(write_clip(tmp_path / "a.mp4", [image]))
+    assert (result.faces_scored, result.faces_unclear) == (scored, 1)
+    assert remark in result.detail
 
 
 def test_no_face_is_no_score(screen, tmp_path):
@@ -78,7 +99,7 @@ def test_boxes_stay_in_one_frame_of_reference_when_the_resolution_changes(screen
     assert last.box == pytest.approx(first.box, abs=12)
 
 
-def test_the_default_minimum_face_follows_the_frame():
+def test_the_quick_search_follows_the_frame():
     assert Settings().min_face_in(640, 480) == 32
     assert Settings().min_face_in(1080, 1920) == 60
     assert Settings(min_face=20).min_face_in(1080, 1920) == 20

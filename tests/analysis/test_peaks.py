@@ -53,13 +53,13 @@ def test_the_forged_one_of_two_people_ranks_first(side, planted, tmp_path):
 
 
 @pytest.mark.parametrize("model", [{}, {"level": -5, "spread": 3}])
-def test_length_and_crowds_do_not_raise_the_peak_but_a_short_forgery_does(model):
+def test_length_and_crowds_raise_neither_ranking_but_a_short_forgery_raises_the_peak(model):
     shares = shares_at_the_top(100, **model)
     _, mean, peak = shares.pop("5 of 600 frames forged")
     assert mean < 0.2 < 0.9 < peak
-    assert max(peak for _, _, peak in shares.values()) < 0.12
-    highest_face, mean, _ = shares["real, 300 frames, 8 people"]
-    assert min(highest_face, mean) > 0.3
+    assert max(max(mean, peak) for _, mean, peak in shares.values()) < 0.12
+    highest_face, _, _ = shares["real, 300 frames, 8 people"]
+    assert highest_face > 0.3
 
 
 @given(st.lists(st.tuples(st.integers(0, 2), st.floats(0.001, 0.999)), min_size=1, max_size=10))
@@ -89,6 +89,7 @@ def test_a_sure_model_has_a_finite_peak(score):
 
 def test_a_frame_does_not_cover_the_hole_beside_it():
     coverage = Coverage([0.5, 1.5, 2.5, 60.5, 61.5], 62)
-    assert (coverage.seconds(np.arange(5)), coverage.longest_gap_s) == (6, 58)
+    assert (coverage.seconds(np.arange(5)), coverage.longest_gap_s()) == (6, 58)
+    assert coverage.longest_gap_s(passed_over=np.array([2])) == 59
     assert coverage.span(np.array([1, 2])) == (1, 3.5)
     assert Coverage([4.0], 10).span(np.array([0])) == (0, 10)

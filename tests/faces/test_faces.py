@@ -12,6 +12,7 @@ from facesift.faces import boxes, mtcnn
 from facesift.faces.crop import TEMPLATE, crop_face, similarity
 from facesift.faces.finder import FaceFinder
 from facesift.faces.pyramid import ImagePyramid
+from facesift.faces.turns import TurnedView
 from facesift.inference.runtime import Network
 from tests.support.portraits import crowd, portrait, scene
 
@@ -60,11 +61,22 @@ def test_boxes_and_points_match_facenet_pytorch(name, finder, oracle):
 
 
 def test_strips_join_without_a_seam(monkeypatch):
-    image, net = ImagePyramid(SCENES["crowd"]()), mtcnn.Mtcnn()
-    whole = net.detect(image, 24)
+    image, net = TurnedView(ImagePyramid(SCENES["crowd"]())), mtcnn.Mtcnn()
+    whole = net.propose(image, 24)
     monkeypatch.setattr(mtcnn, "_STRIP_PIXELS", 5000)
-    np.testing.assert_allclose(net.detect(image, 24).boxes, whole.boxes, atol=1e-3)
-    assert len(whole.boxes) == 8
+    np.testing.assert_allclose(net.propose(image, 24), whole, atol=1e-2)
+    assert len(net.confirm(image, whole).boxes) == 8
+
+
+def test_a_square_is_the_same_whether_or_not_the_whole_image_was_halved():
+    rng = np.random.default_rng(0)
+    image = rng.integers(256, size=(301, 403, 3), dtype=np.uint8)
+    corners = rng.uniform(-200, 500, (200, 2))
+    windows = np.hstack([corners, corners + rng.uniform(10, 600, (200, 1))])
+    halved = ImagePyramid(image)
+    halved.whole(0.01)
+    apart = ImagePyramid(image).squares(windows, 24).astype(int) - halved.squares(windows, 24)
+    assert np.abs(apart).max() <= 1
 
 
 def test_faces_just_above_the_minimum_are_found(finder, oracle):

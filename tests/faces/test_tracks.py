@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 import pytest
 
-from facesift.faces.crop import crop_face
+from facesift.faces.crop import Cutout
 from facesift.faces.finder import FaceFinder
 from facesift.faces.tracks import Tracker
 from tests.support.portraits import scene
@@ -22,7 +22,7 @@ def faces(*people, light=1.0):
     found = sorted(finder().find(image, 40), key=lambda face: face.box[0])
     assert len(found) == len(people)
     boxes = np.reshape([face.box for face in found], (-1, 4))
-    return boxes, np.array([crop_face(image, face.points) for face in found])
+    return boxes, np.array([Cutout(image, face.points).thumbnail() for face in found])
 
 
 def tracks(*frames):

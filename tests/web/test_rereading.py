@@ -15,6 +15,8 @@ from facesift.media.reader import open_video
 from facesift.storage.local import version_of
 from facesift.web.report.pictures import take_pictures
 from facesift.web.report.rereading import Request, Rereader
+from tests.support.clips import write_clip
+from tests.support.portraits import scene
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +25,7 @@ def screened(clip):
         seen = list(FaceExtractor(Settings(frames=3)).extract(video))[::-1]
     faces = [ScoredFace(each.time_s, 0, each.boxes[0].tolist(), 0.5) for each in seen]
     video = Video(str(clip), version_of(clip))
-    request = Request(video=video, size=seen[0].size, min_face=32, faces=faces)
+    request = Request(video=video, size=seen[0].size, faces=faces)
     return request, [each.crops[0] for each in seen]
 
 
@@ -34,6 +36,19 @@ def test_the_faces_are_those_that_were_scored(screened):
     for place, crop in enumerate(crops):
         assert reread.cuttings[place].aligned
         assert np.abs(reread.cuttings[place].image - crop.astype(int)).mean() < 3
+
+
+@pytest.mark.parametrize("turn", range(4))
+def test_a_small_or_turned_face_is_found_again(turn, tmp_path):
+    image = np.rot90(scene(1280, 720, ("hopper", 1100, 500, 80)), turn)
+    clip = write_clip(tmp_path / "a.mp4", [image])
+    with open_video(clip) as video:
+        (seen,) = FaceExtractor(Settings()).extract(video)
+    face = ScoredFace(0, 0, seen.boxes[0].tolist(), 0.5)
+    request = Request(video=Video(str(clip), version_of(clip)), size=seen.size, faces=[face])
+    cutting = Rereader()(request).cuttings[0]
+    assert cutting.aligned
+    assert np.abs(cutting.image - seen.crops[0].astype(int)).mean() < 1
 
 
 def test_no_other_face_or_frame_stands_in(screened):

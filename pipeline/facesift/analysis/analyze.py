@@ -9,6 +9,7 @@ from typing import BinaryIO
 
 from facesift.analysis.evidence import Evidence
 from facesift.analysis.provenance import read_provenance
+from facesift.analysis.waiting import WaitingFaces
 from facesift.core.errors import ModelError
 from facesift.core.records import Cause, Result
 from facesift.faces.extraction import FaceExtractor
@@ -21,9 +22,11 @@ def analyze(
 ) -> dict[str, Result]:
     """A result for each of `scorers`. Raises a `VideoError` if the file cannot be screened.
 
-    Faces are scored while the file is read, so memory does not grow with its length.
+    Only so many faces wait to be scored, so memory does not grow with the length of the file.
     """
     evidence, clock = Evidence(extractor.settings), _StageClock()
+    waiting = WaitingFaces(extractor.settings)
+    scores: dict[str, list[float]] = {model: [] for model in scorers}
     results: dict[str, Result] = {}
     with ExitStack() as stack:
         streams = {
@@ -31,28 +34,26 @@ def analyze(
             for model, scorer in scorers.items()
         }
 
-        @contextmanager
-        def scoring(model: str) -> Iterator[None]:
+        def score_waiting_faces() -> None:
             """A model that fails drops out, and the others go on."""
-            try:
-                with clock.timing(model):
-                    yield
-            except ModelError as error:
-                results[model] = Result.failure(Cause.MODEL_FAILED, str(error))
-                del streams[model]
+            for model, stream in list(streams.items()):
+                try:
+                    with clock.timing(model):
+                        scores[model] += waiting.scores(stream).tolist()
+                except ModelError as error:
+                    results[model] = Result.failure(Cause.MODEL_FAILED, str(error))
+                    del streams[model]
+            waiting.clear()
 
         with read_video(file) as video:
             for faces in extractor.extract(video):
                 clock.seconds["detect"] += faces.detect_s
                 with clock.timing("detect"):
-                    tracks = evidence.add(faces)
-                for model, stream in list(streams.items()):
-                    with scoring(model):
-                        stream.add(faces.crops, tracks)
-        decode_s, scores = clock.unaccounted_s, {}
-        for model, stream in list(streams.items()):
-            with scoring(model):
-                scores[model] = stream.finish()
+                    waiting.add(faces, evidence.add(faces))
+                if waiting.is_full:
+                    score_waiting_faces()
+        decode_s = clock.unaccounted_s
+        score_waiting_faces()
 
     for model, stream in streams.items():
         results[model] = replace(
@@ -60,7 +61,7 @@ def analyze(
             embeddings=stream.mean_embeddings(),
             decode_s=decode_s,
             detect_s=clock.seconds["detect"],
-            score_s=clock.seconds[model] if len(scores[model]) else None,
+            score_s=clock.seconds[model] if scores[model] else None,
         )
     provenance = read_provenance(file, trust_list)
     for result in results.values():

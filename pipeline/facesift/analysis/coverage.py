@@ -9,13 +9,19 @@ class Coverage:
     def __init__(self, times_s: list[float], duration_s: float | None) -> None:
         self._is_still = duration_s is None  # it has no time to measure
         times = np.array(times_s)
-        gaps = np.diff(times, prepend=0, append=max(duration_s or 0, times[-1]))
-        self.longest_gap_s = None if self._is_still else float(gaps.max())
+        self._times, self._end_s = times, max(duration_s or 0, times[-1])
+        gaps = np.diff(times, prepend=0, append=self._end_s)
         # Halfway to its neighbours, but a frame does not speak for a long hole beside it.
         usual = np.median(gaps[1:-1]) if len(times) > 1 else np.inf
         reach = np.minimum(np.concatenate([gaps[:1], gaps[1:-1] / 2, gaps[-1:]]), usual)
         self._starts: Floats = times - reach[:-1]
         self._ends: Floats = times + reach[1:]
+
+    def longest_gap_s(self, passed_over: Indices | None = None) -> float | None:
+        if self._is_still:
+            return None
+        times = self._times if passed_over is None else np.delete(self._times, passed_over)
+        return float(np.diff(times, prepend=0, append=self._end_s).max())
 
     def seconds(self, frames: Indices) -> float | None:
         if self._is_still:

@@ -1,7 +1,8 @@
 """What was seen in one video, and the result that a model's scores make of it."""
 
+import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from facesift.analysis.aggregation import video_score
 from facesift.analysis.coverage import Coverage
 from facesift.analysis.peaks import peaks
-from facesift.core.records import Floats, Result, ScoredFace, Status
+from facesift.core.records import Floats, Indices, Result, ScoredFace, Status
 from facesift.core.settings import MAX_FACES_PER_FRAME, Settings
 from facesift.faces import boxes as geometry
 from facesift.faces.clarity import CLEAR_FROM_PX, is_clear
@@ -47,13 +48,9 @@ class Evidence:
         return tracks
 
     def result(
-        self,
-        scores: Floats,
-        duration_s: float | None,
-        damage: str | None,
-        read_as: Sequence[str] = (),
+        self, scores: Sequence[float], duration_s: float | None, damage: str | None
     ) -> Result:
-        """`scores` has one for each face, in the order that they were added."""
+        """`scores` has one for each face in the order that they were added, or NaN for none."""
         remarks = [damage] if damage else []
         coverage = Coverage(self._times, duration_s)
         faceless = Result(
@@ -64,13 +61,13 @@ class Evidence:
             faces_found=len(self._faces),
             faces_dropped=self._dropped,
             faces_unclear=self._unclear.total() + self._too_small,
-            covered_s=0,
-            longest_gap_s=coverage.longest_gap_s,
+            covered_s=None if duration_s is None else 0,
+            longest_gap_s=coverage.longest_gap_s(),
             duration_s=duration_s,
             width=self._size[0],
             height=self._size[1],
         )
-        return self._with_faces(faceless, scores, coverage) if self._faces else faceless
+        return self._with_faces(faceless, np.array(scores), coverage) if self._faces else faceless
 
     def _remarks(self) -> Iterator[str]:
         smallest = self._settings.smallest_face
@@ -91,14 +88,16 @@ class Evidence:
 
     def _with_faces(self, faceless: Result, scores: Floats, coverage: Coverage) -> Result:
         frames, tracks, boxes = map(np.array, zip(*self._faces, strict=True))
-        ranked = peaks(tracks, scores)
+        scored = np.flatnonzero(~np.isnan(scores))
+        ranked = peaks(tracks[scored], scores[scored])
         peak = ranked[0]
-        start_s, end_s = coverage.span(frames[peak.faces])
+        stretch = _stood_for(scored[peak.faces], np.flatnonzero(tracks == peak.track), scored)
+        start_s, end_s = coverage.span(frames[stretch])
         return replace(
             faceless,
             status=Status.SCORED,
-            score=video_score(frames, tracks, scores),
-            frames_scored=len(np.unique(frames)),
+            score=video_score(frames[scored], tracks[scored], scores[scored]),
+            frames_scored=len(np.unique(frames[scored])),
             peak_score=peak.score,
             peak_track=peak.track,
             peak_start_s=start_s,
@@ -107,8 +106,17 @@ class Evidence:
             tracks=len(ranked),
             face_px=float(np.median(geometry.sizes(boxes).max(axis=1))),
             covered_s=coverage.seconds(frames),
+            longest_gap_s=coverage.longest_gap_s(np.setdiff1d(frames, frames[scored])),
             faces=[
                 ScoredFace(self._times[frame], track, box, score)
                 for (frame, track, box), score in zip(self._faces, scores.tolist(), strict=True)
+                if not math.isnan(score)
             ],
         )
+
+
+def _stood_for(stretch: Indices, track: Indices, scored: Indices) -> Indices:
+    """The faces of a track whose nearest scored face is in this stretch of it."""
+    known = np.flatnonzero(np.isin(track, scored))
+    nearest = known[np.searchsorted((known[:-1] + known[1:]) / 2, np.arange(len(track)))]
+    return track[np.isin(track[nearest], stretch)]

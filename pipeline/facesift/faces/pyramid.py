@@ -1,5 +1,7 @@
 """An image, or squares of it, at any smaller size, for little more than the pixels asked for."""
 
+import math
+
 import cv2
 import numpy as np
 
@@ -15,34 +17,45 @@ class ImagePyramid:
 
     def whole(self, scale: float) -> Image:
         """A point (x, y) of the image is at (x, y) times `scale` in the result."""
-        source, rest = self._nearest(scale)
-        return np.asarray(cv2.resize(source, None, fx=rest, fy=rest))
-
-    def outline(self, size: tuple[int, int]) -> Image:
-        """The whole image, squeezed into very few pixels."""
-        source, _ = self._nearest(max(size[0] / self.width, size[1] / self.height))
-        return np.asarray(cv2.resize(source, size))
+        level = self._level_for(scale)
+        while len(self._halvings) <= level:
+            self._halvings.append(_halved(self._halvings[-1]))
+        rest = scale * 2**level
+        return np.asarray(cv2.resize(self._halvings[level], None, fx=rest, fy=rest))
 
     def squares(self, windows: Floats, side: int) -> Image:
         """[N, side, side, 3]. What lies outside the image is black."""
         patches = np.empty((len(windows), side, side, 3), np.uint8)
         for patch, (left, top, right, _) in zip(patches, windows.tolist(), strict=True):
-            scale = side / max(right - left, 1)
-            source, rest = self._nearest(scale)
+            width = max(right - left, 1)
+            level = self._level_for(side / width)
+            source, x, y = self._around(left, top, width, level)
+            scale = side / width
+            rest = scale * 2**level
             # OpenCV counts from the centre of the first pixel, and boxes from its corner.
-            shift = (rest - 1) / 2
-            matrix = np.array([[rest, 0, shift - left * scale], [0, rest, shift - top * scale]])
+            across, down = (rest - 1) / 2 + (x - left) * scale, (rest - 1) / 2 + (y - top) * scale
+            matrix = np.array([[rest, 0, across], [0, rest, down]])
             cv2.warpAffine(source, matrix, (side, side), patch)
         return patches
 
-    def _nearest(self, scale: float) -> tuple[Image, float]:
-        """The smallest halving that is no smaller than `scale`, and what scaling it still needs."""
-        level = 0
-        while scale <= 0.5 and min(self._halvings[level].shape[:2]) > 1:
-            if level + 1 == len(self._halvings):
-                self._halvings.append(_halved(self._halvings[level]))
-            level, scale = level + 1, scale * 2
-        return self._halvings[level], scale
+    def _level_for(self, scale: float) -> int:
+        """The smallest halving that is no smaller than `scale`."""
+        return max(0, int(math.log2(min(1 / scale, self.width, self.height))))
+
+    def _around(self, left: float, top: float, width: float, level: int) -> tuple[Image, int, int]:
+        """A halving, or if none is made yet, its part around this square; and where that starts."""
+        if level < len(self._halvings):
+            return self._halvings[level], 0, 0
+        step = 2**level
+        x, y = (
+            max(0, min(int(start) - step, limit - step)) // step * step
+            for start, limit in ((left, self.width), (top, self.height))
+        )
+        reach = int(width) + 4 * step
+        part = self._halvings[0][y : y + reach, x : x + reach]
+        for _ in range(level):
+            part = _halved(part)
+        return part, x, y
 
 
 def _halved(image: Image) -> Image:

@@ -24,8 +24,8 @@ _TURNED_BESIDE_OTHERS = 2.5  # beside a sure face, a turned one is sought only i
 _BEYOND_DOUBT = 0.995  # under this, a face may be a better one the other way up
 _SURE_IF_SMALL = 0.97  # there are so many more small windows that more are false
 _GLIMPSE_PX = 24  # faces this small are looked for once, so that the row can tell of them
-_OUTLINE = (32, 24)
-_CHANGED_CELL, _CHANGED_PICTURE = 24, 0.3  # of 255, and the share of cells
+_OUTLINE = (48, 32)  # pixels picked from a frame, to tell whether it has changed
+_CHANGED_CELL, _CHANGED_PICTURE = 24, 0.35  # of 255, and the share of cells
 _MISSING_BEYOND_THOSE_IN_VIEW = 2
 
 
@@ -46,7 +46,7 @@ class FaceSearch:
         pyramid = ImagePyramid(frame.image)
         known = self._in_view + self._missing
         found = self._follow(pyramid, known)
-        outline = pyramid.outline(_OUTLINE)
+        outline = np.asarray(cv2.resize(frame.image, _OUTLINE))
         self._since_search += 1
         self._since_thorough += 1
 
@@ -60,7 +60,7 @@ class FaceSearch:
             turns = {UPRIGHT, *(face.turn for face in known)}
             found = self._search(pyramid, size, turns, found)
             if thorough:
-                found = self._search_other_turns(pyramid, turns, found)
+                found = self._search_other_turns(pyramid, turns, found, changed=changed)
                 self._since_thorough = 0
             found = self._set_upright(pyramid, found, found if thorough else _without(found, known))
             self._searched, self._searched_s, self._since_search = outline, frame.time_s, 0
@@ -116,10 +116,12 @@ class FaceSearch:
         return found
 
     def _search_other_turns(
-        self, pyramid: ImagePyramid, searched: set[int], found: list[Face]
+        self, pyramid: ImagePyramid, searched: set[int], found: list[Face], *, changed: bool
     ) -> list[Face]:
         size = self._quick_size(pyramid)
         if any(face.confidence >= SURE for face in found):
+            if not changed:
+                return found
             size *= _TURNED_BESIDE_OTHERS
         elif self._is_first:
             size = self._settings.smallest_face

@@ -1,4 +1,4 @@
-"""One video's faces, gathered into batches that may be scored while the caller decodes on."""
+"""One video's faces, gathered into batches that may be scored side by side."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
@@ -28,28 +28,30 @@ class BatchingStream:
         self._gathered: list[Crops] = []
         self._in_flight: deque[Future[Assessment]] = deque()
         self._scores: list[float] = []
-        self._tracks: list[int] = []
+        self._tracks: deque[int] = deque()  # of the faces that have no score yet
+        self._faces: Counter[int] = Counter()  # by track
         self._embedding_sums: dict[int, Floats] = {}
 
     def add(self, crops: Crops, tracks: Sequence[int]) -> None:
         self._tracks += tracks
+        self._faces.update(tracks)
         for crop in crops:
             self._gathered.append(crop)
             if len(self._gathered) == self._batch:
                 self._send()
 
     def finish(self) -> Floats:
-        """The scores of all that was added, in order."""
+        """The scores of all that was added since it last finished, in order."""
         if self._gathered:
             self._send()
         while self._in_flight:
             self._receive()
-        return np.array(self._scores, np.float32)
+        scores, self._scores = self._scores, []
+        return np.array(scores, np.float32)
 
     def mean_embeddings(self) -> dict[int, Floats]:
         """By track, once it has finished."""
-        faces = Counter(self._tracks)
-        return {track: total / faces[track] for track, total in self._embedding_sums.items()}
+        return {track: total / self._faces[track] for track, total in self._embedding_sums.items()}
 
     def close(self) -> None:
         """Give up whatever is still to be scored."""
@@ -65,7 +67,7 @@ class BatchingStream:
     def _receive(self) -> None:
         with DELAYS.waiting():
             scores, embeddings = self._in_flight.popleft().result()
-        for place, embedding in enumerate(() if embeddings is None else embeddings):
-            track = self._tracks[len(self._scores) + place]
+        tracks = [self._tracks.popleft() for _ in scores]
+        for track, embedding in () if embeddings is None else zip(tracks, embeddings, strict=True):
             self._embedding_sums[track] = self._embedding_sums.get(track, 0) + embedding
         self._scores += scores.tolist()

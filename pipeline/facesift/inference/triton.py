@@ -27,7 +27,7 @@ from facesift.inference.bundle import (
 from facesift.inference.scorer import blank_crops, checked, checked_heatmaps
 from facesift.inference.triton_server import Endpoint, TritonServer
 
-# Small, so that scoring overlaps decoding. The server joins requests into larger batches.
+# Small, so that cropping overlaps scoring. The server joins requests into larger batches.
 _FACES_PER_REQUEST = 8
 _UINT8 = 2  # in Triton's DataType
 
