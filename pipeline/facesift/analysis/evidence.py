@@ -48,10 +48,14 @@ class Evidence:
         return tracks
 
     def result(
-        self, scores: Sequence[float], duration_s: float | None, damage: str | None
+        self,
+        scores: Sequence[float],
+        duration_s: float | None,
+        damage: str | None,
+        read_as: Sequence[str],
     ) -> Result:
         """`scores` has one for each face in the order that they were added, or NaN for none."""
-        remarks = [damage] if damage else []
+        remarks = [damage, *read_as] if damage else read_as
         coverage = Coverage(self._times, duration_s)
         faceless = Result(
             status=Status.NO_FACE,

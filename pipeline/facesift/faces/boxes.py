@@ -55,7 +55,7 @@ def _area(boxes: Floats) -> Floats:
 
 
 def _intersection(box: Floats, others: Floats) -> Floats:
-    sides = np.minimum(box[2:], others[:, 2:]) - np.maximum(box[:2], others[:, :2])
+    sides = np.minimum(box[..., 2:], others[:, 2:]) - np.maximum(box[..., :2], others[:, :2])
     sides = np.maximum(sides, 0)
     shared: Floats = sides[:, 0] * sides[:, 1]
     return shared

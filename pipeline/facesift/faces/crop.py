@@ -9,6 +9,7 @@ from facesift.core.settings import CROP
 TEMPLATE: Floats = (
     (np.array(CROP.template, np.float32) + CROP.margin) / (1 + 2 * CROP.margin) * CROP.size
 )
+_CORNERS = np.array([[0, 0, 1], [1, 0, 1], [0, 1, 1], [1, 1, 1]]) * [CROP.size, CROP.size, 1]
 _THUMBNAIL_STEP = 4
 _SHRUNK_AT_ONCE = 0.5  # under this scale, a cutout would take far more memory than its crop
 
@@ -24,8 +25,7 @@ class Cutout:
     def __init__(self, image: Image, points: Floats) -> None:
         matrix = similarity(points, TEMPLATE)
         self._scale = float(np.hypot(matrix[0, 0], matrix[1, 0]))
-        corners = np.array([[0, 0, 1], [1, 0, 1], [0, 1, 1], [1, 1, 1]]) * [CROP.size, CROP.size, 1]
-        covered = corners @ cv2.invertAffineTransform(matrix).T
+        covered = _CORNERS @ cv2.invertAffineTransform(matrix).T
         bounds, slack = np.array(image.shape[1::-1]), 2 / min(self._scale, 1)
         start = np.clip(covered.min(axis=0) - slack, 0, bounds - 1).astype(int)
         stop = np.clip(covered.max(axis=0) + slack, start + 1, bounds).astype(int)

@@ -19,7 +19,7 @@ _MIN_CONFIDENCE = 0.9
 SURE = 0.99
 _DOUBT_OF_ANOTHER_TURN = 5  # times that of the same confidence the usual way up
 _WITHIN_A_FACE = 0.6  # of a proposal's area
-_SAME_FACE = 0.5  # overlap over union
+_SAME_FACE, _STEADY = 0.5, 0.85  # overlap over union
 
 
 class FaceFinder:
@@ -53,17 +53,30 @@ class FaceFinder:
         found = zip(view.boxes_in_frame(first.boxes), points, confidences, strict=True)
         return [Face(*face, turn) for face in found if face[2] >= _MIN_CONFIDENCE]
 
+    def follow(self, pyramid: ImagePyramid, boxes: Floats, turn: int) -> list[Face]:
+        """The faces that had these boxes. One look is enough for a face that has hardly moved."""
+        looks = self._look(pyramid, boxes, turn)
+        steady = np.array([face.confidence >= SURE and fit >= _STEADY for face, fit in looks])
+        faces = [face for (face, _), kept in zip(looks, steady, strict=True) if kept]
+        return faces if steady.all() else faces + self.confirm(pyramid, boxes[~steady], turn)
+
     def at(self, pyramid: ImagePyramid, box: Floats) -> Face | None:
         """The face that was found with this box, whichever way up."""
-        faces = []
-        for turn in TURNS:
-            view = TurnedView(pyramid, turn)
-            look = self._mtcnn.examine(view, view.boxes_in_view(box[None]))
-            overlap = geometry.over_union(box, view.boxes_in_frame(look.boxes))[0]
-            if look.confidences[0] > ONET_THRESHOLD and overlap >= _SAME_FACE:
-                points = view.points_in_frame(look.points[0])
-                faces.append(Face(box, points, float(look.confidences[0]), turn))
+        looks = [look for turn in TURNS for look in self._look(pyramid, box[None], turn)]
+        faces = [
+            face for face, fit in looks if face.confidence > ONET_THRESHOLD and fit >= _SAME_FACE
+        ]
         return min(faces, key=lambda face: _doubt(face, UPRIGHT), default=None)
+
+    def _look(self, pyramid: ImagePyramid, boxes: Floats, turn: int) -> list[tuple[Face, float]]:
+        """O-Net's face for each box as it is, and how well the box that it would give fits that."""
+        view = TurnedView(pyramid, turn)
+        seen = self._mtcnn.examine(view, view.boxes_in_view(boxes))
+        fits = geometry.over_union(boxes, view.boxes_in_frame(seen.boxes)).tolist()
+        faces = zip(
+            boxes, view.points_in_frame(seen.points), seen.confidences.tolist(), strict=True
+        )
+        return [(Face(*face, turn), fit) for face, fit in zip(faces, fits, strict=True)]
 
 
 def boxes_of(faces: Sequence[Face]) -> Floats:

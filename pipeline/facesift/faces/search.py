@@ -104,7 +104,7 @@ class FaceSearch:
         found = []
         for turn in sorted({face.turn for face in known}):
             boxes = boxes_of([face for face in known if face.turn == turn])
-            found += self._finder.confirm(pyramid, boxes, turn)
+            found += self._finder.follow(pyramid, boxes, turn)
         return self._distinct(found)
 
     def _search(
