@@ -24,8 +24,8 @@ _TURNED_BESIDE_OTHERS = 2.5  # beside a sure face, a turned one is sought only i
 _BEYOND_DOUBT = 0.995  # under this, a face may be a better one the other way up
 _SURE_IF_SMALL = 0.97  # there are so many more small windows that more are false
 _GLIMPSE_PX = 24  # faces this small are looked for once, so that the row can tell of them
-_OUTLINE = (48, 32)  # pixels picked from a frame, to tell whether it has changed
-_CHANGED_CELL, _CHANGED_PICTURE = 24, 0.35  # of 255, and the share of cells
+_PICKED, _OUTLINE = (192, 128), (24, 16)
+_CHANGED_CELL, _CHANGED_PICTURE = 16, 0.3  # of 255, and the share of cells
 _MISSING_BEYOND_THOSE_IN_VIEW = 2
 
 
@@ -46,7 +46,7 @@ class FaceSearch:
         pyramid = ImagePyramid(frame.image)
         known = self._in_view + self._missing
         found = self._follow(pyramid, known)
-        outline = np.asarray(cv2.resize(frame.image, _OUTLINE))
+        outline = _outline(frame.image)
         self._since_search += 1
         self._since_thorough += 1
 
@@ -150,6 +150,12 @@ class FaceSearch:
 
     def _distinct(self, faces: Sequence[Face]) -> list[Face]:
         return distinct(faces, self._surest.turn if self._surest else UPRIGHT)
+
+
+def _outline(image: Image) -> Image:
+    """Too coarse for a shaking camera to change. Picking pixels first spares reading them all."""
+    picked = cv2.resize(image, _PICKED, interpolation=cv2.INTER_NEAREST)
+    return np.asarray(cv2.resize(picked, _OUTLINE, interpolation=cv2.INTER_AREA))
 
 
 def _without(faces: Sequence[Face], others: Sequence[Face]) -> list[Face]:
