@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from facesift.core.errors import FacesiftError
-from facesift.faces.crop import crop_face
-from facesift.faces.finder import FaceFinder
+from facesift.core.settings import Settings
+from facesift.faces.extraction import FaceExtractor
 from facesift.media.reader import open_video
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import FAKE, REAL, Split
@@ -86,9 +86,8 @@ def test_crops_are_exactly_the_screening_pipelines(prepare, tmp_path):
     path = write_clip(tmp_path / "data/real/a.mp4", pictures(10))
     store, _ = prepare("folders", "--frames", 2)
     with open_video(path) as video:
-        for row, frame in enumerate(video.frames(2)):
-            (face,) = FaceFinder().find(frame.image, 32)
-            np.testing.assert_array_equal(store.picture(row), crop_face(frame.image, face.points))
+        for row, seen in enumerate(FaceExtractor(Settings(frames=2)).extract(video)):
+            np.testing.assert_array_equal([store.picture(row)], seen.crops)
     assert list(store.crops["frame"]) == [2, 7]
 
 

@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from facesift.analysis.aggregation import video_score
 from facesift.core.errors import FacesiftError
 from facesift_train.data.crops.aggregation import frame_scores, video_scores
 from facesift_train.data.crops.store import CropStore
@@ -13,13 +14,15 @@ from tests.support.datasets import train
 from tests.support.portraits import portrait
 
 
-def test_a_video_scores_the_mean_of_its_frames_highest_faces(prepared):
+def test_a_video_is_scored_as_in_screening(prepared):
     store = CropStore(prepared / "videos")
     store.crops = {"video": np.array([0, 0, 0, 2]), "frame": np.array([4, 4, 9, 9])}
+    store.crops["face"] = np.array([0, 1, 0, 0])
     faces = store, np.arange(4), np.array([0.1, 0.8, 0.4, 0.3])
     assert [each.tolist() for each in frame_scores(*faces)] == [[0, 0, 2], [0.8, 0.4, 0.3]]
     videos, means = video_scores(*faces)
-    assert (videos.tolist(), means.tolist()) == ([0, 2], pytest.approx([0.6, 0.3]))
+    two_people = video_score(np.array([4, 4, 9]), np.array([0, 1, 0]), faces[2][:3])
+    assert (videos.tolist(), means.tolist()) == ([0, 2], pytest.approx([two_people, 0.3]))
     assert [len(each) for each in video_scores(store, np.arange(0), np.empty(0))] == [0, 0]
 
 

@@ -1,7 +1,5 @@
 """From the scores of stored faces to those of their frames and videos."""
 
-from itertools import groupby
-
 import numpy as np
 
 from facesift.analysis.aggregation import video_score
@@ -16,11 +14,16 @@ def frame_scores(store: CropStore, rows: Indices, scores: Floats) -> tuple[Indic
 
 
 def video_scores(store: CropStore, rows: Indices, scores: Floats) -> tuple[Indices, Floats]:
-    """The videos that have a face, and their scores by screening's own rule."""
-    videos, starts = _frames(store, rows)
-    frames = zip(videos, np.split(scores, starts[1:]), strict=False)
-    by_video = ([faces.tolist() for _, faces in own] for _, own in groupby(frames, lambda f: f[0]))
-    return np.unique(videos), np.array([video_score(each) for each in by_video])
+    """The videos that have a face, and their scores by screening's own rule.
+
+    A store has no tracks, so a face's place by size in its frame stands for one.
+    """
+    videos, frames, places = (store.crops[name][rows] for name in ("video", "frame", "face"))
+    starts = np.flatnonzero(np.diff(videos, prepend=-1))
+    each = np.split(np.arange(len(rows)), starts)[1:]
+    return videos[starts], np.array(
+        [video_score(frames[at], places[at], scores[at]) for at in each]
+    )
 
 
 def _frames(store: CropStore, rows: Indices) -> tuple[Indices, Indices]:

@@ -12,8 +12,9 @@ import numpy as np
 
 from facesift.core.errors import UnreadableError, VideoError
 from facesift.core.records import Face, Frame, Image, Indices, Status
-from facesift.core.settings import MAX_FACES_PER_FRAME, Settings
+from facesift.core.settings import Settings
 from facesift.faces.crop import TEMPLATE, crop_face, similarity
+from facesift.faces.extraction import FaceExtractor
 from facesift.faces.finder import FaceFinder
 from facesift.media.container import as_source
 from facesift.media.reader import VideoReader, open_video
@@ -32,7 +33,7 @@ _FORGED_FROM, _GENUINE_UNTIL = 0.25, 0.02
 
 class Extractor:
     def __init__(self, folder: Path, selection: Selection) -> None:
-        cv2.setNumThreads(1)
+        self._extractor = FaceExtractor(Settings(min_face=selection.min_face))
         self._selection, self._finder, self._shard = selection, FaceFinder(), ShardWriter(folder)
 
     def __call__(self, sample: Sample) -> list[Row]:
@@ -51,13 +52,13 @@ class Extractor:
         return {"video": video, "status": status, "cause": cause, **stored}
 
     def _video(self, sample: Sample) -> list[Row]:
-        crops = []
+        crops, faces_of = [], self._extractor.for_video()
         with ExitStack() as stack:
             video = stack.enter_context(open_video(sample.path))
             masks = stack.enter_context(open_video(sample.mask)) if sample.mask else None
             for frame in self._frames(video):
                 mask = None if masks is None else _mask_at(masks, frame.index)
-                crops += self._faces(frame.image, frame.index, mask)
+                crops += self._crops(frame.image, faces_of(frame).faces, frame.index, mask)
             return [self._row(sample.key, crops, video.damage)]
 
     def _frames(self, video: VideoReader) -> Iterator[Frame]:
@@ -72,7 +73,8 @@ class Extractor:
         if self._selection.find_faces and sample.cut_close:
             return [self._row(sample.key, self._close_up(image))]
         if self._selection.find_faces:
-            return [self._row(sample.key, self._faces(image, 0, None))]
+            faces = self._extractor.for_video()(Frame(0, image, 0)).faces
+            return [self._row(sample.key, self._crops(image, faces, 0, None))]
         return [self._row(sample.key, [self._whole(resize_short_side(image), 0)])]
 
     def _archive(self, sample: Sample) -> list[Row]:
@@ -119,11 +121,6 @@ class Extractor:
         margin = len(image) // 4
         padded = np.pad(image, [(margin, margin), (margin, margin), (0, 0)], "symmetric")
         return self._crops(padded, self._finder.find(padded, len(image) / 2)[:1], 0, None)
-
-    def _faces(self, image: Image, frame: int, mask: Image | None) -> list[Row]:
-        min_face = Settings(min_face=self._selection.min_face).min_face_in(*image.shape[1::-1])
-        faces = self._finder.find(image, min_face)[:MAX_FACES_PER_FRAME]
-        return self._crops(image, faces, frame, mask)
 
     def _crops(self, image: Image, faces: list[Face], frame: int, mask: Image | None) -> list[Row]:
         rows = []
