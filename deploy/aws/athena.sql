@@ -10,7 +10,8 @@ CREATE EXTERNAL TABLE stored_videos (
     facesift_version string, decode_s double, detect_s double, score_s double,
     peak_score double, peak_track int, peak_start_s double, peak_end_s double, peak_faces int,
     tracks int, face_px double, covered_s double, longest_gap_s double,
-    cause string, embedding_size int, sha256 string, provenance string
+    cause string, embedding_size int, sha256 string, provenance string,
+    faces_found int, faces_unclear int
 ) STORED AS PARQUET LOCATION 's3://BUCKET/PREFIX/videos/';
 
 CREATE EXTERNAL TABLE stored_faces (

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 import pytest
 
 from facesift import read_results
+from facesift.analysis.aggregation import video_score
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Cause, Result, Status, Video
 from facesift.core.settings import Settings
@@ -47,9 +48,8 @@ def test_estimates_are_near_a_fresh_screening_and_say_what_they_are(archive):
     assert set(rows["cause"].to_pylist()) == {"estimated"}
     faces = ours(read_faces(archive.dest))
     assert faces["result_id"].to_pylist() == np.repeat(rows["result_id"], 8).tolist()
-    np.testing.assert_allclose(
-        faces["score"].to_numpy().reshape(60, 4, 2).max(axis=2).mean(axis=1), rows["score"]
-    )
+    stored = (faces[name].to_numpy().reshape(60, 8) for name in ("time_s", "track", "score"))
+    np.testing.assert_allclose(list(map(video_score, *stored)), rows["score"])
     assert read_results(archive.dest).filter(pc.field("model") == "base") == before
     printed = facesift("results", archive.dest, "--model", "ours")
     assert printed.count("estimated from embeddings") == 60

@@ -5,6 +5,7 @@ import onnx.parser
 from onnx import numpy_helper
 from scipy.special import expit
 
+from facesift.analysis.aggregation import video_score
 from facesift.core.records import Result, ScoredFace, Status, Video
 from facesift.inference.bundle import load_bundle
 from tests.support.bundles import _save
@@ -38,7 +39,7 @@ def result_of(tracks, weights=SEEN, bias=0):
     scores = expit(tracks @ weights + bias)
     return Result(
         status=Status.SCORED,
-        score=scores.max(axis=0).mean(),
+        score=video_score(*np.indices(scores.shape).reshape(2, -1)[::-1], scores.ravel()),
         peak_score=scores.max(),
         peak_track=0,
         peak_start_s=0,

@@ -55,7 +55,7 @@ _OPTIONS = {
         _FRAMES,
         "The smallest face to score.",
         metavar="PX",
-        show_default="32, or 1/18 of the short side if larger",
+        show_default="32",
     ),
     "workers": _option(
         int | None,

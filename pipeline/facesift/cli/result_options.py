@@ -28,7 +28,7 @@ By = Annotated[
     typer.Option(
         "--by",
         case_sensitive=False,
-        help="score is the mean over the video; peak is its most suspicious moment.",
+        help="score is for the whole video; peak is its most suspicious moment.",
     ),
 ]
 

@@ -167,7 +167,8 @@ def _summary(old: Row, video: StoredFaces, tracks: Indices, scores: Floats) -> d
     if not old["duration_s"]:
         return summary
     # The times of frames with no face are not stored, so the frames are taken to be evenly spread.
-    reach_s = old["duration_s"] / old["frames_sampled"] / 2
+    frames_a_face = (old["faces_found"] or len(scores)) / len(scores)
+    reach_s = frames_a_face * old["duration_s"] / old["frames_sampled"] / 2
     first_s, last_s = video.times_s[peak.faces[[0, -1]]]
     return summary | {
         "peak_start_s": max(0, first_s - reach_s),

@@ -42,8 +42,7 @@ class StoredFaces:
         return scores
 
     def video_score(self, face_scores: Floats) -> float:
-        by_frame = np.split(face_scores, np.flatnonzero(np.diff(self.times_s)) + 1)
-        return video_score(frame.tolist() for frame in by_frame)
+        return video_score(self.times_s, self.tracks, face_scores)
 
 
 def read_stored_faces(store: Store, result_ids: Sequence[str]) -> list[StoredFaces]:
