@@ -75,7 +75,7 @@ def test_frames_that_are_seconds_apart_are_all_searched():
 
 def test_a_followed_face_is_where_a_search_finds_it_and_costs_few_searches(monkeypatch):
     lefts = [*range(0, 100, 10), 280, 280]  # it jumps once
-    images = [scene(480, 240, ("astronaut", left, 0, 200)) for left in lefts]
+    images = [scene(800, 240, ("astronaut", left, 0, 200)) for left in lefts]
     finder, search, searches = FaceFinder(), FaceFinder.search, []
     alone = [finder.find(image, 32)[0] for image in images]
 
