@@ -25,7 +25,7 @@ _BEYOND_DOUBT = 0.995  # under this, a face may be a better one the other way up
 _SURE_IF_SMALL = 0.97  # there are so many more small windows that more are false
 _GLIMPSE_PX = 24  # faces this small are looked for once, so that the row can tell of them
 _PICKED, _OUTLINE = (192, 128), (24, 16)
-_CHANGED_CELL, _CHANGED_PICTURE = 16, 0.3  # of 255, and the share of cells
+_CHANGED_CELL, _CHANGED_PICTURE = 16, 0.5  # of 255, and the share of cells
 _MISSING_BEYOND_THOSE_IN_VIEW = 2
 
 
