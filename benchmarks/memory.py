@@ -28,16 +28,15 @@ def write_4k(path):
 
 
 def worker_peak_mb(video, output):
-    """The kernel's high-water mark of resident memory, read from the real Ray worker."""
+    """The kernel's high-water mark of resident memory, in the job's largest child process."""
     command = [sys.executable, "-m", "facesift", "screen", video, "-o", output, "--workers", "1"]
     job = psutil.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     peaks = []
     while job.poll() is None:
         with suppress(psutil.Error, OSError, IndexError):
             for process in job.children(recursive=True):
-                if "ray::Worker" in process.cmdline()[0]:
-                    status = Path(f"/proc/{process.pid}/status").read_text()
-                    peaks.append(int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6)
+                status = Path(f"/proc/{process.pid}/status").read_text()
+                peaks.append(int(status.split("VmHWM:")[1].split()[0]) * 1024 / 1e6)
         time.sleep(0.1)
     (row,) = facesift.read_results(output).to_pylist()
     assert (row["status"], row["faces_found"]) == ("scored", 64), row
