@@ -13,7 +13,8 @@ _HALF_TRUSTED_FACES = 48  # from few faces the spread is mostly luck, so it is d
 
 
 def clipped(scores: Floats) -> Floats:
-    return np.clip(np.asarray(scores, float), _SUREST, 1 - _SUREST)
+    inside: Floats = np.clip(np.asarray(scores, float), _SUREST, 1 - _SUREST)
+    return inside
 
 
 def log_odds(scores: Floats) -> Floats:

@@ -63,5 +63,5 @@ def _spaced(faces: Indices, stride: int, *, whole: bool) -> Indices:
     """One of every `stride` in a row, even if the row runs on into the next part."""
     count = len(faces) // stride if whole else math.ceil(len(faces) / stride)
     if count < _FIRST_FACES_OF_A_GLIMPSE:
-        return faces[np.unique([len(faces) // 4, 3 * len(faces) // 4])]
+        return np.unique(faces[[len(faces) // 4, 3 * len(faces) // 4]])
     return faces[(len(faces) - (count - 1) * stride) // 2 :: stride][:count]
