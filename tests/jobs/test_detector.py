@@ -20,7 +20,7 @@ from facesift.jobs.handler import TaskHandler
 from tests.support.bundles import write_bundle, write_embedding_bundle
 from tests.support.clips import write_clip
 from tests.support.commands import BIN, assert_one_line_error, run, wait_for
-from tests.support.portraits import portrait
+from tests.support.portraits import portrait, scene
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -150,3 +150,14 @@ def test_no_room_for_the_copy_is_explained(detector, monkeypatch, tmp_path):
     monkeypatch.setattr("tempfile.tempdir", str(tmp_path / "absent"))
     with pytest.raises(facesift.FacesiftError, match="TMPDIR"):
         detector.check(b"bytes")
+
+
+def test_faces_that_are_too_small_can_be_flagged_but_never_cleared(brightness, tmp_path):
+    small = write_clip(tmp_path / "small.mp4", [scene(320, 240, ("astronaut", 90, 60, 110))] * 2)
+    words = ["--model", brightness, "--frames", 2]
+    low, high = (run("check", small, *words, "--above", at, "--format", "json") for at in (1, 0))
+    assert [(each.returncode, json.loads(each.stdout)[0]["flagged"]) for each in (low, high)] == [
+        (3, None),
+        (4, True),
+    ]
+    assert "clears nothing" in run("check", small, *words).stdout

@@ -19,6 +19,7 @@ from facesift.core.records import Result, Status, Video
 from facesift.evaluation.labels import read_labels
 from facesift.results import outline, parts, schema
 from facesift.results.compaction import compact
+from facesift.results.thresholds import Thresholds
 from facesift.sources.list_files import read_list
 from facesift.storage.store import open_store
 from tests.support.outputs import card_of, commit, facesift, write_labels, write_scores
@@ -208,3 +209,23 @@ def test_the_views_of_the_manual_for_format_1_still_read_a_mixed_output(old):
     add_new_rows(old)
     query = f"SELECT count(uri), count(score) FROM read_parquet('{old}/videos/*.parquet')"
     assert duckdb.connect().execute(query).fetchall() == [(56, 53)]
+
+
+def test_poor_faces_below_the_threshold_are_not_cleared(tmp_path):
+    reals = {f"/{number}.mp4": 0.3 + number / 1000 for number in range(40)}
+    write_scores(tmp_path, reals)
+    labels = write_labels(tmp_path / "labels.csv", [(uri, "real") for uri in reals])
+    facesift("calibrate", tmp_path, "--labels", labels, "--fpr", 0.1)
+    cases = {"/poor": (0.1, 4, None), "/few": (0.1, 1, False), "/high": (0.9, 8, True)}
+    results = [
+        (
+            Video(uri, "1-1"),
+            Result(status=Status.SCORED, score=score, faces_found=8, faces_unclear=n),
+        )
+        for uri, (score, n, _) in cases.items()
+    ]
+    commit(tmp_path, card_of("m"), results)
+    thresholds = Thresholds(open_store(tmp_path))
+    for row in read_results(tmp_path).to_pylist():
+        expected = cases[row["uri"]][2] if row["uri"] in cases else row["flagged"]
+        assert row["flagged"] is thresholds.is_flagged(row) is expected

@@ -21,8 +21,12 @@ def _describe(faces: list[ScoredFace], result: Result) -> str:
     left, top, right, bottom = map(median, zip(*(face.box for face in faces), strict=True))
     column = min(2, int(1.5 * (left + right) / (result.width or 1)))
     row = min(2, int(1.5 * (top + bottom) / (result.height or 1)))
-    when = f", from {faces[0].time_s:.1f} to {faces[-1].time_s:.1f} s" if result.duration_s else ""
+    when = (
+        f", scored from {faces[0].time_s:.1f} to {faces[-1].time_s:.1f} s"
+        if result.duration_s
+        else ""
+    )
     return (
-        f"face {faces[0].track + 1} scores {fmean(face.score for face in faces):.2f} "
+        f"track {faces[0].track} scores {fmean(face.score for face in faces):.2f} "
         f"({_DOWN[row]}{_ACROSS[column]}, {max(right - left, bottom - top):.0f} px{when})"
     )

@@ -15,6 +15,7 @@ from facesift.cli.models import Format
 from facesift.cli.terminal import say
 from facesift.core.errors import FacesiftError
 from facesift.core.provenance import describe
+from facesift.core.records import are_too_poor
 from facesift.inference.bundle import DEFAULT_MODEL
 
 if TYPE_CHECKING:
@@ -38,8 +39,9 @@ def check(
     model: Annotated[str, typer.Option(metavar="NAME_OR_FOLDER")] = DEFAULT_MODEL,
     **options: Any,
 ) -> None:
-    """Answer for a few files, and store nothing. It exits with 3 if one could not be scored."""
+    """Answer for a few files, and store nothing. It exits with 3 if one could not be judged."""
     from facesift.jobs.detector import Detector, refuse_url
+    from facesift.results.thresholds import verdict
 
     for name in files:
         refuse_url(name)
@@ -55,7 +57,7 @@ def check(
         begun = {name: threads.submit(detector.check, name) for name in files if not _is_pipe(name)}
         for name in files:
             answer = begun[name].result() if name in begun else _check_pipe(detector, name)
-            flagged = None if above is None or answer.score is None else answer.score > above
+            flagged = None if above is None else verdict(answer.as_row(), "score", above)
             rows.append(answer.as_row() | {"flagged": flagged})
             if form is Format.TABLE:
                 _show(
@@ -71,7 +73,7 @@ def check(
         say(f"Accuracy of {detector.card.name}: {detector.card.accuracy_summary}")
     if any(row["flagged"] for row in rows):
         raise typer.Exit(_FLAGGED)
-    if any(row["score"] is None for row in rows):
+    if any(verdict(row, "score", 1) is None for row in rows):
         raise typer.Exit(_UNCHECKED)
 
 
@@ -92,7 +94,10 @@ def _show(name: str, answer: "Check", *, flagged: bool, has_reals: bool) -> None
     if answer.score is None:
         say(f"  Not checked: {answer.detail} ({answer.status})")
     else:
-        standing = answer.standing or "within the range of most known real faces" * has_reals
+        standing = "within the range of most known real faces" * has_reals
+        if are_too_poor(answer.faces_unclear, answer.faces_found):
+            standing = "which clears nothing: the faces are too small or poor"
+        standing = answer.standing or standing
         remarks = filter(None, [f"{answer.score:.2f}", standing, "FLAGGED" * flagged])
         say(f"  Score:       {', '.join(remarks)}")
         _show_people(answer)
@@ -113,7 +118,7 @@ def _show_people(answer: "Check") -> None:
     if answer.duration_s and answer.peak_score is not None:
         say(
             f"  When:        most suspicious from {answer.peak_start_s:.1f} to "
-            f"{answer.peak_end_s:.1f} s, in face {(answer.peak_track or 0) + 1} "
+            f"{answer.peak_end_s:.1f} s, in track {answer.peak_track} "
             f"({answer.peak_score:.2f})"
         )
 

@@ -35,7 +35,10 @@ def repair(dest: Annotated[str, typer.Argument(help="What was --output.")]) -> N
         say(f"  {name}, now in {store.location(schema.DAMAGED_FOLDER)}")
     if done.withdrawn:
         say(f"Rows that keep their scores, but have lost their faces: {done.withdrawn:,}")
-    if done.set_aside or cards or done.withdrawn:
+    labels = [name for name in done.set_aside if name.startswith(schema.LABELS_FOLDER)]
+    if labels:
+        say("Labels were among them. Restore those files from a copy, or label the videos again.")
+    if len(done.set_aside) > len(labels) or cards or done.withdrawn:
         say("Run `facesift screen` on all of this output's inputs; it does only what was lost.")
     if thresholds:
         say("Run `facesift calibrate` again: an earlier threshold, or none, is now in force.")

@@ -172,3 +172,8 @@ class Result:
     @classmethod
     def failure(cls, cause: Cause, detail: str | None) -> "Result":
         return cls(status=cause.status, cause=cause, detail=detail)
+
+
+def are_too_poor(faces_unclear: Any, faces_found: Any) -> Any:
+    """Whether a low score would mean nothing, and so must not clear. Numbers, or arrays of them."""
+    return (faces_unclear > 0) & (2 * faces_unclear >= faces_found)

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from facesift.core.errors import FacesiftError
-from facesift.core.records import Floats, Status
+from facesift.core.records import Floats, Status, are_too_poor
 from facesift.results import schema
 from facesift.results.calibrations import Calibration, flags, read_calibrations
 from facesift.results.copies import COPY_COLUMNS, Copies
@@ -143,5 +143,8 @@ class Query:
 
 def _with_flags(run: Run, calibrations: Calibrations, by: Measure) -> pa.Table:
     """And with the `value` that orders them."""
-    rows = run.rows.append_column("flagged", flags(run, calibrations.get(run.key)))
+    above = flags(run, calibrations.get(run.key))
+    counts = (run.rows[name].fill_null(0).to_numpy() for name in ("faces_unclear", "faces_found"))
+    verdicts = pc.if_else(pc.or_(above, pa.array(~are_too_poor(*counts))), above, None)
+    rows = run.rows.append_column("flagged", verdicts)
     return rows.append_column("value", run.column(by))

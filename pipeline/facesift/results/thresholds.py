@@ -5,6 +5,7 @@ import time
 from collections.abc import Mapping
 from typing import Any
 
+from facesift.core.records import are_too_poor
 from facesift.results.calibrations import Calibration, read_calibrations
 from facesift.storage.store import Store
 
@@ -27,8 +28,15 @@ class Thresholds:
         self._calibrations, self._read_at = read_calibrations(self._store), time.monotonic()
 
     def is_flagged(self, row: Mapping[str, Any]) -> bool | None:
-        """None, never false, for a video that is unscored or has no threshold."""
         calibration = self.of(row["model_hash"], row["settings_id"])
-        if calibration is None or (value := row[calibration.measure.column]) is None:
-            return None
-        return bool(value > calibration.threshold)
+        return calibration and verdict(row, calibration.measure.column, calibration.threshold)
+
+
+def verdict(row: Mapping[str, Any], column: str, threshold: float) -> bool | None:
+    """None, never false, for a video that is unscored, or whose faces are too poor to clear it."""
+    if row[column] is not None and row[column] > threshold:
+        return True
+    is_unknown = row[column] is None or are_too_poor(
+        row["faces_unclear"] or 0, row["faces_found"] or 0
+    )
+    return None if is_unknown else False

@@ -74,7 +74,7 @@ function figures(video, blind, realQuantiles) {
     { className: "figures" },
     !blind && video.peak_score !== null &&
       figure("Peak", video.peak_score.toFixed(3), `track ${video.peak_track}, ${when}`),
-    !blind && figure("Mean", video.score.toFixed(3), standing ?? "over the video"),
+    !blind && figure("Score", video.score.toFixed(3), standing ?? "over the video"),
     figure("Faces", thousands(video.faces_scored), measured ? `${frames}, about ${video.face_px} px` : frames),
     measured && !isStill(video) &&
       figure("Time covered", clock(video.covered_s), `of ${clock(video.duration_s)}; gaps up to ${video.longest_gap_s} s`),

@@ -43,7 +43,7 @@ class Wanted:
 @dataclass(frozen=True)
 class Page:
     rows: list[Row]
-    by: Measure  # only the whole ranking, and the flagged, can be in order of the mean
+    by: Measure  # only the whole ranking, and the flagged, can be in order of the score
     next_start: int | None
 
 

@@ -50,7 +50,7 @@ function refill() {
 
   const by = $("by").value;
   const threshold = data.threshold?.by === by ? data.threshold.at : null;
-  $("measure").textContent = by === "peak" ? "peak score" : "mean score";
+  $("measure").textContent = by === "peak" ? "peak score" : "score";
   $("histogram").replaceChildren(...histogram(data.histograms[by], threshold, state.lowest, setLowest));
   draw();
 }
