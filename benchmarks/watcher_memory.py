@@ -23,11 +23,9 @@ MOST_GROWTH = 1.05
 
 
 def resident_mb(watcher):
-    """Of the watcher itself, of its worker, and of Ray's other processes."""
+    """Of the watcher itself, and of its worker."""
     driver = psutil.Process(watcher.pid)
-    children = driver.children(recursive=True)
-    workers = [each for each in children if "ray::Worker" in " ".join(each.cmdline())]
-    groups = [driver], workers, set(children) - set(workers)
+    groups = [driver], driver.children()
     return [sum(each.memory_info().rss for each in group) / 1e6 for group in groups]
 
 
@@ -47,9 +45,7 @@ def main(folder, minio, moto):
         for start in range(0, UPLOADS, ROUND):
             screen(range(start, start + ROUND))
             readings.append(resident_mb(job))
-            print(
-                f"{start + ROUND}: watcher %.0f MB, worker %.0f MB, Ray %.0f MB" % (*readings[-1],)
-            )
+            print(f"{start + ROUND}: watcher %.0f MB, worker %.0f MB" % (*readings[-1],))
         started = time.perf_counter()
         screen(["lone"])
         print(f"a lone upload was committed in {time.perf_counter() - started:.1f} s")

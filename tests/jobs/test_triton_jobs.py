@@ -1,4 +1,4 @@
-"""Whole jobs, on real Ray, while things happen to the real server."""
+"""Whole jobs, while things happen to the real server."""
 
 import os
 import shutil

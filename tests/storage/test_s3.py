@@ -1,4 +1,4 @@
-"""S3 in and out, on MinIO and real Ray."""
+"""S3 in and out, on MinIO."""
 
 import os
 import random

@@ -1,4 +1,4 @@
-"""Results folders built without Ray, and the commands that read them, run in this process."""
+"""Results folders built without a job, and the commands that read them, run in this process."""
 
 import io
 from contextlib import redirect_stdout
