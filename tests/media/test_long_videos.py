@@ -1,6 +1,7 @@
 """A long video is read only where it is sampled, and gives what a scan of all of it gives."""
 
 import io
+import re
 
 import av
 import numpy as np
@@ -138,3 +139,26 @@ def test_a_keyframe_is_taken_only_where_it_is_new(tmp_path):
     with open_video(path) as video:
         taken = [read_index(frame.image) for frame in video.frames(10, Sampling.KEYFRAMES)]
     assert taken == [2, 7, 12, 17, 22, 24, 32, 36, 42, 47]
+
+
+@pytest.mark.parametrize("repeats", [1, 10])
+def test_a_late_frame_gets_the_allowances_for_an_old_encoder(repeats, tmp_path):
+    """Only the first packet names x264's release, and FFmpeg decodes 4:4:4 otherwise before 151.
+
+    No such encoder is at hand, so a new stream claims to be old. Heeding that spoils its pictures.
+    """
+    options = {"g": "2", "preset": "medium"}
+    source = write_clip(
+        tmp_path / "a.mp4", clips.pictures(8), options=options, pixels="yuv444p", rate=1
+    )
+    new = clips.repeat(source, tmp_path / "b.mp4", repeats).read_bytes()
+    first, *later = re.split(rb"x264 - core \d{3}", new)
+    old = first + b"x264 - core 148" + b"xxxx - core 148".join(later)
+    late_s = 8 * repeats - 2
+
+    def late(data, *earlier_s):
+        (frames, *_), _ = read(data, lambda video: video.frames_near([*earlier_s, late_s]))
+        return dict(frames).get(late_s)
+
+    assert late(new) == late(new, 0) is not None
+    assert late(old) == late(old, 0) != late(new)

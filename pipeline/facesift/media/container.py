@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
 import av
@@ -75,6 +75,19 @@ def codec_of(stream: VideoStream) -> VideoCodecContext:
         codec.thread_count = 1
         codec.options = dict(DECODER_OPTIONS)
     return codec
+
+
+def leans_on_first_packet(codec: VideoCodecContext) -> bool:
+    """FFmpeg allows for faults in old x264's 4:4:4 if it has seen the packet naming the release."""
+    return codec.name == "h264" and "4:4:4" in (codec.profile or "")
+
+
+def take_in(codec: VideoCodecContext, packet: Packet) -> None:
+    """For what it says of the stream. Its picture, which may need others, is thrown away."""
+    codec.skip_frame = "DEFAULT"
+    with suppress(av.InvalidDataError):
+        codec.decode(packet)
+    codec.flush_buffers()
 
 
 def check_size(width: int, height: int) -> None:

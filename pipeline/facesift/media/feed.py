@@ -1,7 +1,6 @@
 """A stream's packets by ordinal, from any keyframe."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from itertools import chain
 
 import av
@@ -11,8 +10,10 @@ from av.video.codeccontext import VideoCodecContext
 from facesift.media.container import (
     Packet,
     codec_of,
+    leans_on_first_packet,
     open_container,
     read_packets,
+    take_in,
 )
 from facesift.media.packets import NO_TIME, fingerprint, reconfigures
 from facesift.media.scan import Scan
@@ -31,6 +32,8 @@ class Feed:
         self._packets: Iterator[Packet]
         self._attach(container)
         self.ordinal = len(scan.packets.pts)  # of the next packet
+        if leans_on_first_packet(self.codec):
+            self._reopen()
 
     def close(self) -> None:
         self._container.close()
@@ -61,13 +64,7 @@ class Feed:
         self.codec.flush_buffers()
         while self.ordinal < keyframe and (packet := self.take()) is not None:
             if reconfigures(packet):
-                self._apply(packet)
-
-    def _apply(self, packet: Packet) -> None:
-        self.codec.skip_frame = "DEFAULT"
-        with suppress(av.InvalidDataError):  # its picture may need others; its side data does not
-            self.codec.decode(packet)
-        self.codec.flush_buffers()
+                take_in(self.codec, packet)
 
     def _seek(self, keyframe: int) -> bool:
         packets = self._scan.packets
@@ -91,6 +88,9 @@ class Feed:
         self._container.close()
         self._attach(open_container(self._source))
         self.ordinal = 0
+        if leans_on_first_packet(self.codec) and (first := next(self._packets, None)) is not None:
+            take_in(self.codec, first)
+            self._packets = chain([first], self._packets)
 
     def _attach(self, container: InputContainer) -> None:
         self._container = container

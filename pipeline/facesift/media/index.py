@@ -12,7 +12,15 @@ from av.stream import Discard
 from facesift.core.errors import UnreadableError
 from facesift.core.settings import MAX_DURATION_S, Sampling
 from facesift.media.aperture import margins_of
-from facesift.media.container import Packet, check_size, codec_of, ffmpeg_errors, read_packets
+from facesift.media.container import (
+    Packet,
+    check_size,
+    codec_of,
+    ffmpeg_errors,
+    leans_on_first_packet,
+    read_packets,
+    take_in,
+)
 from facesift.media.decoder import Decoder, Picture
 from facesift.media.feed import HeldFeed
 from facesift.media.packets import NO_TIME, Packets, empty_columns
@@ -73,6 +81,8 @@ class Index:
         self.pixel_aspect = about.pixel_aspect
         head = self._hold(-math.inf)
         self._start_s = self._timeline(self._columns(head), None).start_s
+        if leans_on_first_packet(self._codec):
+            take_in(self._codec, head[0])
         self._seek(head[0].pts or 0)  # Matroska's cues are read at the first seek
         self.duration_s, self.last_position = self._read_tail(source)
         for stream in container.streams:
