@@ -51,9 +51,12 @@ class Rewriter:
     def is_overtaken(self) -> bool:
         return erasure_mark(self._store) != self._mark
 
-    def write(self, table: str, rows: pa.Table) -> str:
-        """Returns the file's name. Raises `OvertakenError`."""
-        name, data = encode_part(table, self._stamp(table), rows)
+    def write(self, table: str, rows: pa.Table, stamp: datetime | None = None) -> str:
+        """Returns the file's name. Raises `OvertakenError`.
+
+        A file that replaces none may have its own `stamp`, which saves a listing.
+        """
+        name, data = encode_part(table, stamp or self._stamp(table), rows)
         draft, path = f"{table}/{draft_name()}", f"{table}/{name}"
         self._store.write(draft, data)
         if not self.is_overtaken:

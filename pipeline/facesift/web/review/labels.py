@@ -13,7 +13,7 @@ import pyarrow as pa
 
 from facesift.results import schema
 from facesift.results.copies import content_of
-from facesift.results.parts import write_part
+from facesift.results.rewriting import Rewriter
 from facesift.storage.store import Store
 from facesift.web.following import Follower
 
@@ -83,7 +83,6 @@ class LabelLog:
     """It follows other servers on the same output, and `forget`."""
 
     def __init__(self, store: Store) -> None:
-        self._store = store
         self._changing, self._writing = threading.Lock(), threading.Lock()
         self._files: dict[str, list[Entry]] = {}
         # Readers take no lock, so a change replaces a tuple or the whole dict.
@@ -108,8 +107,11 @@ class LabelLog:
         distinct = {tuple(history.entries): history for history in found if history.entries}
         return sorted(distinct.values(), key=lambda history: history.entries[0].committed_at)
 
-    def save(self, entry: Entry) -> None:
-        """It is in the output when this returns. An entry that is sent again is saved once."""
+    def save(self, entry: Entry, rewriter: Rewriter) -> None:
+        """It is in the output when this returns. An entry that is sent again is saved once.
+
+        `rewriter` is from before the video's row was read, so that no erased name comes back.
+        """
         with self._writing:
             earlier = self.history(entry.uri, entry.version, entry.sha256).entries
             if any(each.entry_id == entry.entry_id for each in earlier):
@@ -118,7 +120,7 @@ class LabelLog:
                 after = earlier[-1].committed_at + timedelta(microseconds=1)
                 entry = replace(entry, committed_at=max(entry.committed_at, after))
             rows = pa.Table.from_pylist([asdict(entry)], _COLUMNS)
-            name = write_part(self._store, schema.LABELS_FOLDER, datetime.now(UTC), rows)
+            name = rewriter.write(schema.LABELS_FOLDER, rows, datetime.now(UTC))
             self.follower.add(rows, name)
 
     def _add(self, rows: pa.Table, name: str) -> None:

@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field, StringConstraints
 
 from facesift.core.records import Status
 from facesift.results.measures import Measure
+from facesift.results.rewriting import Rewriter, until_done
 from facesift.web.api import screening
 from facesift.web.index import Row
 from facesift.web.review.cache import Made
@@ -168,6 +169,11 @@ class Said(BaseModel):
 
 @router.post("/videos/{result_id}/entries", status_code=204)
 def save(result_id: Id, said: Said, desk: ThisDesk, reviewer: Reviewer) -> None:
+    until_done(lambda: _save(result_id, said, desk, reviewer))
+
+
+def _save(result_id: str, said: Said, desk: Desk, reviewer: str) -> None:
+    rewriter = Rewriter(desk.site.store)
     desk.heed_erasures()
     row, is_label = desk.row(result_id), said.action in (Action.LABEL, Action.SETTLE)
     given = [said.label, said.note, said.undoes]
@@ -189,7 +195,7 @@ def save(result_id: Id, said: Said, desk: ThisDesk, reviewer: Reviewer) -> None:
         note=said.note or None,
         undoes=said.undoes,
     )
-    desk.labels.save(entry)
+    desk.labels.save(entry, rewriter)
 
 
 @uploads.post("/check")
