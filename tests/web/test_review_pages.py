@@ -226,3 +226,11 @@ def test_a_video_plays_from_anywhere_until_it_is_forgotten(browser, server, tmp_
         command("forget", server.output, next(uri for uri in uris if uri.endswith(path.name)))
         page.wait(lambda: path.name not in page.run("return review.textContent"))
         assert page.faults == []
+
+
+def test_the_answer_to_a_dropped_file_says_if_its_score_means_little(browser, server, tmp_path):
+    path = write_clip(tmp_path / "small.mp4", [scene(160, 160, ("hopper", 0, 0, 100))])
+    with browser.page() as page:
+        enter(page, server.url, "Flo").upload("#files", path)
+        page.find("#answers .answer", "Scores 0.")
+        assert "a low score says little" in page.text("#answers .answer")

@@ -53,10 +53,11 @@ function upload(file) {
 
 function answerTo(video) {
   const when = video.duration_s && `Most suspicious from ${clock(video.peak_start_s)} to ${clock(video.peak_end_s)}.`;
+  const note = video.detail && ` Note: ${visible(video.detail)}.`;
   const words =
     video.score === null
-      ? [notChecked(video)]
-      : [make("b", {}, `Scores ${video.score.toFixed(2)}`), video.standing ? `, ${video.standing}. ` : ". ", when];
+      ? [visible(notChecked(video))]
+      : [make("b", {}, `Scores ${video.score.toFixed(2)}`), video.standing ? `, ${video.standing}. ` : ". ", when, note];
   const href = `./?${new URLSearchParams({ run: video.run, video: video.id })}`;
   return [
     span("answer", ...words, video.provenance && ` ${visible(video.provenance)}`),
