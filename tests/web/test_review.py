@@ -225,6 +225,7 @@ def test_the_sample_is_blind_fixed_and_counts_from_its_start(team, server, tmp_p
     ana.post("sample")
     sample = ana.get("sample").json()["videos"]
     assert not {key for key in sample[0] if "peak" in key or key in ("score", "flagged", "place")}
+    assert not sample[0].keys() & {"faces_scored", "frames_scored", "longest_gap_s"}
     assert abs(np.corrcoef(range(45), [scores[video["uri"]] for video in sample])[0, 1]) < 0.7
     ranking_of_files(server, tmp_path, 45, name="later-{}.mp4")
     assert ana.queue(search="later-")

@@ -191,6 +191,7 @@ def test_the_sample_hides_the_scores_and_ends_in_a_threshold(browser, server, tm
         for number, key in ((1, "f"), (2, "r"), (30, "r")):
             assert sample[number - 1]["uri"].endswith(f"/{shown(page)}")
             assert "0.9" not in page.text("main")
+            assert "frame" not in page.text("#facts")  # how many were scored follows from scores
             page.press(key)
         page.find("#needed", "Enough")
         bo.label(sample[0], "real")

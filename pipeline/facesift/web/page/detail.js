@@ -65,6 +65,12 @@ function figures(video, blind, realQuantiles) {
   const figure = (term, value, remark) =>
     make("div", {}, make("dt", {}, term), make("dd", {}, make("b", {}, value), span("quiet", remark)));
   const measured = video.face_px !== null;
+  const covered = (gaps = "") =>
+    measured && !isStill(video) && figure("Time covered", clock(video.covered_s), `of ${clock(video.duration_s)}${gaps}`);
+  // More faces are scored where one stands out, so their number and their gaps would give that away.
+  if (blind) {
+    return make("dl", { className: "figures" }, measured && figure("Faces", `${video.face_px} px`, "typically"), covered());
+  }
   const when = isStill(video) ? "a still" : `${clock(video.peak_start_s)} to ${clock(video.peak_end_s)}`;
   const frames = `in ${thousands(video.frames_scored)} of ${counted(video.frames_sampled, "frame")}`;
   const [share] = realQuantiles.findLast(([, score]) => video.score > score) ?? [];
@@ -72,12 +78,10 @@ function figures(video, blind, realQuantiles) {
   return make(
     "dl",
     { className: "figures" },
-    !blind && video.peak_score !== null &&
-      figure("Peak", video.peak_score.toFixed(3), `track ${video.peak_track}, ${when}`),
-    !blind && figure("Score", video.score.toFixed(3), standing ?? "over the video"),
+    video.peak_score !== null && figure("Peak", video.peak_score.toFixed(3), `track ${video.peak_track}, ${when}`),
+    figure("Score", video.score.toFixed(3), standing ?? "over the video"),
     figure("Faces", thousands(video.faces_scored), measured ? `${frames}, about ${video.face_px} px` : frames),
-    measured && !isStill(video) &&
-      figure("Time covered", clock(video.covered_s), `of ${clock(video.duration_s)}; gaps up to ${video.longest_gap_s} s`),
+    covered(`; gaps up to ${video.longest_gap_s} s`),
   );
 }
 

@@ -29,11 +29,9 @@ router, uploads = APIRouter(route_class=SmallBodyRoute), APIRouter()
 
 Id = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]
 Ids = Annotated[list[Id], Field(max_length=2 * PAGE)]
-# All that the sample shows of a row. None of it follows from a score.
-_BLIND = (
-    *("uri", "copies", "partial", "duration_s", "covered_s", "longest_gap_s"),
-    *("faces_scored", "face_px", "frames_scored", "frames_sampled"),
-)
+# All that the sample shows of a row. None of it follows from a score, as the number of faces
+# that were scored and the gaps between them do.
+_BLIND = ("uri", "copies", "partial", "duration_s", "covered_s", "face_px")
 
 
 def listed(row: Row, desk: Desk, reviewer: str, *, blind: bool = False) -> Row:
