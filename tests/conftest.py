@@ -41,7 +41,7 @@ def clip(tmp_path_factory):
     return write_clip(tmp_path_factory.mktemp("clips") / "clip.mp4")
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def triton(tmp_path_factory, brightness):
     """A real server, which polls its repository."""
     with LocalTriton(tmp_path_factory.mktemp("triton"), brightness) as server:

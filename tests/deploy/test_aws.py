@@ -11,7 +11,7 @@ import pytest
 from moto.server import ThreadedMotoServer
 
 from facesift import read_results
-from tests.deploy.chart import CHART, container, render, watcher_words
+from tests.deploy.chart import CHART, container, render, words_of
 from tests.deploy.support import DEPLOY, ROOT, call, tool
 from tests.support.commands import free_ports, running, wait_for
 
@@ -175,7 +175,7 @@ def test_an_upload_gets_a_row_from_the_charts_watcher(aws, applied, clip, monkey
         with urlopen(f"http://127.0.0.1:{port}{path}") as answer:
             return answer.read().decode()
 
-    with running(*watcher_words(objects)[1:]) as watcher:
+    with running(*words_of("watcher", objects)[1:]) as watcher:
         wait_for(is_deleted)
         assert page(container("watcher", objects)["livenessProbe"]["httpGet"]["path"])
         served = set(re.findall(r"^\w+", page("/metrics"), re.M))

@@ -127,7 +127,13 @@ def test_check_reads_a_pipe_by_its_name(brightness, clip):
 def test_ctrl_c_ends_a_check_that_waits_for_its_input(brightness, tmp_path):
     command = [BIN / "facesift", "check", "-", "--model", brightness]
     variables = os.environ | {"TMPDIR": str(tmp_path)}
-    with subprocess.Popen(command, stdin=subprocess.PIPE, env=variables) as process:
+    with subprocess.Popen(
+        command,
+        stdin=subprocess.PIPE,
+        env=variables,
+        # A shell makes its background jobs, which these tests may be, ignore Ctrl-C.
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as process:
         wait_for(lambda: list(tmp_path.glob("facesift-*/*")))
         process.send_signal(signal.SIGINT)
         assert process.wait(60) == 130

@@ -3,7 +3,9 @@
 import pytest
 
 from tests.support.aws import Queue
+from tests.support.clips import write_clip
 from tests.support.commands import assert_one_line_error, run, running, wait_for
+from tests.support.portraits import portrait
 from tests.support.services import assert_scored_once
 
 
@@ -20,8 +22,9 @@ def test_nobody_pays_unasked(theirs, tmp_path):
 
 
 def test_screen_and_report_pay_when_asked(theirs, quick_job, minio, clip, tmp_path):
-    for key in ("in/a.mp4", "b.mp4"):
-        minio.upload(theirs, key, clip.read_bytes())
+    other = write_clip(tmp_path / "b.mp4", [portrait()] * 2)  # a copy would be shown once
+    for key, path in {"in/a.mp4": clip, "b.mp4": other}.items():
+        minio.upload(theirs, key, path.read_bytes())
     inputs, dest = [f"s3://{theirs}/in", f"s3://{theirs}/b.mp4"], tmp_path / "out"
     words, options = quick_job("screen", *inputs, "-o", dest, "--workers", 1, "--requester-pays")
     screened = run(*words, **options)

@@ -1,4 +1,7 @@
-"""Fixtures for the servers that several packages' tests share."""
+"""Fixtures for the servers that several packages' tests share.
+
+Each lasts for one module: left idle for minutes, MinIO and Triton have been seen to spin.
+"""
 
 import os
 
@@ -13,19 +16,19 @@ from tests.support.aws import Minio, Moto, Proxy
 from tests.support.cluster import loopback_cluster
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def minio(tmp_path_factory):
     with Minio(tmp_path_factory.mktemp("minio")) as server:
         yield server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def moto():
     with Moto() as server:
         yield server
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def cluster():
     with loopback_cluster(head_cpus=2) as running:
         yield running
