@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit
 
 import facesift
 from benchmarks.footage import Footage
@@ -21,6 +22,7 @@ from benchmarks.review_pages import wait_until_idle, write_results
 from facesift.analysis.analyze import analyze
 from facesift.core.records import Result, ScoredFace, Status, Video
 from facesift.core.settings import DEFAULT_FRAMES, Settings
+from facesift.evaluation.learning.heads import HeadLayer
 from facesift.faces.extraction import FaceExtractor
 from facesift.inference.bundle import DEFAULT_MODEL, load_bundle
 from facesift.inference.in_process import InProcessScorer
@@ -109,13 +111,20 @@ def reading(folder, rows):
 
 def learning(folder, count):
     """The embeddings are made up: the fakes lie to one side of the reals."""
+    head = HeadLayer(load_bundle(DEFAULT_MODEL)).head
     rng, results, labels = np.random.default_rng(0), [], []
     for number in range(count):
-        embedding = rng.normal(size=384) + 0.5 * (number % 2) * (np.arange(384) < 50)
-        score = rng.uniform(0.2, 0.4)
+        embedding = 0.1 * rng.normal(size=384) + 0.1 * (number % 2) * (np.arange(384) < 50)
+        score = float(expit(head.log_odds(embedding[None])[0]))
         faces = [ScoredFace(second, 0, [0, 0, 99, 99], score) for second in range(5)]
         result = Result(
-            status=Status.SCORED, score=score, duration_s=5, faces=faces, embeddings={0: embedding}
+            status=Status.SCORED,
+            score=score,
+            duration_s=5,
+            frames_sampled=5,
+            faces_found=5,
+            faces=faces,
+            embeddings={0: embedding},
         )
         results.append((Video(f"/{number}.mp4", f"{number}-1"), result))
         labels.append((f"/{number}.mp4", number % 2))

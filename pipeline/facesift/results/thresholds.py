@@ -29,7 +29,9 @@ class Thresholds:
 
     def is_flagged(self, row: Mapping[str, Any]) -> bool | None:
         calibration = self.of(row["model_hash"], row["settings_id"])
-        return calibration and verdict(row, calibration.measure.column, calibration.threshold)
+        if calibration is None:
+            return None
+        return verdict(row, calibration.measure.column, calibration.threshold)
 
 
 def verdict(row: Mapping[str, Any], column: str, threshold: float) -> bool | None:
