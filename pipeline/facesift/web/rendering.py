@@ -26,19 +26,25 @@ class Template:
 
     def render(self, **values: Any) -> tuple[bytes, str]:
         """The page and its policy, which it also holds itself."""
-        files = [_SHARED / name for name in _SHARED_ASSETS]
-        files += [self.folder / name for name in self.assets]
-        style, script = (
-            "\n".join(file.read_text(encoding="utf-8") for file in files if file.suffix == kind)
-            for kind in (".css", ".js")
-        )
-        policy = (
-            f"default-src 'none'; {self.may_load}; style-src {_allowing(style)}; "
-            f"script-src {_allowing(script)}; base-uri 'none'; form-action 'none'"
-        )
+        style, script, policy = _inlined(self.folder, tuple(self.assets), self.may_load)
         template = _environment(self.folder).get_template(self.name)
         page = template.render(style=Markup(style), script=Markup(script), policy=policy, **values)
         return page.encode(errors="backslashreplace"), policy
+
+
+@cache
+def _inlined(folder: Path, assets: tuple[str, ...], may_load: str) -> tuple[str, str, str]:
+    files = [_SHARED / name for name in _SHARED_ASSETS]
+    files += [folder / name for name in assets]
+    style, script = (
+        "\n".join(file.read_text(encoding="utf-8") for file in files if file.suffix == kind)
+        for kind in (".css", ".js")
+    )
+    policy = (
+        f"default-src 'none'; {may_load}; style-src {_allowing(style)}; "
+        f"script-src {_allowing(script)}; base-uri 'none'; form-action 'none'"
+    )
+    return style, script, policy
 
 
 @cache
