@@ -57,8 +57,9 @@ def check(
         begun = {name: threads.submit(detector.check, name) for name in files if not _is_pipe(name)}
         for name in files:
             answer = begun[name].result() if name in begun else _check_pipe(detector, name)
-            flagged = None if above is None else verdict(answer.as_row(), "score", above)
-            rows.append(answer.as_row() | {"flagged": flagged})
+            row = answer.as_row()
+            flagged = None if above is None else verdict(row, "score", above)
+            rows.append(row | {"flagged": flagged})
             if form is Format.TABLE:
                 _show(
                     name, answer, flagged=bool(flagged), has_reals=bool(detector.card.real_scores)

@@ -55,7 +55,6 @@ class Job:
 
             notifier = Notifier(options.notify, options.notify_above, store, cards, settings.id)
         self.ledger = Ledger(store, cards, settings, options.timeout, self.s3)
-        stack.callback(self.ledger.close)
         self.summary = self.ledger.summary
         if notifier:
             self.ledger.before_commit = notifier.enqueue

@@ -121,9 +121,6 @@ class Ledger:
         self._last_commit = time.monotonic()
         return committed, newer
 
-    def close(self) -> None:
-        """It holds nothing that needs closing."""
-
     def _newer_version(self, video: Video) -> str:
         """Another job may have committed a later upload while we screened this one."""
         earlier = self.earlier(video)

@@ -22,7 +22,7 @@ from facesift.jobs.summary import Summary
 from facesift.jobs.webhooks import Receiver
 from facesift.results import export, schema
 from facesift.results.parts import part_names, read_parts, write_part
-from facesift.results.thresholds import Thresholds
+from facesift.results.thresholds import Thresholds, verdict
 from facesift.storage.prefetch import prefetched
 from facesift.storage.store import Store
 
@@ -80,7 +80,7 @@ class Notifier:
     def _is_wanted(self, row: dict[str, Any]) -> bool:
         if self._above is None:
             return bool(self._thresholds.is_flagged(row))
-        return row["score"] is not None and row["score"] > self._above
+        return bool(verdict(row, "score", self._above))
 
     def _deliver(self) -> None:
         pause_s = _SHORTEST_PAUSE_S

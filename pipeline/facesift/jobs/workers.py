@@ -47,10 +47,11 @@ class Workers:
             trust_list=self._trust_list,
         )
         with ExitStack() as stack:
-            executor = local_processes(make_handler)
             if self.are_on_ray:
                 stack.enter_context(joined_cluster(options.cluster or "auto"))
                 from facesift.executors.ray_actors import ray_actors
 
                 executor = ray_actors(make_handler, sharing_a_gpu=self.size * options.cuda)
+            else:
+                executor = local_processes(make_handler)
             yield stack.enter_context(closing(Pool(executor, self.size, options.timeout)))

@@ -57,3 +57,10 @@ def take_results(store: Store, table: str, wanted: set[str]) -> Iterator[pa.Tabl
 
 def only_results(rows: pa.Table, result_ids: Collection[str]) -> pa.Table:
     return rows.filter(pc.is_in(rows["result_id"], pa.array(result_ids, pa.string())))
+
+
+def rows_of_each_result(by_result: pa.Table) -> Iterator[tuple[str, slice]]:
+    """Where each result lies in a table that is sorted by `result_id`."""
+    start = 0
+    for each in by_result["result_id"].value_counts().to_pylist():
+        yield each["values"], slice(start, start := start + each["counts"])

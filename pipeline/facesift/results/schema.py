@@ -23,7 +23,7 @@ PER_VIDEO_TABLES = (
     *(VIDEOS_FOLDER, FACES_FOLDER, EMBEDDINGS_FOLDER),
     *(LIST_COLUMNS_FOLDER, INDEX_FOLDER, OUTBOX_FOLDER, LABELS_FOLDER, SAMPLES_FOLDER),
 )
-# Files of any kind, directly in the folder, named `uris.file_prefix(uri)` + "-" + anything.
+# Files of any kind, directly in the folder, named `uris.file_prefix(uri)` + anything.
 PER_VIDEO_FILES: tuple[str, ...] = (UPLOADS_FOLDER,)
 FOLDERS = (*PER_VIDEO_TABLES, *PER_VIDEO_FILES, CARDS_FOLDER, CALIBRATIONS_FOLDER, DAMAGED_FOLDER)
 

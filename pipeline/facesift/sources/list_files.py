@@ -197,11 +197,11 @@ def _located(entry: str, folder: str | None, name: str) -> str:
             f"{name} has {without_secrets(entry)}; give local paths or s3://BUCKET/KEY."
         )
     entry = os.path.expanduser(entry)
-    beside, here = os.path.join(folder or "", entry), entry
-    if beside == here or not os.path.exists(here):
+    beside = os.path.join(folder or "", entry)
+    if beside == entry or not os.path.exists(entry):
         return beside
-    if os.path.exists(beside) and not os.path.samefile(beside, here):
+    if os.path.exists(beside) and not os.path.samefile(beside, entry):
         raise FacesiftError(
             f"{entry} in {name} is both beside the list and in this folder; give absolute paths."
         )
-    return os.path.abspath(here)
+    return os.path.abspath(entry)

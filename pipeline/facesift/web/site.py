@@ -49,8 +49,8 @@ class ServerOptions:
 class Site:
     def __init__(self, options: ServerOptions, job_options: JobOptions, stack: ExitStack) -> None:
         self.options, self.job_options = options, replace(job_options, ray="local")
-        self.models = Workers(self.job_options).models  # refused before any folder is made
-        self.cards = {model.card.sha256: model.card for model in self.models}
+        models = Workers(self.job_options).models  # refused before any folder is made
+        self.cards = {model.card.sha256: model.card for model in models}
         self.allowed = AllowedPlaces(options.allow)
         self.store = open_store(options.output, job_options.patience)
         self.requests = Counter(

@@ -12,7 +12,7 @@ from facesift.core.errors import DamagedFileError
 from facesift.core.records import Floats, Indices
 from facesift.evaluation.learning.heads import Head
 from facesift.results import schema
-from facesift.results.reader import take_results
+from facesift.results.reader import rows_of_each_result, take_results
 from facesift.storage.store import Store
 
 _SUREST = 1e-7  # float32 tells no score nearer to 1 from 1
@@ -65,7 +65,7 @@ def read_stored_faces(store: Store, result_ids: Sequence[str]) -> list[StoredFac
 def embeddings_in(part: pa.Table) -> Iterator[tuple[str, Floats]]:
     """Each result's, in order of track."""
     part = part.sort_by([("result_id", "ascending"), ("track", "ascending")])
-    for result_id, rows in _stretches(part):
+    for result_id, rows in rows_of_each_result(part):
         lists = part["embedding"][rows].combine_chunks()
         yield result_id, lists.flatten().to_numpy().reshape(len(lists), -1)
 
@@ -81,7 +81,7 @@ class FacesPart:
         self._log_odds = logit(np.clip(scores, _SUREST, 1 - _SUREST))
 
     def results(self) -> Iterator[tuple[str, slice]]:
-        return _stretches(self.table)
+        return rows_of_each_result(self.table)
 
     def with_embeddings(self, rows: slice, embeddings: Floats) -> StoredFaces:
         tracks = np.unique(self.tracks[rows], return_inverse=True)[1]
@@ -89,9 +89,3 @@ class FacesPart:
         return StoredFaces(
             self._times_s[rows].copy(), tracks, self._log_odds[rows].copy(), embeddings.copy()
         )
-
-
-def _stretches(by_result: pa.Table) -> Iterator[tuple[str, slice]]:
-    start = 0
-    for each in by_result["result_id"].value_counts().to_pylist():
-        yield each["values"], slice(start, start := start + each["counts"])

@@ -19,7 +19,7 @@ from facesift.evaluation.matching import find_videos
 from facesift.results.calibrations import flags, read_calibrations
 from facesift.results.cards import read_card
 from facesift.results.measures import Measure
-from facesift.results.reader import faces_of, open_results
+from facesift.results.reader import faces_of, open_results, rows_of_each_result
 from facesift.results.runs import Run, read_runs
 from facesift.storage.files import replacing
 from facesift.storage.store import Store
@@ -145,10 +145,7 @@ def _only_named(run: Run, names: list[str]) -> Run:
 def _details(store: Store, run: Run, places: Indices) -> dict[int, Detail]:
     rows = run.rows.take(places)
     faces = faces_of(store, rows).sort_by([("result_id", "ascending"), ("time_s", "ascending")])
-    own, start = {}, 0
-    for each in pc.value_counts(faces["result_id"]).to_pylist():
-        own[each["values"]] = faces.slice(start, each["counts"])
-        start += each["counts"]
+    own = {result_id: faces[where] for result_id, where in rows_of_each_result(faces)}
     return {
         place: detail_of(row, own[row["result_id"]])
         for place, row in zip(places.tolist(), rows.to_pylist(), strict=True)

@@ -17,7 +17,7 @@ from facesift.web.index_tables import first_place
 from facesift.web.shown import HISTOGRAM_BINS
 
 PLACES = {Measure.PEAK: "place", Measure.SCORE: "mean_place"}
-_MATCHED = pa.schema(map(schema.VIDEOS.field, MATCHED_COLUMNS))
+_MATCHED = schema.of_videos(*MATCHED_COLUMNS)
 
 
 @dataclass(frozen=True)
