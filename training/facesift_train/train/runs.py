@@ -18,7 +18,7 @@ from facesift_train.models.families import StoredRecipe
 
 log = logging.getLogger(__name__)
 
-FORMAT_VERSION = 3  # a reader of 2 would pass over a CGFormer's `view`, and give other scores
+FORMAT_VERSION = 4  # a reader of 3 would pass over a CGFormer's `read_out`
 PLAN, WEIGHTS, CHECKPOINT, LOG = "run.json", "model.safetensors", "checkpoint.pt", "train.log"
 START, RECONSTRUCTIONS = "start.safetensors", "reconstructions"
 SNAPSHOTS, ERRORS = "snapshots", "errors.log"

@@ -15,6 +15,7 @@ from facesift.core.settings import CROP
 from facesift.inference.bundle import EMBEDDING, HEATMAP, SCORE
 from facesift_train.data.samples import FAKE
 from facesift_train.devices import full_precision
+from facesift_train.models.cgformer.read_out import ReadOut
 from facesift_train.models.config import Count, ModelConfig, Positive, View
 from facesift_train.models.detector import (
     HEATMAP_CELL,
@@ -42,6 +43,8 @@ class CgformerConfig(ModelConfig):
     ten_crop: bool = False
     shared_head: bool = True
     mask_head: bool = False  # the heat map comes from a head that learns where the forgery lies
+    # The blocks, counted from 1, whose patches are also read out directly. That learns far faster.
+    read_out: tuple[Positive, ...] = ()
 
     def build(self, *, pretrained: bool = False, weights: Path | None = None) -> Detector:
         size = self.input_size
@@ -65,17 +68,22 @@ class Cgformer(Detector):
             )
         super().__init__(vit)
         vit.blocks = vit.blocks[: config.depth]
+        if max(config.read_out, default=0) > len(vit.blocks):
+            raise FacesiftError(f"model.read_out must name blocks from 1 to {len(vit.blocks)}.")
         if config.depth:  # the last norm was trained for another block
             vit.norm = nn.LayerNorm(vit.embed_dim, eps=1e-6)
         if config.lora_rank:
             _adapt(vit, config.lora_rank)
         self.config, self.vit = config, vit
-        self.view, self.local_channels = config.view, vit.embed_dim
+        self.view, self.local_channels = config.view, vit.embed_dim * (len(config.read_out) or 1)
         self.head = nn.Linear(vit.embed_dim, 2)
         self.patch_head = None if config.shared_head else nn.Linear(vit.embed_dim, 2)
-        self.mask_head = new_mask_head(vit.embed_dim) if config.mask_head else None
+        self.mask_head = new_mask_head(self.local_channels) if config.mask_head else None
         if config.lora_rank:  # noise from a new head would wear down what the backbone knows
             nn.init.zeros_(self.head.weight)
+        if config.read_out:
+            self.read_out = ReadOut(self.local_channels, vit.patch_embed.grid_size[0])
+            self.head.weight.data[:, -1] = torch.tensor([-0.5, 0.5])  # it starts as the log-odds
         self.keeps_snapshots, self.takes_whole_stills = bool(config.lora_rank), config.ten_crop
         if config.ten_crop:
             self.training_side = config.input_size
@@ -90,12 +98,18 @@ class Cgformer(Detector):
         return nn.ModuleList(self.vit.blocks)
 
     def forward(self, faces: Tensor) -> Prediction:
-        tokens = self.vit.forward_features(self.normalise(self._view(faces)))  # Equations 1 to 5
+        image, blocks = self.normalise(self._view(faces)), [at - 1 for at in self.config.read_out]
+        # Equations 1 to 5
+        tokens, tapped = self.vit.forward_intermediates(image, blocks or 1, output_fmt="NLC")
         f_c, f_p = tokens[:, 0], tokens[:, self.vit.num_prefix_tokens :]
+        local = f_p
+        if blocks:  # the read-out takes the place of the class token's last feature
+            local = torch.cat([functional.layer_norm(each, each.shape[2:]) for each in tapped], 2)
+            f_c = torch.cat([f_c[:, :-1], self.read_out(local)], 1)
+            f_p = functional.pad(f_p[..., :-1], (0, 1))
         g_c, g_p = self.head(f_c), (self.patch_head or self.head)(f_p)
-        class_maps, local = (
-            each.transpose(1, 2).unflatten(2, self.vit.patch_embed.grid_size) for each in (g_p, f_p)
-        )
+        grid = self.vit.patch_embed.grid_size
+        class_maps, local = (each.transpose(1, 2).unflatten(2, grid) for each in (g_p, local))
         return Prediction(g_c, class_maps, [f_c], local)
 
     def assess(self, faces: Tensor) -> tuple[Tensor, ...]:
