@@ -72,7 +72,7 @@ def about_dataset(clips, resampled):
     }
 
 
-def measure(clips, quantiles=(), unit="video"):
+def measure(clips, unit="video"):
     rng = np.random.default_rng(0)
     # Never pooled: the datasets' shares of fakes differ, so recognising the dataset would score.
     sets = {name: [clip for clip in clips if clip["dataset"] == name] for name in NAMES}
@@ -93,9 +93,6 @@ def measure(clips, quantiles=(), unit="video"):
         **mean,
         "datasets": datasets,
         "median_real": round(np.median(reals), 3),
-        "reals_above_quantile": {
-            str(share): round(np.mean(reals > score), 3) for share, score in quantiles
-        },
         "clips_screened": len(clips),
         "clips_unscored": sum(clip["score"] < 0 for clip in clips),
     }
@@ -112,6 +109,16 @@ def single_frames(clips, output, result_ids):
         return max(faces[len(faces) // 2]) if faces else -1
 
     return [row | {"score": middle(uri)} for uri, row in clips.items()]
+
+
+def real_video_scores(rows):
+    """For the card, where motion had a say."""
+    if not (scores := [row["score"] for row in rows if row["motion_score"] is not None]):
+        return None
+    return {
+        "of": f"{len(scores)} real videos of the sets under accuracy, as they came",
+        "quantiles": {str(q): round(float(np.quantile(scores, q)), 4) for q in (0.75, 0.9, 0.95)},
+    }
 
 
 def read_labels(path, videos):
@@ -146,10 +153,12 @@ def main():
         scores = {uri: -1 if row["score"] is None else row["score"] for uri, row in rows.items()}
         scored = [row | {"score": scores[uri]} for uri, row in clips.items()]
     unit = "single-frame" if given.single_frames else "video"
-    accuracy = measure(scored, bundle.card.real_quantiles, unit)
+    accuracy = measure(scored, unit)
     print(json.dumps(accuracy, indent=2))
     if given.write_card:
-        replace(bundle.card, accuracy=accuracy).write(bundle.path)
+        reals = [rows[uri] for uri, clip in clips.items() if clip["label"] == "real"]
+        card = replace(bundle.card, accuracy=accuracy, real_video_scores=real_video_scores(reals))
+        card.write(bundle.path)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,8 @@ from facesift.analysis.analyze import analyze
 from facesift.core.settings import Settings
 from facesift.faces.extraction import FaceExtractor
 from facesift.inference.bundle import DEFAULT_MODEL, load_bundle
-from facesift.inference.in_process import InProcessScorer
+from facesift.inference.in_process import LocalModel
+from facesift.inference.scorer import open_scorers
 from facesift.media.reader import open_video
 from tests.support.clips import write_clip
 
@@ -32,7 +33,7 @@ ENCODING = {"preset": "ultrafast", "qp": "12"}  # next to no loss: this tests th
 class Calls:
     def __init__(self, model, frames, face_px, folder):
         self._extractor = FaceExtractor(Settings(frames=frames))
-        self._scorers = {model: InProcessScorer(load_bundle(model))}
+        self._scorers = {model: open_scorers(LocalModel(load_bundle(model)))}
         self._times, self._face_px = np.arange(frames) * STEP_S, face_px
         self._path = folder / "call.mp4"
         self.tile = cache(self._tile)

@@ -53,7 +53,8 @@ def facesift(job, clock):
                 return super().assess(crops)
 
     extractor = Extractor(Settings(sampling=Sampling(job["sampling"])))
-    scorers = {"model": Scorer(load_bundle(job["model"]))}
+    bundle = load_bundle(job["model"])
+    scorers = {"model": {taken: Scorer(bundle, taken) for taken in bundle.card.takes}}
     with clock.timing("before"), open(job["path"], "rb") as file:
         result = analyze(file, extractor, scorers)["model"]
     return boxes, result.score

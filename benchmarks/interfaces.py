@@ -22,10 +22,11 @@ from benchmarks.review_pages import wait_until_idle, write_results
 from facesift.analysis.analyze import analyze
 from facesift.core.records import Result, ScoredFace, Status, Video
 from facesift.core.settings import DEFAULT_FRAMES, Settings
-from facesift.evaluation.learning.heads import HeadLayer
+from facesift.evaluation.learning.heads import HeadLayers
 from facesift.faces.extraction import FaceExtractor
 from facesift.inference.bundle import DEFAULT_MODEL, load_bundle
-from facesift.inference.in_process import InProcessScorer
+from facesift.inference.in_process import LocalModel
+from facesift.inference.scorer import open_scorers
 from tests.support.aws import Minio, Moto, Queue, isolate_from_aws
 from tests.support.commands import run, running, wait_for
 from tests.support.datasets import planted_videos
@@ -65,11 +66,14 @@ def command(name, *words, **options):
 
 def screening(folder, videos):
     paths = sorted(videos.iterdir())
-    extractor, scorer = FaceExtractor(Settings()), InProcessScorer(load_bundle(DEFAULT_MODEL))
+    extractor, scorers = (
+        FaceExtractor(Settings()),
+        open_scorers(LocalModel(load_bundle(DEFAULT_MODEL))),
+    )
     with timing("`analyze()` alone, warm"):
         for path in paths:
             with path.open("rb") as file:
-                analyze(file, extractor, {"": scorer})
+                analyze(file, extractor, {"": scorers})
     command("`screen`", "screen", videos, "-o", folder / "screened", "--workers", 1)
     command("`screen` again", "screen", videos, "-o", folder / "screened", "--workers", 1)
     command("`check`", "check", *paths, "--workers", 1)
@@ -111,10 +115,11 @@ def reading(folder, rows):
 
 def learning(folder, count):
     """The embeddings are made up: the fakes lie to one side of the reals."""
-    head = HeadLayer(load_bundle(DEFAULT_MODEL)).head
+    head = HeadLayers(load_bundle(DEFAULT_MODEL)).head
+    size = len(head.weights)
     rng, results, labels = np.random.default_rng(0), [], []
     for number in range(count):
-        embedding = 0.1 * rng.normal(size=384) + 0.1 * (number % 2) * (np.arange(384) < 50)
+        embedding = 0.1 * rng.normal(size=size) + 0.1 * (number % 2) * (np.arange(size) < 50)
         score = float(expit(head.log_odds(embedding[None])[0]))
         faces = [ScoredFace(second, 0, [0, 0, 99, 99], score) for second in range(5)]
         result = Result(

@@ -16,7 +16,7 @@ from sklearn.metrics import roc_auc_score
 
 from facesift.evaluation.labels import read_labels
 from facesift.evaluation.learning.fitting import Examples, score_with
-from facesift.evaluation.learning.heads import HeadLayer
+from facesift.evaluation.learning.heads import HeadLayers
 from facesift.evaluation.learning.learn import gather, read_examples
 from facesift.evaluation.learning.measuring import Counts, measure
 from facesift.results.reader import open_results
@@ -80,7 +80,7 @@ def main():
             str((beside / r["path"]).resolve()): r["dataset"] for r in csv.DictReader(file)
         }
     datasets = np.array([dataset_of[uri] for uri in rows["uri"].to_pylist()])
-    videos, prior = read_examples(lesson, HeadLayer(lesson.base).head)
+    videos, prior = read_examples(lesson, HeadLayers(lesson.base).head)
     columns = np.array(videos), lesson.matched.is_fake, lesson.matched.groups, datasets
     names = sorted(name for name, count in Counter(datasets).items() if count >= SMALLEST_DATASET)
     errors = Counter()

@@ -17,6 +17,7 @@ from facesift.core.settings import DEFAULT_FRAMES, Settings
 from facesift.executors.machine import choose_workers
 from facesift.faces.extraction import FaceExtractor
 from facesift.inference.choice import choose_models
+from facesift.inference.scorer import open_scorers
 from tests.support.bundles import write_bundle
 from tests.support.server import Served
 
@@ -36,7 +37,7 @@ def check(server, data):
 
 
 def latency(server, video):
-    extractor, scorers = FaceExtractor(Settings()), {"": choose_models(["sifter"])[0].open()}
+    extractor, scorers = FaceExtractor(Settings()), {"": open_scorers(choose_models(["sifter"])[0])}
     with facesift.Detector() as detector, video.open("rb") as file:
         ways = {
             "analyze": lambda: analyze(file, extractor, scorers),

@@ -37,7 +37,7 @@ def test_the_score_is_that_of_the_faces_in_the_table(screen, tmp_path):
     assert [face.time_s for face in right] == pytest.approx([0, 0.04, 0.12])
     assert len({face.track for face in left} | {face.track for face in right}) == 2
     assert left[0].score > right[0].score + 0.1
-    times, tracks, _, scores = map(np.array, zip(*result.faces, strict=True))
+    times, tracks, _, scores, *_ = map(np.array, zip(*result.faces, strict=True))
     assert result.score == pytest.approx(video_score(times, tracks, scores))
 
 

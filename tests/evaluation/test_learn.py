@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import onnx
 import pytest
-from scipy.special import expit
+from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
@@ -15,12 +15,13 @@ from facesift.core.errors import FacesiftError
 from facesift.core.records import Video
 from facesift.evaluation.labels import read_labels
 from facesift.evaluation.learning.fitting import Examples, Prior, deal_folds
-from facesift.evaluation.learning.heads import Head, HeadLayer
-from facesift.evaluation.learning.learn import gather, learn
+from facesift.evaluation.learning.heads import Head, HeadLayers
+from facesift.evaluation.learning.learn import gather, learn, read_examples
 from facesift.evaluation.learning.stored_faces import StoredFaces
 from facesift.hosting.conversion import write_half_bundle
 from facesift.inference.bundle import load_bundle
 from facesift.inference.in_process import InProcessScorer
+from facesift.inference.inputs import FACES, MOTION
 from facesift.results.reader import open_results
 from tests.support.bundles import write_embedding_bundle
 from tests.support.commands import run
@@ -54,9 +55,9 @@ def test_the_fit_is_balanced_ridge_logistic_regression():
     embeddings = rng.normal(size=(80, 6)) + 3
     is_fake = embeddings[:, 0] + rng.normal(size=80) > 4
     videos = [StoredFaces(np.zeros(1), np.zeros(1, int), np.zeros(1), e[None]) for e in embeddings]
-    prior = Prior(Head(np.zeros(6), 0), np.eye(6))
+    prior = Prior(Head(np.zeros(6), 0), 2 * np.eye(6))
     head = Examples(videos, is_fake, np.arange(80), prior).fit(np.ones(80, bool))
-    oracle = LogisticRegression(C=25 / embeddings.var(axis=0).sum(), class_weight="balanced")
+    oracle = LogisticRegression(C=4, class_weight="balanced")
     oracle.set_params(tol=1e-8).fit(embeddings, is_fake)
     np.testing.assert_allclose(head.weights, oracle.coef_[0], atol=2e-3)
 
@@ -86,24 +87,40 @@ def test_it_learns_what_the_model_is_blind_to_and_says_from_what(tmp_path, base)
 
 def test_a_fake_label_is_laid_to_the_forged_person_alone(tmp_path, base):
     archive = Archive(tmp_path, base, 120, people=4, tell=5)
-    head = HeadLayer(learn(lesson_of(archive), tmp_path / "ours").bundle).head
+    head = HeadLayers(learn(lesson_of(archive), tmp_path / "ours").bundle).head
     log_odds = head.log_odds(archive.tracks.mean(axis=2))
     assert (log_odds[archive.is_fake].argmax(axis=1) == 3).mean() > 0.95
 
 
-def test_shuffled_labels_write_nothing(tmp_path, base):
+def test_shuffled_labels_seldom_write_and_show_no_gain(tmp_path, base):
     archive, rng = Archive(tmp_path, base, 40), np.random.default_rng(0)
-    for attempt in range(20):
-        labels = archive.labels(rng.permutation(archive.is_fake))
-        learn(lesson_of(archive, labels), tmp_path / f"try-{attempt}")
-    assert len(list(tmp_path.glob("try-*"))) <= 1
+    labels = (archive.labels(rng.permutation(archive.is_fake)) for _ in range(20))
+    outcomes = [learn(lesson_of(archive, it), tmp_path / f"try-{n}") for n, it in enumerate(labels)]
+    assert sum(outcome.measured.is_shown for outcome in outcomes) <= 1
+    assert len(list(tmp_path.glob("try-*"))) <= 7
+
+
+def test_a_likely_gain_is_written_shrunk_and_called_likely(tmp_path, base):
+    archive = Archive(tmp_path, base, 24, tell=0.9)
+    printed = facesift(*learn_words(archive, archive.labels()))
+    assert "likely, but not shown" in printed
+    bundle, lesson = load_bundle(tmp_path / "ours"), lesson_of(archive)
+    assert "likely, but not shown" in bundle.card.accuracy_summary
+    share = bundle.card.training["learned"]["share_kept"]
+    assert 0.3 < share < 0.95
+    videos, prior = read_examples(lesson, HeadLayers(lesson.base).head)
+    labels = lesson.matched.is_fake
+    whole = Examples(videos, labels, lesson.matched.groups, prior).fit(np.ones_like(labels))
+    kept = HeadLayers(bundle).head.weights - SEEN
+    np.testing.assert_allclose(kept, share * (whole.weights - SEEN), atol=2e-3)
 
 
 def test_knowing_a_group_again_is_no_gain(tmp_path):
     """With sifter's head, whose many dimensions can tell any person from any other."""
     sifter, rng = load_bundle("sifter"), np.random.default_rng(0)
-    head, people = HeadLayer(sifter).head, np.arange(120) // 4
-    tracks = rng.normal(size=(30, 1, 4, 384))[people] + rng.normal(size=(120, 1, 4, 384)) / 9
+    head, people = HeadLayers(sifter).head, np.arange(120) // 4
+    size = (1, 4, len(head.weights))
+    tracks = rng.normal(size=(30, *size))[people] + rng.normal(size=(120, *size)) / 9
     results = [result_of(each, head.weights, head.bias) for each in tracks]
     commit(tmp_path, sifter.card, [(Video(f"/{n}.mp4", "1-1"), r) for n, r in enumerate(results)])
     rows = [(f"{n}.mp4", person % 2, person) for n, person in enumerate(people)]
@@ -112,21 +129,28 @@ def test_knowing_a_group_again_is_no_gain(tmp_path):
         labels = write_labels(tmp_path / "labels.csv", rows, f"path,label,{third_column}")
         return learn(gather(open_results(tmp_path), read_labels(labels)), tmp_path / third_column)
 
-    assert outcome("group").bundle is None
-    assert outcome("ignored").bundle is not None
+    assert not outcome("group").measured.is_shown
+    assert outcome("ignored").measured.is_shown
 
 
-def test_only_the_head_of_the_default_model_changes(tmp_path):
+def test_only_the_heads_of_the_default_model_change(tmp_path):
     sifter, rng = load_bundle("sifter"), np.random.default_rng(0)
-    crops = rng.integers(256, size=(2, 384, 384, 3), dtype=np.uint8)
-    new = Head(rng.normal(size=384) / 20, 0.5)
-    weights = HeadLayer(sifter).replaced_by(new)
-    scores, embeddings = InProcessScorer(sifter, weights=weights).assess(crops)
-    np.testing.assert_allclose(scores, expit(new.log_odds(embeddings)), atol=1e-5)
-    before, after = onnx.load(sifter.weights).graph, onnx.load_from_string(weights).graph
-    assert before.node == after.node
-    pairs = zip(before.initializer, after.initializer, strict=True)
-    assert {a.name for a, b in pairs if a != b} == {"model.head.weight", "model.head.bias"}
+    old = HeadLayers(sifter).head
+    new = Head(rng.normal(size=len(old.weights)) / 20, 0.5, old.motion_size)
+    weights = HeadLayers(sifter).replaced_by(new)
+    inputs = {
+        FACES: rng.integers(256, size=(2, *FACES.shape), dtype=np.uint8),
+        MOTION: rng.standard_normal((2, *MOTION.shape), np.float32),
+    }
+    face, burst = (InProcessScorer(sifter, it, weights=weights).assess(inputs[it]) for it in inputs)
+    joined = np.column_stack([face.embeddings, burst.embeddings, np.ones(2)])
+    both = logit(face.scores) + logit(burst.scores)
+    np.testing.assert_allclose(both, new.log_odds(joined), atol=1e-3)
+    for taken, graph in sifter.read_weights().items():
+        before, after = (onnx.load_from_string(each).graph for each in (graph, weights[taken]))
+        assert before.node == after.node
+        pairs = zip(before.initializer, after.initializer, strict=True)
+        assert {a.name for a, b in pairs if a != b} == {"model.head.weight", "model.head.bias"}
 
 
 def test_it_learns_on_from_its_own_results_and_from_half_precision(tmp_path, base):
@@ -142,7 +166,9 @@ def test_it_learns_on_from_its_own_results_and_from_half_precision(tmp_path, bas
     again = learn(lesson, tmp_path / "again").bundle
     assert len(again.card.training["learned"]["bases"]) == 2
     scores, embeddings = InProcessScorer(again).assess(crops)
-    np.testing.assert_allclose(scores, expit(HeadLayer(again).head.log_odds(embeddings)), atol=0.01)
+    np.testing.assert_allclose(
+        scores, expit(HeadLayers(again).head.log_odds(embeddings)), atol=0.01
+    )
 
 
 def test_labels_drawn_by_rank_teach_but_never_calibrate_what_they_taught(tmp_path, base):
@@ -197,7 +223,7 @@ def test_what_cannot_be_learned_from_is_refused(tmp_path, base):
 
 def test_a_head_that_does_not_explain_the_scores_is_refused(tmp_path):
     with pytest.raises(FacesiftError, match="one Gemm"):
-        HeadLayer(load_bundle(write_embedding_bundle(tmp_path / "no-head")))
+        HeadLayers(load_bundle(write_embedding_bundle(tmp_path / "no-head")))
     odd = write_headed_bundle(tmp_path / "odd", "flipped = Neg (logits) score = Sigmoid (flipped)")
     archive = Archive(tmp_path, odd)
     results = [result_of(tracks, -SEEN) for tracks in archive.tracks]

@@ -13,7 +13,7 @@ from facesift.core.errors import FacesiftError
 from facesift.core.records import Cause, Result, Status, Video
 from facesift.core.settings import Settings
 from facesift.evaluation.learning import reranking
-from facesift.evaluation.learning.heads import HeadLayer
+from facesift.evaluation.learning.heads import HeadLayers
 from facesift.inference.bundle import load_bundle
 from facesift.results.done import EarlierResults
 from facesift.results.reader import open_results, read_faces
@@ -41,7 +41,7 @@ def ours(table):
 def test_estimates_are_near_a_fresh_screening_and_say_what_they_are(archive):
     before = read_results(archive.dest)
     assert rerank(archive) == reranking.Reranked(estimated=60)
-    rows, head = ours(read_results(archive.dest)), HeadLayer(archive.ours).head
+    rows, head = ours(read_results(archive.dest)), HeadLayers(archive.ours).head
     fresh = [result_of(tracks, head.weights, head.bias) for tracks in archive.tracks]
     assert np.abs(rows["score"].to_numpy() - [each.score for each in fresh]).mean() < 0.02
     assert rows["peak_track"].to_numpy()[archive.is_fake].mean() > 0.9

@@ -6,20 +6,22 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import numpy as np
+import onnx.parser
 import pytest
 from polygraphy.backend import trt
 
 from facesift.core.errors import FacesiftError
 from facesift.hosting import model_config, tensorrt
-from facesift.hosting.conversion import write_half_bundle
+from facesift.hosting.conversion import halve, write_half_bundle
 from facesift.hosting.repository import publish
-from facesift.inference.bundle import load_bundle
+from facesift.inference.bundle import load_bundle, shipped_bundles
 from facesift.inference.choice import choose_models
 from facesift.inference.in_process import InProcessScorer
 from facesift.inference.runtime import onnxruntime
 from tests.support.commands import assert_one_line_error, run
 from tests.support.contract import check_contract, check_in_process_and_on_triton, face_crops
 from tests.support.half_precision import check_half_precision
+from tests.support.tensorrt_rules import broken_rules
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 HAS_CUDA_BUILD = "CUDAExecutionProvider" in onnxruntime.get_available_providers()
@@ -30,6 +32,20 @@ HAS_GPU = shutil.which("nvidia-smi") is not None
 def test_a_shipped_model_keeps_its_scores_in_fp16(name):
     bundle, crops = load_bundle(name), face_crops(2)
     check_half_precision(bundle, crops, InProcessScorer(bundle).score(crops))
+
+
+@pytest.mark.parametrize("bundle", shipped_bundles(), ids=lambda bundle: bundle.card.name)
+def test_every_shipped_graph_keeps_tensorrts_rules(bundle):
+    for graph in (*bundle.read_weights().values(), *halve(bundle, "half")[1].values()):
+        assert broken_rules(onnx.load_model_from_string(graph)) == []
+
+
+def test_the_rules_refuse_uint8_anywhere_but_in_a_cast():
+    graph = onnx.parser.parse_model("""
+        <ir_version: 10, opset_import: ["" : 18]>
+        size (uint8[N, 3] faces) => (int64[2] size) { size = Shape (faces) }
+    """)
+    assert broken_rules(graph) == ["Shape of UINT8"]
 
 
 def test_an_fp16_export_is_an_ordinary_bundle_with_its_own_identity(tmp_path, triton):

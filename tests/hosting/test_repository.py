@@ -29,7 +29,9 @@ def test_the_command_writes_the_published_config_and_the_very_weights(tmp_path, 
     finished = run("repository", "starter", brightness, "--output", tmp_path)
     assert "starter:1 added" in finished.stdout
     starter = load_bundle("starter")
-    assert (tmp_path / "starter/1/model.onnx").read_bytes() == starter.weights.read_bytes()
+    assert (tmp_path / "starter/1/model.onnx").read_bytes() == (
+        starter.path / "model.onnx"
+    ).read_bytes()
     config = model_config.read_config(tmp_path / "starter/config.pbtxt")
     assert model_config.cards(config) == {1: starter.card}
     del config.parameters["facesift.card.1"]

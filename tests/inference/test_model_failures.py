@@ -5,8 +5,9 @@ import pytest
 from facesift.core.errors import FacesiftError, ModelError
 from facesift.inference.bundle import load_bundle
 from facesift.inference.in_process import InProcessScorer
+from facesift.inference.inputs import FACES
 from facesift.inference.runtime import Network
-from facesift.inference.scorer import blank_crops
+from facesift.inference.scorer import blank
 from tests.support.bundles import write_bundle
 
 
@@ -39,7 +40,7 @@ def test_a_gpu_that_runs_out_of_memory_later_is_the_machines_failure(gpu, bright
     scorer = InProcessScorer(load_bundle(brightness), cuda=True)
     gpu.room = 0
     with pytest.raises(FacesiftError, match="No video was blamed") as raised:
-        scorer.score(blank_crops(2))
+        scorer.score(blank(FACES, 2))
     assert not isinstance(raised.value, ModelError)
 
 
@@ -48,5 +49,5 @@ def test_an_error_that_only_some_faces_cause_is_the_models(tmp_path):
     then = "place = Cast <to = 7> (plain) score = GatherElements <axis = 1> (plain, place)"
     scorer = InProcessScorer(load_bundle(write_bundle(tmp_path, then=then)))
     with pytest.raises(ModelError):
-        scorer.score(blank_crops(1) + 255)
-    assert scorer.score(blank_crops(1)).tolist() == [0]
+        scorer.score(blank(FACES, 1) + 255)
+    assert scorer.score(blank(FACES, 1)).tolist() == [0]

@@ -13,7 +13,8 @@ from facesift.hosting.repository import onnx_servable, publish
 from facesift.inference.batching import BATCHES_IN_FLIGHT, Assessment, BatchingStream
 from facesift.inference.bundle import load_bundle
 from facesift.inference.choice import choose_models
-from facesift.inference.scorer import blank_crops
+from facesift.inference.inputs import FACES
+from facesift.inference.scorer import blank
 from facesift.inference.triton_server import Endpoint
 from tests.support.bundles import write_bundle
 from tests.support.commands import assert_one_line_error, free_ports, run, wait_for
@@ -98,7 +99,7 @@ def test_an_empty_output_is_no_score(triton, monkeypatch):
 
     monkeypatch.setattr(scorer._server._client, "infer", emptied)
     with pytest.raises(FacesiftError, match="empty"):
-        scorer.score(blank_crops(2))
+        scorer.score(blank(FACES, 2))
 
 
 def test_nothing_listening_is_one_clear_error():
@@ -120,7 +121,7 @@ def test_requests_go_out_early_and_their_number_is_bounded():
 
     stream, counts = BatchingStream(send, batch=2), []
     for _ in range(10):
-        stream.add(blank_crops(2), [0, 1])
+        stream.add(blank(FACES, 2), [0, 1])
         counts.append(len(unanswered))
     assert counts == [min(n, BATCHES_IN_FLIGHT) for n in range(1, 11)]
     assert len(stream.finish()) == 20

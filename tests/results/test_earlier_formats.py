@@ -14,7 +14,7 @@ from facesift.results.compaction import compact
 from facesift.results.done import EarlierResults
 from facesift.storage.store import open_store
 
-STORED = {version: Path(__file__).with_name(f"format-{version}") for version in (1, 2)}
+STORED = {version: Path(__file__).with_name(f"format-{version}") for version in (1, 2, 3)}
 
 
 @pytest.fixture(params=STORED)

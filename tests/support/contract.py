@@ -64,5 +64,7 @@ def check_in_process_and_on_triton(folder, triton, faces=3):
 
 def check_published_config(name, bundle):
     """model_repo/ has what `facesift repository` writes, but for the cards of the weights."""
-    config = model_config.new_config(name, "onnxruntime", onnx_servable(bundle, name).outputs)
-    assert (MODEL_REPO / name / "config.pbtxt").read_text() == model_config.as_text(config)
+    for taken, graph in onnx_servable(bundle, name).graphs.items():
+        served = taken.served_as(name)
+        config = model_config.new_config(served, "onnxruntime", graph.outputs, taken)
+        assert (MODEL_REPO / served / "config.pbtxt").read_text() == model_config.as_text(config)

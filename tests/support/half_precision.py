@@ -1,6 +1,7 @@
 """What can be known of an FP16 graph without a GPU."""
 
 import math
+from itertools import takewhile
 
 import numpy as np
 import onnx
@@ -10,13 +11,8 @@ from onnx.reference.op_run import OpRun
 
 from facesift.cli.hosting_options import DEFAULT_TOLERANCE
 from facesift.hosting.conversion import halve
-
-# Those of ours that TensorRT's table of ONNX operators lists for both FP32 and FP16.
-TENSORRT_OPERATORS = {
-    *("Add", "Cast", "Concat", "Conv", "Div", "Erf", "Expand", "Gather", "Gemm", "MatMul", "Min"),
-    *("LayerNormalization", "MaxPool", "Mul", "Pad", "ReduceMean", "Relu", "Reshape", "Resize"),
-    *("Shape", "Sigmoid", "Slice", "Softmax", "Split", "Squeeze", "Sub", "Transpose", "Unsqueeze"),
-}
+from facesift.inference.inputs import FACES
+from tests.support.tensorrt_rules import broken_rules
 
 
 def _in_torch(function, *arrays, **options):
@@ -62,13 +58,15 @@ def scores_with_true_rounding(model, crops):
 
 
 def check_half_precision(bundle, crops, original_scores):
-    weights = halve(bundle, "half")[1]
-    numbers = sum(math.prod(each.dims) for each in onnx.load(bundle.weights).graph.initializer)
+    weights = halve(bundle, "half")[1][FACES]
+    original = onnx.load(bundle.path / FACES.file)
+    numbers = sum(math.prod(each.dims) for each in original.graph.initializer)
     assert len(weights) < 2.3 * numbers
     model = onnx.load_model_from_string(weights)
     graph = model.graph
-    assert {node.op_type for node in graph.node} <= TENSORRT_OPERATORS
-    assert {n.op_type for n in graph.node if "faces" in n.input} <= {"Cast", "Shape"}
+    assert not broken_rules(original) + broken_rules(model)
+    before_the_net = takewhile(lambda node: node.op_type != "Conv", graph.node)
+    assert not any(n.op_type == "MatMul" and n.output[0].endswith(".fp16") for n in before_the_net)
     kernels = {each.name: list(each.dims) for each in graph.initializer}
     for node in graph.node:
         is_wavelet = node.op_type == "Conv" and kernels[node.input[1]] == [12, 3, 2, 2]

@@ -11,6 +11,7 @@ import pytest
 from facesift.core.records import ScoredFace, Video
 from facesift.core.settings import Settings
 from facesift.faces.extraction import FaceExtractor
+from facesift.inference.inputs import FACES
 from facesift.media.reader import open_video
 from facesift.storage.local import version_of
 from facesift.web.report.pictures import take_pictures
@@ -19,11 +20,15 @@ from tests.support.clips import write_clip
 from tests.support.portraits import scene
 
 
+def stored(seen):
+    return ScoredFace(seen.time_s, 0, seen.boxes[0].tolist(), 0.5, seen.points[0].ravel().tolist())
+
+
 @pytest.fixture(scope="module")
 def screened(clip):
     with open_video(clip) as video:
         seen = list(FaceExtractor(Settings(frames=3)).extract(video))[::-1]
-    faces = [ScoredFace(each.time_s, 0, each.boxes[0].tolist(), 0.5) for each in seen]
+    faces = list(map(stored, seen))
     video = Video(str(clip), version_of(clip))
     request = Request(video=video, size=seen[0].size, faces=faces)
     return request, [each.crops[0] for each in seen]
@@ -34,29 +39,27 @@ def test_the_faces_are_those_that_were_scored(screened):
     reread = Rereader()(request)
     assert reread.problem is None
     for place, crop in enumerate(crops):
-        assert reread.cuttings[place].aligned
-        assert np.abs(reread.cuttings[place].image - crop.astype(int)).mean() < 3
+        assert np.abs(reread.cuttings[place].inputs[FACES] - crop.astype(int)).mean() < 0.01
 
 
 @pytest.mark.parametrize("turn", range(4))
-def test_a_small_or_turned_face_is_found_again(turn, tmp_path):
+def test_a_small_or_turned_face_is_shown_as_it_was_scored(turn, tmp_path):
     image = np.rot90(scene(1280, 720, ("hopper", 1100, 500, 80)), turn)
     clip = write_clip(tmp_path / "a.mp4", [image])
     with open_video(clip) as video:
         (seen,) = FaceExtractor(Settings()).extract(video)
-    face = ScoredFace(0, 0, seen.boxes[0].tolist(), 0.5)
+    face = stored(seen)
     request = Request(video=Video(str(clip), version_of(clip)), size=seen.size, faces=[face])
     cutting = Rereader()(request).cuttings[0]
-    assert cutting.aligned
-    assert np.abs(cutting.image - seen.crops[0].astype(int)).mean() < 1
+    assert np.abs(cutting.image - seen.crops[0].astype(int)).mean() < 0.01
 
 
-def test_no_other_face_or_frame_stands_in(screened):
+def test_no_other_crop_or_frame_stands_in(screened):
     request, _ = screened
     face = request.faces[0]
-    faces = [face._replace(box=[0, 0, 30, 30]), face._replace(time_s=face.time_s + 0.02)]
+    faces = [face._replace(points=None), face._replace(time_s=face.time_s + 0.02)]
     reread = Rereader()(replace(request, faces=faces))
-    assert {place: cut.aligned for place, cut in reread.cuttings.items()} == {0: False}
+    assert {place: cut.inputs for place, cut in reread.cuttings.items()} == {0: {}}
     assert "Some of its frames" in reread.problem
 
 
@@ -73,7 +76,7 @@ def test_a_crash_or_a_hang_costs_one_video(screened):
     good, _ = screened
     crash, hang = (replace(good, video=Video(name, "")) for name in ("crash", "hang"))
     before = set(psutil.Process().children())
-    taken = list(take_pictures([crash, hang, good], None, 5, Fragile))
+    taken = list(take_pictures([crash, hang, good], {}, 5, Fragile))
     assert [len(each.faces) for each in taken] == [0, 0, 3]
     assert "died" in taken[0].problem
     assert "in 5 s" in taken[1].problem

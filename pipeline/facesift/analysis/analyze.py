@@ -1,4 +1,4 @@
-"""One input's whole path: bytes, frames, faces, tracks, scores, results."""
+"""One input's whole path: bytes, frames, faces, tracks, evidence, scores, results."""
 
 import time
 from collections import defaultdict
@@ -7,61 +7,69 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import BinaryIO
 
-from facesift.analysis.evidence import Evidence
+from facesift.analysis.combining import joined_embeddings
 from facesift.analysis.provenance import read_provenance
-from facesift.analysis.waiting import WaitingFaces
+from facesift.analysis.sightings import Sightings
 from facesift.core.errors import ModelError
 from facesift.core.records import Cause, Result
+from facesift.evidence.kinds import KINDS
 from facesift.faces.extraction import FaceExtractor
-from facesift.inference.scorer import Scorer
+from facesift.inference.inputs import Input
+from facesift.inference.scorer import Scorers
 from facesift.media.reader import read_video
 
 
 def analyze(
-    file: BinaryIO, extractor: FaceExtractor, scorers: Mapping[str, Scorer], trust_list: str = ""
+    file: BinaryIO, extractor: FaceExtractor, models: Mapping[str, Scorers], trust_list: str = ""
 ) -> dict[str, Result]:
-    """A result for each of `scorers`. Raises a `VideoError` if the file cannot be screened.
+    """A result for each of `models`. Raises a `VideoError` if the file cannot be screened.
 
-    Only so many faces wait to be scored, so memory does not grow with the length of the file.
+    Only so much evidence waits to be scored, so memory does not grow with the length of the file.
     """
-    evidence, clock = Evidence(extractor.settings), _StageClock()
-    waiting = WaitingFaces(extractor.settings)
-    scores: dict[str, list[float]] = {model: [] for model in scorers}
+    sightings, clock = Sightings(extractor.settings), _StageClock()
+    wanted = {taken for scorers in models.values() for taken in scorers}
+    kinds = {taken: KINDS[taken](extractor.settings) for taken in KINDS if taken in wanted}
+    scores: dict[str, dict[Input, list[float]]] = {model: defaultdict(list) for model in models}
     results: dict[str, Result] = {}
     with ExitStack() as stack:
         streams = {
-            model: stack.enter_context(closing(scorer.stream()))
-            for model, scorer in scorers.items()
+            model: {taken: stack.enter_context(closing(s.stream())) for taken, s in scorers.items()}
+            for model, scorers in models.items()
         }
 
-        def score_waiting_faces() -> None:
+        def score_what_waits() -> None:
             """A model that fails drops out, and the others go on."""
-            for model, stream in list(streams.items()):
+            for model in list(streams):
                 try:
                     with clock.timing(model):
-                        scores[model] += waiting.scores(stream).tolist()
+                        for taken, stream in streams[model].items():
+                            scores[model][taken] += kinds[taken].scores(stream).tolist()
                 except ModelError as error:
                     results[model] = Result.failure(Cause.MODEL_FAILED, str(error))
                     del streams[model]
-            waiting.clear()
+            for kind in kinds.values():
+                kind.clear()
 
         with read_video(file) as video:
             for faces in extractor.extract(video):
                 clock.seconds["detect"] += faces.detect_s
                 with clock.timing("detect"):
-                    waiting.add(faces, evidence.add(faces))
-                if waiting.is_full:
-                    score_waiting_faces()
+                    tracks = sightings.add(faces)
+                for kind in kinds.values():
+                    kind.add(faces, tracks)
+                if any(kind.is_full for kind in kinds.values()):
+                    score_what_waits()
         decode_s = clock.unaccounted_s
-        score_waiting_faces()
+        score_what_waits()
 
-    for model, stream in streams.items():
+    for model, own in streams.items():
+        result = sightings.result(scores[model], video.duration_s, video.damage, video.remarks)
         results[model] = replace(
-            evidence.result(scores[model], video.duration_s, video.damage, video.remarks),
-            embeddings=stream.mean_embeddings(),
+            result,
+            embeddings=joined_embeddings(list(own.values())),
             decode_s=decode_s,
             detect_s=clock.seconds["detect"],
-            score_s=clock.seconds[model] if scores[model] else None,
+            score_s=clock.seconds[model] if result.faces else None,
         )
     provenance = read_provenance(file, trust_list)
     for result in results.values():

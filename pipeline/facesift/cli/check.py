@@ -61,9 +61,8 @@ def check(
             flagged = None if above is None else verdict(row, "score", above)
             rows.append(row | {"flagged": flagged})
             if form is Format.TABLE:
-                _show(
-                    name, answer, flagged=bool(flagged), has_reals=bool(detector.card.real_scores)
-                )
+                reals = detector.card.real_quantiles(with_motion=answer.motion_score is not None)
+                _show(name, answer, flagged=bool(flagged), has_reals=bool(reals))
     finally:
         threads.shutdown(wait=False, cancel_futures=True)
         detector.close()
@@ -101,6 +100,9 @@ def _show(name: str, answer: "Check", *, flagged: bool, has_reals: bool) -> None
         standing = answer.standing or standing
         remarks = filter(None, [f"{answer.score:.2f}", standing, "FLAGGED" * flagged])
         say(f"  Score:       {', '.join(remarks)}")
+        if answer.motion_score is not None:
+            kinds = f"appearance {answer.appearance_score:.2f}, motion {answer.motion_score:.2f}"
+            say(f"  From:        {kinds}")
         _show_people(answer)
         say(f"  Not checked: {'; '.join(_gaps(answer))}")
     if marker := describe(answer.provenance):

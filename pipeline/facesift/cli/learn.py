@@ -36,7 +36,7 @@ def learn(
     settings: SettingsChoice = None,
     rerank: Annotated[bool, typer.Option(help="Also rank DEST anew with the new model.")] = True,
 ) -> None:
-    """Fit a model to your labels, and keep it only if it ranks better. If not, exit with 3."""
+    """Fit a model to your labels, and keep it if it likely ranks better. If not, exit with 3."""
     from facesift.evaluation.learning.learn import check_output, gather, learn
     from facesift.results.reader import open_results
 
@@ -56,11 +56,9 @@ def learn(
             "order among the labelled videos, and not of the archive; labels drawn by the old "
             "model's rank make it look worse than it is."
         )
+    say(outcome.measured.conclusion)
     if not outcome.bundle:
-        say(
-            "Nothing was written: these labels do not show that the new model is better than "
-            "both the old one and chance. Keep the old one, or label more."
-        )
+        say("Nothing was written. Keep the old model, or label more.")
         raise typer.Exit(NOT_BETTER)
     say(f"Wrote {output}. Thresholds do not carry over; calibrate it on other labels.")
     # By its whole path, since its folder may have a built-in model's name.

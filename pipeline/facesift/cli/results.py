@@ -112,7 +112,8 @@ def _show(rows: Iterable[dict[str, Any]], listed: list[str], card: Card | None) 
         status = "FLAGGED" if row["flagged"] else row["status"]
         frames = f"{row['frames_scored']}/{row['frames_sampled']}"
         remark = f"  ({'partial: ' * row['partial']}{row['detail']})" if row["detail"] else ""
-        if standing := card and card.standing(row["score"]):
+        with_motion = row["motion_score"] is not None
+        if standing := card and card.standing(row["score"], with_motion=with_motion):
             remark += f"  ({standing})"
         if row["copies"] > 1:
             remark += f"  ({row['copies']:,} copies)"

@@ -98,7 +98,8 @@ def _show_model(model: ModelSummary) -> None:
         say("  rank  score  video")
         for rank, video in enumerate(model.top, 1):
             copies = f"{video.copies:,} copies" * (video.copies > 1)
-            remarks = ["partial" * video.partial, model.card.standing(video.score), copies]
+            standing = model.card.standing(video.score, with_motion=None)
+            remarks = ["partial" * video.partial, standing, copies]
             remark = "".join(f"  ({each})" for each in remarks if each)
             say(f"  {rank:4}  {video.score:5.3f}  {video.uri}{remark}")
         say()

@@ -1,5 +1,6 @@
 """The plain values that the stages hand to each other."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -10,10 +11,11 @@ if TYPE_CHECKING:
 
     Image = NDArray[np.uint8]  # RGB, [height, width, 3]
     Crops = NDArray[np.uint8]  # RGB, [N, 384, 384, 3]
+    Batch = NDArray[Any]  # [N, ...], of whatever a model takes
     Floats = NDArray[np.floating[Any]]
     Indices = NDArray[np.intp]
 else:  # importing NumPy would be a third of the time of `facesift --help`
-    Image = Crops = Floats = Indices = Any
+    Image = Crops = Batch = Floats = Indices = Any
 
 
 class Status(StrEnum):
@@ -102,6 +104,8 @@ class Frame:
     time_s: float
     image: Image
     index: int  # among the video's pictures; -1 if it was found without counting them
+    # Consecutive pictures from about here on. Only until the next frame is asked for, and once.
+    burst: Callable[[], Iterable[Image]] = field(default=tuple, compare=False)
 
 
 @dataclass(frozen=True)
@@ -123,6 +127,9 @@ class ScoredFace(NamedTuple):
     track: int
     box: list[float]
     score: float
+    # Since format 4.
+    points: list[float] | None = None  # x and y of the five that its crop was cut by
+    motion_score: float | None = None  # its track's
 
 
 @dataclass(kw_only=True)
@@ -160,6 +167,10 @@ class Result:
     provenance: str | None = None
     faces_found: int | None = None
     faces_unclear: int | None = None
+    # Since format 4.
+    appearance_score: float | None = None
+    motion_score: float | None = None
+    bursts: int | None = None
 
     # These two have tables of their own.
     faces: list[ScoredFace] = field(default_factory=list)

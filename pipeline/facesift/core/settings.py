@@ -23,7 +23,7 @@ DEFAULT_TIMEOUT_S = 600.0
 NEIGHBOURING_FRAMES, NEIGHBOURING_S = 6, 2.0
 
 # Raise this when decoding, detection or aggregation changes scores, so that reruns screen again.
-_METHOD = 3
+_METHOD = 4
 
 
 class Sampling(StrEnum):
@@ -52,6 +52,7 @@ CROP = CropRecipe(
     template=((0.34, 0.46), (0.66, 0.46), (0.50, 0.64), (0.37, 0.82), (0.63, 0.82)),
     margin=0.15,
 )
+BURST_FRAMES, BURST_SIDE = 8, 256  # a burst is up to so many such crops, at this size
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,23 +9,24 @@ from facesift.core.settings import CROP
 TEMPLATE: Floats = (
     (np.array(CROP.template, np.float32) + CROP.margin) / (1 + 2 * CROP.margin) * CROP.size
 )
-_CORNERS = np.array([[0, 0, 1], [1, 0, 1], [0, 1, 1], [1, 1, 1]]) * [CROP.size, CROP.size, 1]
+_CORNERS = np.array([[0, 0, 1], [1, 0, 1], [0, 1, 1], [1, 1, 1]])
 _THUMBNAIL_STEP = 4
 _SHRUNK_AT_ONCE = 0.5  # under this scale, a cutout would take far more memory than its crop
 
 
-def crop_face(image: Image, points: Floats) -> Image:
+def crop_face(image: Image, points: Floats, side: int = CROP.size) -> Image:
     """Align the five points to the template. What falls outside the image is black."""
-    return Cutout(image, points).crop()
+    return Cutout(image, points, side).crop()
 
 
 class Cutout:
     """The part of a frame that a face's crop is made from. Most faces' crops are never needed."""
 
-    def __init__(self, image: Image, points: Floats) -> None:
-        matrix = similarity(points, TEMPLATE)
+    def __init__(self, image: Image, points: Floats, side: int = CROP.size) -> None:
+        self._side, self._template = side, TEMPLATE * (side / CROP.size)
+        matrix = similarity(points, self._template)
         self._scale = float(np.hypot(matrix[0, 0], matrix[1, 0]))
-        covered = _CORNERS @ cv2.invertAffineTransform(matrix).T
+        covered = _CORNERS * [side, side, 1] @ cv2.invertAffineTransform(matrix).T
         bounds, slack = np.array(image.shape[1::-1]), 2 / min(self._scale, 1)
         start = np.clip(covered.min(axis=0) - slack, 0, bounds - 1).astype(int)
         stop = np.clip(covered.max(axis=0) + slack, start + 1, bounds).astype(int)
@@ -42,8 +43,8 @@ class Cutout:
 
     def crop(self) -> Image:
         pixels, points = self._shrunk() if self._scale < 1 else (self._pixels, self._points)
-        matrix = similarity(points, TEMPLATE)
-        return np.asarray(cv2.warpAffine(pixels, matrix, (CROP.size, CROP.size)))
+        matrix = similarity(points, self._template)
+        return np.asarray(cv2.warpAffine(pixels, matrix, (self._side, self._side)))
 
     def thumbnail(self) -> Image:
         """The crop at a quarter of its size, without antialiasing."""

@@ -20,13 +20,21 @@ from facesift.media.reader import VideoReader
 class FrameFaces:
     """One sampled frame, with or without faces."""
 
-    time_s: float
-    size: tuple[int, int]  # width and height, as displayed
+    frame: Frame
     faces: list[Face]  # largest first
     cutouts: list[Cutout]
     dropped: int  # faces beyond the most that a frame may have
     too_small: int  # faces that were seen under the default minimum size
     detect_s: float
+
+    @property
+    def time_s(self) -> float:
+        return self.frame.time_s
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height, as displayed."""
+        return self.frame.image.shape[1], self.frame.image.shape[0]
 
     @property
     def boxes(self) -> Floats:
@@ -60,10 +68,8 @@ class FaceExtractor:
         seen = search.faces(frame)
         found = [face for face in seen if face.side >= self.settings.smallest_face]
         faces = found[:MAX_FACES_PER_FRAME]
-        height, width = frame.image.shape[:2]
         return FrameFaces(
-            time_s=frame.time_s,
-            size=(width, height),
+            frame=frame,
             faces=faces,
             cutouts=[Cutout(frame.image, face.points) for face in faces],
             dropped=len(found) - len(faces),

@@ -8,7 +8,7 @@ from facesift.core.records import Face, Floats, Image
 from facesift.faces import boxes as geometry
 from facesift.faces.mtcnn import ONET_THRESHOLD, Mtcnn
 from facesift.faces.pyramid import ImagePyramid
-from facesift.faces.turns import TURNS, UPRIGHT, TurnedView
+from facesift.faces.turns import UPRIGHT, TurnedView
 
 # P-Net's smallest window, in smallest faces. It sees a face that does not quite fill its window,
 # and its cost falls with the square of this.
@@ -19,7 +19,7 @@ _MIN_CONFIDENCE = 0.9
 SURE = 0.99
 _DOUBT_OF_ANOTHER_TURN = 5  # times that of the same confidence the usual way up
 _WITHIN_A_FACE = 0.6  # of a proposal's area
-_SAME_FACE, _STEADY = 0.5, 0.85  # overlap over union
+_STEADY = 0.85  # overlap over union
 
 
 class FaceFinder:
@@ -45,7 +45,7 @@ class FaceFinder:
         """The faces at or near these boxes, for a tenth of the cost of a search."""
         view = TurnedView(pyramid, turn)
         first = self._mtcnn.confirm(view, view.boxes_in_view(boxes))
-        # A second look gives steadier points. The box stays, so that `at` can repeat that look.
+        # A second look gives steadier points.
         second = self._mtcnn.examine(view, first.boxes)
         seen = second.confidences > ONET_THRESHOLD
         points = view.points_in_frame(np.where(seen[:, None, None], second.points, first.points))
@@ -59,14 +59,6 @@ class FaceFinder:
         steady = np.array([face.confidence >= SURE and fit >= _STEADY for face, fit in looks])
         faces = [face for (face, _), kept in zip(looks, steady, strict=True) if kept]
         return faces if steady.all() else faces + self.confirm(pyramid, boxes[~steady], turn)
-
-    def at(self, pyramid: ImagePyramid, box: Floats) -> Face | None:
-        """The face that was found with this box, whichever way up."""
-        looks = [look for turn in TURNS for look in self._look(pyramid, box[None], turn)]
-        faces = [
-            face for face, fit in looks if face.confidence > ONET_THRESHOLD and fit >= _SAME_FACE
-        ]
-        return min(faces, key=lambda face: _doubt(face, UPRIGHT), default=None)
 
     def _look(self, pyramid: ImagePyramid, boxes: Floats, turn: int) -> list[tuple[Face, float]]:
         """O-Net's face for each box as it is, and how well the box that it would give fits that."""

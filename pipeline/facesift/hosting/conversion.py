@@ -1,6 +1,5 @@
 """Faster forms of a model, each accepted only if it scores real faces as the original does."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,12 +15,12 @@ from facesift.core.records import Crops, Floats
 from facesift.core.settings import Settings
 from facesift.faces.extraction import FaceExtractor
 from facesift.hosting.half_precision import to_half_precision
-from facesift.inference.bundle import CARD_FILE, WEIGHTS_FILE, Bundle, Card
+from facesift.inference.bundle import CARD_FILE, Bundle, Card, Weights, write_bundle
 from facesift.inference.in_process import InProcessScorer
+from facesift.inference.inputs import FACES, INPUTS
 from facesift.media.reader import read_video
 from facesift.sources.folders import FolderListing
 from facesift.storage.inputs import open_input
-from facesift.storage.local import LocalStore
 
 _SAMPLE_FACES, _FRAMES_PER_VIDEO, _MOST_VIDEOS = 64, 8, 100
 
@@ -39,17 +38,20 @@ def sample_faces(inputs: Sequence[str | os.PathLike[str]]) -> Crops:
     return np.stack(faces[:_SAMPLE_FACES])
 
 
-def halve(bundle: Bundle, name: str) -> tuple[Card, bytes]:
-    """Other weights, so another hash: their rows never pass for the original's."""
-    graph = to_half_precision(onnx.load_model_from_string(bundle.read_weights()))
-    weights, card = graph.SerializeToString(), bundle.card
+def halve(bundle: Bundle, name: str) -> tuple[Card, Weights]:
+    """Other weights, so another hash: their rows never pass for the original's.
+
+    Only the faces' graph is costly enough to gain by it.
+    """
+    weights, card = bundle.read_weights(), bundle.card
+    graph = to_half_precision(onnx.load_model_from_string(weights[FACES]))
+    weights[FACES] = graph.SerializeToString()
     accuracy = card.accuracy and card.accuracy | {
         "summary": f"{card.accuracy_summary} (measured before the conversion to FP16)"
     }
     return replace(
-        card,
+        card.describing(weights),
         name=name,
-        sha256=hashlib.sha256(weights).hexdigest(),
         description=f"{card.description} (FP16 of {card.name}, {card.sha256[:12]})".strip(),
         accuracy=accuracy,
     ), weights
@@ -68,13 +70,11 @@ def check_agreement(scores: Floats, original: Floats, tolerance: float, what: st
 
 def write_half_bundle(bundle: Bundle, folder: Path, crops: Crops, tolerance: float) -> float:
     """Returns the largest difference in score."""
-    if any((folder / name).exists() for name in (WEIGHTS_FILE, CARD_FILE)):
+    if any((folder / name).exists() for name in (CARD_FILE, *(each.file for each in INPUTS))):
         raise FacesiftError(f"{folder} already holds a model; choose another --output.")
     original = InProcessScorer(bundle).score(crops)
     card, weights = halve(bundle, f"{bundle.card.name}-fp16")
     scores = InProcessScorer(Bundle(folder, card), weights=weights).score(crops)
     gap = check_agreement(scores, original, tolerance, "The FP16 model")
-    store = LocalStore(str(folder))
-    store.write(WEIGHTS_FILE, weights)
-    store.write(CARD_FILE, card.as_json().encode())
+    write_bundle(folder, card, weights)
     return gap

@@ -53,6 +53,7 @@ class _Rewriter:
             if each.type.tensor_type.elem_type == TensorProto.FLOAT
         } | {each.name for each in graph.initializer if each.data_type == TensorProto.FLOAT}
         self._constants = set(self.weights)
+        self._has_filters = any(node.op_type == "Conv" for node in graph.node)
         self._born_half: set[str] = set()
         self._cast: set[str] = set()
 
@@ -105,7 +106,9 @@ class _Rewriter:
 
     def _is_delicate(self, node: onnx.NodeProto) -> bool:
         """Filters of the picture, such as the wavelet, and depthwise ones: both are cheap, and take
-        small differences of large numbers."""
+        small differences of large numbers. A product before any filter resizes the picture."""
+        if node.op_type == "MatMul":
+            return not any(each.op_type == "Conv" for each in self.nodes) and self._has_filters
         kernel = self.weights.get(node.input[1])
         return node.op_type == "Conv" and kernel is not None and kernel.dims[1] <= _COLOURS
 

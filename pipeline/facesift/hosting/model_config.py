@@ -6,21 +6,23 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import onnx
 from google.protobuf import text_format
+from onnx.helper import np_dtype_to_tensor_dtype
 from tritonclient.grpc import model_config_pb2 as proto
 
 from facesift.core.errors import FacesiftError, one_line
-from facesift.core.settings import CROP
 from facesift.inference.bundle import (
     EMBEDDING,
     HEATMAP,
-    INPUT,
     SCORE,
     Card,
     card_parameter,
     parse_card,
 )
+from facesift.inference.inputs import FACES, Input
+from facesift.inference.triton_server import declared_input
 
 Config = Any  # Triton's ModelConfig message
 Shapes = dict[str, list[int]]  # by output, without the batch axis; -1 for an axis that varies
@@ -32,37 +34,37 @@ _QUEUE_REQUESTS = 1024
 _HEURISTIC_SEARCH = "1"
 
 
-def output_shapes(model: onnx.ModelProto, name: str) -> Shapes:
+def output_shapes(model: onnx.ModelProto, name: str, taken: Input) -> Shapes:
     """Refuses a graph that Triton could not serve in batches."""
     tensors = {
         each.name: each.type.tensor_type for each in (*model.graph.input, *model.graph.output)
     }
     shapes = {}
-    for tensor in (INPUT, SCORE, *(each for each in (HEATMAP, EMBEDDING) if each in tensors)):
+    for tensor in (taken.name, SCORE, *(each for each in (HEATMAP, EMBEDDING) if each in tensors)):
         kind = tensors[tensor]
         dims = [dim.dim_value or -1 for dim in kind.shape.dim]
-        wanted = onnx.TensorProto.UINT8 if tensor == INPUT else onnx.TensorProto.FLOAT
+        wanted = np_dtype_to_tensor_dtype(np.dtype(taken.type if tensor == taken.name else "f4"))
         if len(dims) < 2 or dims[0] != -1 or kind.elem_type != wanted:
             raise FacesiftError(
                 f"In the model {name!r}, {tensor!r} has the wrong type or no free batch axis; "
                 "export it again."
             )
         shapes[tensor] = dims[1:]
-    del shapes[INPUT]
+    del shapes[taken.name]
     return shapes
 
 
-def new_config(name: str, backend: str, outputs: Shapes) -> Config:
+def new_config(name: str, backend: str, outputs: Shapes, taken: Input = FACES) -> Config:
     """With no instance group, Triton runs one instance on each GPU, or else on the CPU."""
-    dims = [CROP.size, CROP.size, 3]
-    blank = proto.ModelWarmup.Input(data_type=proto.TYPE_UINT8, dims=dims, zero_data=True)
+    given = declared_input(taken)
+    blank = proto.ModelWarmup.Input(data_type=given.data_type, dims=given.dims, zero_data=True)
     config = proto.ModelConfig(
         name=name,
         backend=backend,
         # The default unloads all but the newest, from under the jobs that have pinned them.
         version_policy={"all": {}},
         max_batch_size=MAX_BATCH,
-        input=[{"name": INPUT, "data_type": proto.TYPE_UINT8, "dims": dims}],
+        input=[given],
         output=[
             {"name": output, "data_type": proto.TYPE_FP32, "dims": shape}
             for output, shape in outputs.items()
@@ -71,7 +73,7 @@ def new_config(name: str, backend: str, outputs: Shapes) -> Config:
             "max_queue_delay_microseconds": _QUEUE_DELAY_US,
             "default_queue_policy": {"max_queue_size": _QUEUE_REQUESTS},
         },
-        model_warmup=[{"name": "blank", "batch_size": 1, "inputs": {INPUT: blank}}],
+        model_warmup=[{"name": "blank", "batch_size": 1, "inputs": {taken.name: blank}}],
     )
     add_cuda_options(config)
     return config

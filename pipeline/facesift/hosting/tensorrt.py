@@ -6,13 +6,13 @@ from importlib.util import find_spec
 import numpy as np
 
 from facesift.core.errors import FacesiftError, one_line
-from facesift.core.records import Crops, Floats
-from facesift.core.settings import CROP
+from facesift.core.records import Batch, Crops, Floats
 from facesift.hosting.conversion import check_agreement, halve
 from facesift.hosting.model_config import MAX_BATCH
 from facesift.hosting.repository import Servable, onnx_servable
-from facesift.inference.bundle import INPUT, SCORE, Bundle
+from facesift.inference.bundle import SCORE, Bundle
 from facesift.inference.in_process import InProcessScorer
+from facesift.inference.inputs import FACES, Input
 from facesift.inference.scorer import checked_scores
 
 _USUAL_BATCH = MAX_BATCH // 2
@@ -35,43 +35,47 @@ def plan_servable(
     new GPU must not make every video of an archive look unscreened.
     """
     source = onnx_servable(bundle, name)
-    card, graph = halve(bundle, name) if half else (source.card, source.weights)
-    original = InProcessScorer(bundle).score(crops)
-    try:
-        plan = _build(graph)
-        alone, together = (_score(plan, crops, batch, name) for batch in (1, MAX_BATCH))
-    except FacesiftError:
-        raise
-    except Exception as error:  # TensorRT, CUDA and Polygraphy each have their own
-        raise FacesiftError(
-            f"TensorRT could not build or run the plan ({one_line(error)[:300]}); check "
-            "`nvidia-smi`, or serve the model as ONNX with `facesift repository`."
-        ) from error
-    gap = check_agreement(np.stack([alone, together]), original, tolerance, "The plan")
-    return replace(source, card=card, backend="tensorrt", weights=plan), gap
+    card, weights = halve(bundle, name) if half else (source.card, bundle.read_weights())
+    graphs, gaps = {}, []
+    for taken, graph in source.graphs.items():
+        # The other graphs stay FP32, so any numbers will show whether they were built right.
+        size = MAX_BATCH, *taken.shape
+        inputs = crops if taken == FACES else np.random.default_rng(0).standard_normal(size, "f4")
+        original = InProcessScorer(bundle, taken).score(inputs)
+        try:
+            plan = _build(weights[taken], taken)
+            scores = [_score(plan, taken, inputs, batch, name) for batch in (1, MAX_BATCH)]
+        except FacesiftError:
+            raise
+        except Exception as error:  # TensorRT, CUDA and Polygraphy each have their own
+            raise FacesiftError(
+                f"TensorRT could not build or run the plan ({one_line(error)[:300]}); check "
+                "`nvidia-smi`, or serve the model as ONNX with `facesift repository`."
+            ) from error
+        gaps.append(check_agreement(np.stack(scores), original, tolerance, "The plan"))
+        graphs[taken] = replace(graph, weights=plan)
+    return Servable(card=card, backend="tensorrt", graphs=graphs), max(gaps)
 
 
-def _build(graph: bytes) -> bytes:
+def _build(graph: bytes, taken: Input) -> bytes:
     from polygraphy.backend import trt
 
-    smallest, usual, largest = (
-        (batch, CROP.size, CROP.size, 3) for batch in (1, _USUAL_BATCH, MAX_BATCH)
-    )
-    profile = trt.Profile().add(INPUT, min=smallest, opt=usual, max=largest)
+    smallest, usual, largest = ((batch, *taken.shape) for batch in (1, _USUAL_BATCH, MAX_BATCH))
+    profile = trt.Profile().add(taken.name, min=smallest, opt=usual, max=largest)
     network = trt.network_from_onnx_bytes(graph, strongly_typed=True)
     return bytes(
         trt.engine_bytes_from_network(network, config=trt.CreateConfig(profiles=[profile]))
     )
 
 
-def _score(plan: bytes, crops: Crops, batch: int, name: str) -> Floats:
+def _score(plan: bytes, taken: Input, inputs: Batch, batch: int, name: str) -> Floats:
     """Every batch is full, so that the profile's very ends are what is tried."""
     from polygraphy.backend import trt
 
     scores = []
     with trt.TrtRunner(trt.engine_from_bytes(plan)) as runner:
-        for start in range(0, len(crops), batch):
-            faces = crops[np.arange(start, start + batch) % len(crops)]
+        for start in range(0, len(inputs), batch):
+            given = {taken.name: inputs[np.arange(start, start + batch) % len(inputs)]}
             # The runner writes its next answer into the same buffer.
-            scores.append(checked_scores(runner.infer({INPUT: faces})[SCORE].copy(), batch, name))
-    return np.concatenate(scores)[: len(crops)]
+            scores.append(checked_scores(runner.infer(given)[SCORE].copy(), batch, name))
+    return np.concatenate(scores)[: len(inputs)]

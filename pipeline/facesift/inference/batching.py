@@ -1,4 +1,4 @@
-"""One video's faces, gathered into batches that may be scored side by side."""
+"""One video's model inputs, gathered into batches that may be scored side by side."""
 
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
@@ -7,36 +7,43 @@ from typing import NamedTuple
 
 import numpy as np
 
-from facesift.core.records import Crops, Floats
+from facesift.core.records import Batch, Floats
 from facesift.core.retry import DELAYS
 
 BATCHES_IN_FLIGHT = 4
 
 
-def in_batches(crops: Crops, size: int) -> list[Crops]:
-    return np.split(crops, range(size, len(crops), size))
+def in_batches(inputs: Batch, size: int) -> list[Batch]:
+    return np.split(inputs, range(size, len(inputs), size))
 
 
 class Assessment(NamedTuple):
     scores: Floats  # [N]
     embeddings: Floats | None  # [N, D], if the model gives them
 
+    @property
+    def embedding_size(self) -> int:
+        return 0 if self.embeddings is None else self.embeddings.shape[1]
+
 
 class BatchingStream:
-    def __init__(self, start_scoring: Callable[[Crops], Future[Assessment]], batch: int) -> None:
+    def __init__(
+        self, start_scoring: Callable[[Batch], Future[Assessment]], batch: int, embedding_size: int
+    ) -> None:
         self._start_scoring, self._batch = start_scoring, batch
-        self._gathered: list[Crops] = []
+        self.embedding_size = embedding_size
+        self._gathered: list[Batch] = []
         self._in_flight: deque[Future[Assessment]] = deque()
         self._scores: list[float] = []
         self._tracks: deque[int] = deque()  # of the faces that have no score yet
         self._faces: Counter[int] = Counter()  # by track
         self._embedding_sums: dict[int, Floats] = {}
 
-    def add(self, crops: Crops, tracks: Sequence[int]) -> None:
+    def add(self, inputs: Batch, tracks: Sequence[int]) -> None:
         self._tracks += tracks
         self._faces.update(tracks)
-        for crop in crops:
-            self._gathered.append(crop)
+        for each in inputs:
+            self._gathered.append(each)
             if len(self._gathered) == self._batch:
                 self._send()
 

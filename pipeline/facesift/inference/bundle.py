@@ -1,28 +1,33 @@
-"""A model bundle: a folder with `model.onnx` and its card, `model.json`."""
+"""A model bundle: a folder with a card, `model.json`, and an ONNX graph for each of its inputs."""
 
 import hashlib
 import json
 import os
 from contextlib import suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from facesift.core.errors import FacesiftError
 from facesift.core.settings import CROP
+from facesift.inference.inputs import FACES, INPUTS, Input
+from facesift.storage.local import LocalStore
 
-FORMAT_VERSION = 1
-WEIGHTS_FILE, CARD_FILE = "model.onnx", "model.json"
-INPUT, SCORE, HEATMAP, EMBEDDING = "faces", "score", "heatmap", "embedding"
+FORMAT_VERSION = 2  # a reader of 1 would pass over every graph but the first
+CARD_FILE = "model.json"
+SCORE, HEATMAP, EMBEDDING = "score", "heatmap", "embedding"
 DEFAULT_MODEL = "sifter"
 
 _SHIPPED = Path(__file__).parents[1] / "models"
+
+Weights = dict[Input, bytes]
 
 
 @dataclass(frozen=True, kw_only=True)
 class Card:
     name: str
-    sha256: str
+    sha256: str  # of its graphs, end to end
+    inputs: dict[str, Any] = field(default_factory=lambda: {FACES.name: FACES.declared()})
     crop: dict[str, Any]
     trained_on: list[str]  # empty for a model that was never trained
     terms: str
@@ -31,22 +36,43 @@ class Card:
     accuracy: dict[str, Any] | None = None  # its "summary" is one sentence for people
     training: dict[str, Any] | None = None
     real_scores: dict[str, Any] | None = None  # on real faces that it was not trained on
+    real_video_scores: dict[str, Any] | None = None  # the same, where motion had a say
     format_version: int = FORMAT_VERSION
+
+    @property
+    def takes(self) -> list[Input]:
+        return [each for each in INPUTS if each.name in self.inputs]
+
+    @property
+    def files(self) -> list[str]:
+        """Of its bundle. The card is written last, since it makes the others count."""
+        return [*(each.file for each in self.takes), CARD_FILE]
+
+    def describing(self, weights: Weights) -> "Card":
+        inputs = {each.name: each.declared() for each in INPUTS if each in weights}
+        return replace(self, sha256=_hash(weights), inputs=inputs, format_version=FORMAT_VERSION)
 
     @property
     def accuracy_summary(self) -> str:
         return str((self.accuracy or {}).get("summary", "not measured"))
 
-    @property
-    def real_quantiles(self) -> list[tuple[float, float]]:
+    def real_quantiles(self, *, with_motion: bool) -> list[tuple[float, float]]:
         """Shares of known real faces, each with the score that so many do not exceed."""
-        quantiles = self.real_scores["quantiles"] if self.real_scores else {}
+        known = self.real_video_scores if with_motion else self.real_scores
+        quantiles = known["quantiles"] if known else {}
         return sorted((float(share), float(score)) for share, score in quantiles.items())
 
-    def standing(self, score: float | None) -> str:
-        """Empty if the score is not high among the known real faces, or there are none."""
-        passed = [share for share, at in self.real_quantiles if score is not None and score > at]
-        return f"higher than {100 * passed[-1]:g}% of known real faces" if passed else ""
+    def standing(self, score: float | None, *, with_motion: bool | None) -> str:
+        """Empty if the score is not high among the known real faces, or there are none.
+
+        Whoever does not know whether motion had a say gets what is true either way.
+        """
+        cases = {False, len(self.takes) > 1} if with_motion is None else {with_motion}
+        share = min(
+            max((share for share, at in quantiles if (score or 0) > at), default=0)
+            for quantiles in (self.real_quantiles(with_motion=each) for each in cases)
+        )
+        return f"higher than {100 * share:g}% of known real faces" if share else ""
 
     def as_json(self) -> str:
         return json.dumps(asdict(self), indent=2, ensure_ascii=False) + "\n"
@@ -60,17 +86,26 @@ class Bundle:
     path: Path
     card: Card
 
-    @property
-    def weights(self) -> Path:
-        return self.path / WEIGHTS_FILE
-
-    def read_weights(self) -> bytes:
+    def read_weights(self) -> Weights:
         """Checked again, because a long job can outlast the next export into this folder."""
         with suppress(OSError):
-            weights = self.weights.read_bytes()
-            if hashlib.sha256(weights).hexdigest() == self.card.sha256:
+            weights = {each: (self.path / each.file).read_bytes() for each in self.card.takes}
+            if _hash(weights) == self.card.sha256:
                 return weights
-        raise FacesiftError(f"{self.weights} was replaced or removed while in use; rerun.")
+        raise FacesiftError(f"{self.path} was replaced or removed while in use; rerun.")
+
+
+def write_bundle(folder: Path, card: Card, weights: Weights) -> Bundle:
+    """Fills in the card's hash and inputs."""
+    store, card = LocalStore(str(folder)), card.describing(weights)
+    for each, graph in weights.items():
+        store.write(each.file, graph)
+    store.write(CARD_FILE, card.as_json().encode())
+    return Bundle(folder.resolve(), card)
+
+
+def _hash(weights: Weights) -> str:
+    return hashlib.sha256(b"".join(weights.get(each, b"") for each in INPUTS)).hexdigest()
 
 
 def card_parameter(version: int) -> str:
@@ -84,9 +119,13 @@ def screening_crop() -> dict[str, Any]:
     return recipe
 
 
-def hash_file(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+def hash_file(*paths: Path) -> str:
+    """Of several, as if they were joined."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            hashlib.file_digest(file, lambda: digest)
+    return digest.hexdigest()
 
 
 def shipped_bundles() -> list[Bundle]:
@@ -97,14 +136,14 @@ def load_bundle(name_or_folder: str | os.PathLike[str]) -> Bundle:
     folder = _locate(name_or_folder)
     try:
         card = parse_card((folder / CARD_FILE).read_bytes(), str(folder / CARD_FILE))
-        actual = hash_file(folder / WEIGHTS_FILE)
+        actual = hash_file(*(folder / each.file for each in card.takes))
     except OSError as error:
         raise FacesiftError(
             f"Cannot read {error.filename or folder}: {error.strerror}. Copy the whole bundle."
         ) from error
     if actual != card.sha256:
         raise FacesiftError(
-            f"{folder / WEIGHTS_FILE} does not match the hash in {CARD_FILE}; "
+            f"The ONNX in {folder} does not match the hash in {CARD_FILE}; "
             "copy or export the bundle again."
         )
     return Bundle(folder, card)
@@ -135,7 +174,7 @@ def _locate(name_or_folder: str | os.PathLike[str]) -> Path:
     if not os.path.isfile(folder / CARD_FILE):
         raise FacesiftError(
             f"No model {os.fspath(name_or_folder)!r}: give a built-in name "
-            f"({', '.join(shipped)}) or a folder that holds {WEIGHTS_FILE} and {CARD_FILE}."
+            f"({', '.join(shipped)}) or a folder that holds {FACES.file} and {CARD_FILE}."
         )
     return folder.resolve()
 
@@ -146,7 +185,12 @@ def parse_card(text: bytes | str, path: str) -> Card:
         if fields["format_version"] > FORMAT_VERSION:
             raise FacesiftError(f"{path} was written by a newer facesift; upgrade to read it.")
         card = Card(**{key: fields[key] for key in Card.__dataclass_fields__ if key in fields})
-        card.standing(1)
+        card.standing(1, with_motion=None)
+        if card.inputs != {each.name: each.declared() for each in (FACES, *card.takes)}:
+            raise FacesiftError(
+                f"{path} declares inputs that this facesift does not make; upgrade facesift, or "
+                "export the bundle again."
+            )
     except (ValueError, TypeError, KeyError, AttributeError) as error:
         raise FacesiftError(
             f"{path} is not a valid model card ({type(error).__name__}: {error}); "

@@ -1,24 +1,24 @@
 """What every way of running a model provides."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Protocol
 
 import numpy as np
 
 from facesift.core.errors import FacesiftError, ModelError
-from facesift.core.records import Crops, Floats
-from facesift.core.settings import CROP
+from facesift.core.records import Batch, Floats
 from facesift.inference.batching import Assessment, BatchingStream
 from facesift.inference.bundle import Card
+from facesift.inference.inputs import FACES, Input
 
 
 class Scorer(Protocol):
-    """N is at least 1."""
+    """Runs one graph of a model. N is at least 1."""
 
-    def score(self, crops: Crops) -> Floats:
+    def score(self, inputs: Batch) -> Floats:
         """[N]; higher means more likely forged."""
 
-    def heatmaps(self, crops: Crops) -> Floats | None:
+    def heatmaps(self, inputs: Batch) -> Floats | None:
         """[N, H, W] over the crop, or None if the model has none."""
 
     def stream(self) -> BatchingStream: ...
@@ -33,12 +33,19 @@ class Model(Protocol):
     def portable(self) -> "Model":
         """The same, for a worker that does not share this machine's disk."""
 
-    def open(self) -> Scorer:
+    def open(self, taken: Input = FACES) -> Scorer:
         """Runs one inference, so a model that opens is a model that works."""
 
 
-def blank_crops(count: int) -> Crops:
-    return np.zeros((count, CROP.size, CROP.size, 3), np.uint8)
+Scorers = Mapping[Input, Scorer]
+
+
+def open_scorers(model: Model) -> Scorers:
+    return {each: model.open(each) for each in model.card.takes}
+
+
+def blank(taken: Input, count: int = 1) -> Batch:
+    return np.zeros((count, *taken.shape), taken.type)
 
 
 def checked_scores(output: Floats, count: int, model: str) -> Floats:

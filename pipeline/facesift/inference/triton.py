@@ -9,27 +9,25 @@ from typing import Any
 import numpy as np
 
 from facesift.core.errors import FacesiftError
-from facesift.core.records import Crops, Floats
+from facesift.core.records import Batch, Floats
 from facesift.core.retry import Retry
-from facesift.core.settings import CROP
 from facesift.inference.batching import BATCHES_IN_FLIGHT, Assessment, BatchingStream, in_batches
 from facesift.inference.bundle import (
     CARD_FILE,
     EMBEDDING,
     HEATMAP,
-    INPUT,
     SCORE,
     Card,
     card_parameter,
     load_bundle,
     parse_card,
 )
-from facesift.inference.scorer import blank_crops, checked, checked_heatmaps
-from facesift.inference.triton_server import Endpoint, TritonServer
+from facesift.inference.inputs import FACES, Input
+from facesift.inference.scorer import blank, checked, checked_heatmaps
+from facesift.inference.triton_server import Endpoint, TritonServer, declared_input
 
 # Small, so that cropping overlaps scoring. The server joins requests into larger batches.
 _FACES_PER_REQUEST = 8
-_UINT8 = 2  # in Triton's DataType
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,78 +35,88 @@ class TritonModel:
     endpoint: Endpoint
     retry: Retry
     name: str
-    version: int
+    versions: dict[Input, int]  # of the model that serves each graph
     card: Card
 
     def portable(self) -> "TritonModel":
         return self
 
-    def open(self) -> "TritonScorer":
-        return TritonScorer(self)
+    def open(self, taken: Input = FACES) -> "TritonScorer":
+        return TritonScorer(self, taken)
 
 
 def find_on_triton(wanted: str | os.PathLike[str], endpoint: Endpoint, retry: Retry) -> TritonModel:
     """`wanted` is NAME for its newest version, NAME:VERSION, or a bundle for its very weights."""
     name, version, sha256 = _parse(wanted)
     with closing(TritonServer(endpoint, retry)) as server:
-        loaded = server.loaded_versions(name)
-        if not loaded:
-            raise FacesiftError(
-                f"Triton at {server.address} has no model {name!r} loaded; add it with "
-                "`facesift repository`, or name another with --model."
-            )
-        fitting = [each for each in loaded if version in (None, each)]
-        for each in reversed(fitting):
-            card = _served_card(server.config(name, each), each)
-            if sha256 in (None, card.sha256):
-                break
-        else:
-            raise FacesiftError(
-                f"Triton at {server.address} has {name!r} in versions "
-                f"{', '.join(map(str, loaded))}, and none is {os.fspath(wanted)}; choose one of "
-                "them, or add it with `facesift repository`."
-            )
-    model = TritonModel(endpoint=endpoint, retry=retry, name=name, version=each, card=card)
-    model.open().close()
+        version, card = _find(server, name, version, sha256, os.fspath(wanted))
+        versions = {FACES: version}
+        for each in card.takes[1:]:
+            whose = f"that of {name}:{version}"
+            versions[each], _ = _find(server, each.served_as(name), None, card.sha256, whose)
+    model = TritonModel(endpoint=endpoint, retry=retry, name=name, versions=versions, card=card)
+    for each in versions:
+        model.open(each).close()
     return model
 
 
+def _find(
+    server: TritonServer, name: str, version: int | None, sha256: str | None, wanted: str
+) -> tuple[int, Card]:
+    """The newest version that fits."""
+    if not (loaded := server.loaded_versions(name)):
+        raise FacesiftError(
+            f"Triton at {server.address} has no model {name!r} loaded; add it with "
+            "`facesift repository`, or name another with --model."
+        )
+    for each in reversed([each for each in loaded if version in (None, each)]):
+        card = _served_card(server.config(name, each), each)
+        if sha256 in (None, card.sha256):
+            return each, card
+    raise FacesiftError(
+        f"Triton at {server.address} has {name!r} in versions {', '.join(map(str, loaded))}, and "
+        f"none is {wanted}; choose one of them, or add it with `facesift repository`."
+    )
+
+
 class TritonScorer:
-    def __init__(self, model: TritonModel) -> None:
-        self._model, self._label = model, f"{model.name}:{model.version}"
+    def __init__(self, model: TritonModel, taken: Input) -> None:
+        self._name, self._version = taken.served_as(model.name), model.versions[taken]
+        self._label = f"{self._name}:{self._version}"
+        self._input, self._sha256 = taken, model.card.sha256
         self._server = TritonServer(model.endpoint, model.retry)
         self._threads = ThreadPoolExecutor(BATCHES_IN_FLIGHT)
         config = self._checked_config()
         self._batch = min(_FACES_PER_REQUEST, config.max_batch_size)
         served = {output.name for output in config.output}
         self._has_heatmap, self._outputs = HEATMAP in served, [SCORE, *served & {EMBEDDING}]
-        self.score(blank_crops(1))
+        self._embedding_size = self.assess(blank(taken)).embedding_size
 
     def close(self) -> None:
         self._threads.shutdown()
         self._server.close()
 
-    def score(self, crops: Crops) -> Floats:
-        return self.assess(crops).scores
+    def score(self, inputs: Batch) -> Floats:
+        return self.assess(inputs).scores
 
-    def assess(self, crops: Crops) -> Assessment:
-        return checked(self._run(crops, self._outputs), len(crops), self._label)
+    def assess(self, inputs: Batch) -> Assessment:
+        return checked(self._run(inputs, self._outputs), len(inputs), self._label)
 
-    def heatmaps(self, crops: Crops) -> Floats | None:
+    def heatmaps(self, inputs: Batch) -> Floats | None:
         if not self._has_heatmap:
             return None
-        return checked_heatmaps(self._run(crops, [HEATMAP])[0], len(crops), self._label)
+        return checked_heatmaps(self._run(inputs, [HEATMAP])[0], len(inputs), self._label)
 
     def stream(self) -> BatchingStream:
-        return BatchingStream(self._start_scoring, self._batch)
+        return BatchingStream(self._start_scoring, self._batch, self._embedding_size)
 
-    def _start_scoring(self, crops: Crops) -> Future[Assessment]:
-        return self._threads.submit(self.assess, crops)
+    def _start_scoring(self, inputs: Batch) -> Future[Assessment]:
+        return self._threads.submit(self.assess, inputs)
 
-    def _run(self, crops: Crops, outputs: list[str]) -> list[Floats]:
+    def _run(self, inputs: Batch, outputs: list[str]) -> list[Floats]:
         parts: dict[str, list[Floats]] = {output: [] for output in outputs}
-        for batch in in_batches(crops, self._batch):
-            answers = self._server.infer(self._model.name, self._model.version, batch, outputs)
+        for batch in in_batches(inputs, self._batch):
+            answers = self._server.infer(self._name, self._version, self._input, batch, outputs)
             for output, answer in zip(outputs, answers, strict=True):
                 if answer is None or answer.shape[:1] != batch.shape[:1] or not answer.size:
                     raise FacesiftError(
@@ -121,17 +129,20 @@ class TritonScorer:
         return [np.concatenate(each) for each in parts.values()]
 
     def _checked_config(self) -> Any:
-        config = self._server.config(self._model.name, self._model.version)
-        if _served_card(config, self._model.version).sha256 != self._model.card.sha256:
+        config = self._server.config(self._name, self._version)
+        if _served_card(config, self._version).sha256 != self._sha256:
             raise FacesiftError(
                 f"Triton's {self._label} has been replaced with other weights. No row has their "
                 "scores; put the old ones back to go on, or rerun to screen with the new."
             )
-        inputs = [(each.name, each.data_type, list(each.dims)) for each in config.input]
-        if inputs != [(INPUT, _UINT8, [CROP.size, CROP.size, 3])] or not config.max_batch_size:
+        wanted, *served = (
+            (each.name, each.data_type, list(each.dims))
+            for each in (declared_input(self._input), *config.input)
+        )
+        if served != [wanted] or not config.max_batch_size:
             raise FacesiftError(
-                f"Triton's {self._label} does not take batches of {INPUT!r}, uint8 "
-                f"[{CROP.size}, {CROP.size}, 3]; write it again with `facesift repository`."
+                f"Triton's {self._label} does not take batches of {self._input}; "
+                "write it again with `facesift repository`."
             )
         return config
 

@@ -9,16 +9,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
+import numpy as np
+
 from facesift.core.environment import temporary_environment
 from facesift.core.errors import FacesiftError, one_line
-from facesift.core.records import Crops, Floats
+from facesift.core.records import Batch, Floats
 from facesift.core.retry import PassingError, Retry
-from facesift.inference.bundle import INPUT
+from facesift.inference.inputs import Input
 
 # gRPC reads these as it is imported. It would log every failed handshake and every fork.
 with temporary_environment(GRPC_VERBOSITY="NONE", GRPC_ENABLE_FORK_SUPPORT="0"):
     import grpc
     import tritonclient.grpc as triton
+    from tritonclient.utils import np_to_triton_dtype
 
 T = TypeVar("T")
 
@@ -78,6 +81,14 @@ class Endpoint:
         )
 
 
+def declared_input(taken: Input) -> Any:
+    """As a model's config has it."""
+    data_type = f"TYPE_{np_to_triton_dtype(np.dtype(taken.type))}"
+    return triton.model_config_pb2.ModelInput(
+        name=taken.name, data_type=data_type, dims=taken.shape
+    )
+
+
 class TritonServer:
     """Every call is retried for as long as `retry` allows. Threads may share it."""
 
@@ -113,13 +124,14 @@ class TritonServer:
         )
 
     def infer(
-        self, name: str, version: int, crops: Crops, outputs: list[str]
+        self, name: str, version: int, taken: Input, inputs: Batch, outputs: list[str]
     ) -> list[Floats | None]:
         """None where the answer lacks that output, or it is not of the size that it claims."""
-        faces = triton.InferInput(INPUT, list(crops.shape), "UINT8").set_data_from_numpy(crops)
+        given = triton.InferInput(taken.name, list(inputs.shape), np_to_triton_dtype(inputs.dtype))
+        given.set_data_from_numpy(inputs)
         wanted = list(map(triton.InferRequestedOutput, outputs))
         answer = self._persist(
-            lambda **options: self._client.infer(name, [faces], str(version), wanted, **options)
+            lambda **options: self._client.infer(name, [given], str(version), wanted, **options)
         )
         with suppress(ValueError):
             return list(map(answer.as_numpy, outputs))

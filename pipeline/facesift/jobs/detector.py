@@ -101,13 +101,14 @@ class Detector:
             result = Result.failure(outcome.cause, outcome.detail)
         else:
             (result,) = outcome.values()
+        standing = self.card.standing(result.score, with_motion=result.motion_score is not None)
         return Check(
             **{each.name: getattr(result, each.name) for each in fields(Result) if each.init},
             uri=uri if isinstance(source, str | os.PathLike) else None,
             model=self.card.name,
             model_hash=self.card.sha256,
             settings_id=self._settings_id,
-            standing=self.card.standing(result.score) or None,
+            standing=standing or None,
         )
 
     async def check_async(self, source: Source) -> Check:

@@ -8,7 +8,7 @@ from facesift.core.errors import UnavailableError, VideoError
 from facesift.core.records import Cause, HealthCheck, Result, Task
 from facesift.core.retry import DEFAULT_RETRY_S, Retry
 from facesift.core.settings import Settings
-from facesift.inference.scorer import Model, blank_crops
+from facesift.inference.scorer import Model, blank, open_scorers
 from facesift.storage.digests import sha256_of
 from facesift.storage.inputs import open_input
 from facesift.storage.s3 import S3
@@ -32,22 +32,23 @@ class TaskHandler:
         self._s3 = S3(Retry(retry_s, has_answered=True), requester_pays=requester_pays)
         self._spool, self._extractor = spool, FaceExtractor(settings)
         self._trust_list = trust_list
-        self._scorers = {model.card.sha256: model.open() for model in models}
+        self._models = {model.card.sha256: open_scorers(model) for model in models}
 
     def __call__(self, task: Task | HealthCheck) -> dict[str, Result]:
         """Results by model hash. A fault of the video's is a result too."""
         from facesift.analysis.analyze import analyze
 
         if isinstance(task, HealthCheck):
-            for scorer in self._scorers.values():
-                scorer.score(blank_crops(1))
+            for scorers in self._models.values():
+                for taken, scorer in scorers.items():
+                    scorer.score(blank(taken))
             return self(task.known_good) if task.known_good else {}
-        scorers = {model: self._scorers[model] for model in task.models}
+        models = {model: self._models[model] for model in task.models}
         sha256, started, reading_s = None, time.perf_counter(), 0.0
         try:
             with open_input(where_stored(task.video, self._spool), self._s3) as file:
                 sha256, reading_s = sha256_of(file), time.perf_counter() - started
-                results = analyze(file, self._extractor, scorers, self._trust_list)
+                results = analyze(file, self._extractor, models, self._trust_list)
         except VideoError as error:
             sha256 = None if isinstance(error, UnavailableError) else sha256  # it may have changed
             results = dict.fromkeys(task.models, Result.failure(error.cause, str(error)))

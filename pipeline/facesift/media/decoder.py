@@ -35,6 +35,9 @@ class Decoder:
         self._may_skip = not timeline.order_unknown and _can_skip_unreferenced(feed.codec)
         self._needed: set[int] = set()
         self._ready: deque[Picture] = deque()
+        self._overtaken: dict[int, Picture] = {}  # wanted pictures that a burst ran past, by rank
+        self._latest: Picture | None = None
+        self._is_in_burst = False
         self._start: int | None = None  # the keyframe that this run of decoding began at
         self._first_rank: int | None = None  # of the first picture that this run gave
         self._drained = False
@@ -45,12 +48,40 @@ class Decoder:
     def pictures(self, ranks: Indices) -> Iterator[Picture]:
         """The pictures of these ascending ranks. The next one stands in for any that is lost."""
         self._needed = set(self._timeline.ordinals[ranks].tolist())
-        self._start = None
+        self._start, self._overtaken = None, {}
         reached = -1
         for rank in ranks.tolist():
-            if rank > reached and (picture := self._find(rank)) and picture.rank > reached:
+            self._is_in_burst = False
+            picture = rank > reached and (self._overtaken.pop(rank, None) or self._find(rank))
+            if picture and picture.rank > reached:
                 reached = picture.rank
                 yield picture
+
+    def run_from(self, picture: Picture) -> Iterator[Picture]:
+        """Pictures with none missing between them, from the one that `pictures` has just given.
+
+        The next few may have been skipped already. The run then begins after those.
+        """
+        if picture is not self._latest:
+            return
+        self._is_in_burst, ordinals = True, self._timeline.ordinals
+        fed = self._timeline.ranks[self._start : self._feed.ordinal]
+        unskipped_from = fed.max() if self._may_skip else picture.rank
+        run = [picture]
+        while picture.rank + 1 < len(ordinals) and (after := self._advance_to(picture.rank + 1)):
+            if ordinals[after.rank] in self._needed:
+                self._overtaken[after.rank] = after
+            if after.rank > picture.rank + 1:
+                if picture.rank >= unskipped_from:
+                    return  # one did not decode
+                run.clear()
+            run.append(picture := after)
+            if picture.rank >= unskipped_from:
+                yield from run
+                run.clear()
+
+    def time_of(self, picture: Picture) -> float:
+        return float(self._timeline.times[picture.rank])
 
     def picture(self, rank: int) -> Picture | None:
         """For a caller that cannot say what it will want next, so that nothing may be skipped."""
@@ -94,12 +125,13 @@ class Decoder:
             if picture.rank >= rank:
                 break
             before = picture.frame if picture.frame.interlaced_frame else None
-        if picture is None or not picture.frame.interlaced_frame:
-            return picture
-        if after := self._next(limit):
-            self._ready.appendleft(after)
-        self._ready.appendleft(picture)  # the next wanted picture may need it as a neighbour
-        return replace(picture, before=before, after=after.frame if after else None)
+        if picture and picture.frame.interlaced_frame:
+            if after := self._next(limit):
+                self._ready.appendleft(after)
+            self._ready.appendleft(picture)  # the next wanted picture may need it as a neighbour
+            picture = replace(picture, before=before, after=after.frame if after else None)
+        self._latest = picture
+        return picture
 
     def _next(self, limit: int) -> Picture | None:
         while not self._ready and not self._drained and self._feed.ordinal <= limit:
@@ -117,7 +149,8 @@ class Decoder:
             if packet.is_corrupt:
                 self._note_failure(ordinal)
         if self._may_skip:
-            codec.skip_frame = "DEFAULT" if ordinal in self._needed else "NONREF"
+            is_needed = self._is_in_burst or ordinal in self._needed
+            codec.skip_frame = "DEFAULT" if is_needed else "NONREF"
         try:
             frames = codec.decode(packet)
         except MemoryError:

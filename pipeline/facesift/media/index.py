@@ -99,8 +99,8 @@ class Index:
         """Whether a keyframe lies between each two, so that no picture is wanted twice."""
         return len(set(map(self._keyframe_s, wanted_s.tolist()))) == len(wanted_s)
 
-    def pictures(self, wanted_s: Seconds, sampling: Sampling) -> Iterator[tuple[float, Picture]]:
-        """One picture and its time for each of these ascending times."""
+    def pictures(self, wanted_s: Seconds, sampling: Sampling) -> Iterator[tuple[Picture, Decoder]]:
+        """One picture and its decoder for each of these ascending times."""
         after_s = 0.0
         for _, group in groupby(wanted_s.tolist(), self._keyframe_s):
             near = np.array(list(group))
@@ -113,7 +113,7 @@ class Index:
 
     def _decode(
         self, wanted_s: Seconds, sampling: Sampling, after_s: float
-    ) -> Iterator[tuple[float, Picture]]:
+    ) -> Iterator[tuple[Picture, Decoder]]:
         packets = self._excerpt(wanted_s[0], wanted_s[-1])
         timeline = self._timeline(self._columns(packets), self._start_s)
         wanted = timeline.sampled(on_screen(timeline.times, wanted_s), sampling, after_s)
@@ -124,7 +124,7 @@ class Index:
             picture = next(pictures, None)
             if picture is None or picture.rank != rank or decoder.failed:
                 raise NotBorneOutError
-            yield from [(float(timeline.times[rank]), picture)] * count
+            yield from [(picture, decoder)] * count
 
     def _excerpt(self, first_s: float, last_s: float) -> list[Packet]:
         """The packets from a keyframe shown by `first_s` to a little beyond `last_s`."""

@@ -131,7 +131,7 @@ class VideoReader:
                         found = True
                         time_s = frame.time_s + float(self._starts_s[at])
                         index = UNCOUNTED if firsts is None else frame.index + int(firsts[at])
-                        yield Frame(time_s, frame.image, index)
+                        yield Frame(time_s, frame.image, index, frame.burst)
                 except VideoError as error:
                     self._losses.append(error)
         if len(places) and not found and self._losses:

@@ -10,6 +10,7 @@ from av.container import InputContainer
 from facesift.core.errors import UnreadableError
 from facesift.core.records import Frame, Indices
 from facesift.core.settings import Sampling
+from facesift.media.bursts import frame_of
 from facesift.media.container import open_container
 from facesift.media.decoder import Decoder, Picture
 from facesift.media.display import Display
@@ -161,8 +162,8 @@ class Track(Part):
         """The frames of as many of the first times as the index is good for."""
         if self._index and self._index.saves_reading(wanted_s):
             with suppress(NotBorneOutError):
-                for time_s, picture in self._index.pictures(wanted_s, sampling):
-                    yield Frame(time_s, self._display.render(picture), UNCOUNTED)
+                for picture, decoder in self._index.pictures(wanted_s, sampling):
+                    yield frame_of(picture, decoder, self._display, UNCOUNTED)
 
     def _resume(self) -> None:
         if not (self._index or self._scanned):
@@ -215,4 +216,4 @@ class Track(Part):
         return self._open_decoder
 
     def _render(self, picture: Picture) -> Frame:
-        return Frame(float(self.times[picture.rank]), self._display.render(picture), picture.rank)
+        return frame_of(picture, self._decoder, self._display, picture.rank)

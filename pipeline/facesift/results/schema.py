@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from facesift.core.records import Result
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 FORMAT_KEY = b"facesift.format_version"
 VIDEOS_FOLDER, FACES_FOLDER, EMBEDDINGS_FOLDER = "videos", "faces", "track_embeddings"
 CARDS_FOLDER, CALIBRATIONS_FOLDER, DAMAGED_FOLDER = "models", "calibrations", "damaged"
@@ -61,6 +61,8 @@ FACES = pa.schema(
         "track": pa.int32(),
         **dict.fromkeys(BOX_COLUMNS, pa.float32()),
         "score": pa.float64(),
+        "points": pa.list_(pa.float32()),
+        "motion_score": pa.float64(),
     },
     _METADATA,
 )

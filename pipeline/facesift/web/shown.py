@@ -8,6 +8,7 @@ import numpy as np
 
 from facesift.core.provenance import describe
 from facesift.core.records import Indices
+from facesift.inference.bundle import Card
 
 HISTOGRAM_BINS = 40
 _AS_THEY_ARE = [
@@ -26,6 +27,8 @@ _AS_THEY_ARE = [
 _DECIMALS = {
     "score": 3,
     "peak_score": 3,
+    "appearance_score": 3,
+    "motion_score": 3,
     "peak_start_s": 2,
     "peak_end_s": 2,
     "duration_s": 1,
@@ -43,6 +46,12 @@ def as_shown(row: Mapping[str, Any]) -> dict[str, Any]:
         | {name: row[name] and round(row[name], places) for name, places in _DECIMALS.items()}
         | {"provenance": describe(row["provenance"])}
     )
+
+
+def real_quantiles(card: Card | None) -> dict[str, list[tuple[float, float]]]:
+    """What the pages' scripts set a score against."""
+    cases = {"still": False, "moving": True}
+    return {name: card.real_quantiles(with_motion=cases[name]) if card else [] for name in cases}
 
 
 def random_order(uris: Iterable[str], seed: int = 0) -> Indices:

@@ -11,7 +11,8 @@ from facesift.inference.bundle import DEFAULT_MODEL, load_bundle
 from facesift.inference.in_process import InProcessScorer
 from facesift_train.data.synthesis.faces import RealFace
 from facesift_train.data.synthesis.forgeries import KINDS
-from facesift_train.data.synthesis.reconstructions import Stock
+from facesift_train.data.synthesis.reconstructions import Reconstructions, reconstructing
+from facesift_train.data.synthesis.stock import Stock
 from facesift_train.data.synthesis.twins import TwinMaker, publish
 
 
@@ -23,9 +24,10 @@ def faces(crops):
 @pytest.fixture(scope="module")
 def maker(faces, tmp_path_factory):
     stock = Stock(tmp_path_factory.mktemp("stock"), 2)
-    assert list(stock.fill(faces, 0, torch.device("cpu"), slice(None))) == [0, 1]
-    assert not list(stock.fill(faces, 0, torch.device("cpu"), slice(None)))
-    return TwinMaker(faces, stock)
+    with reconstructing(faces, 0, torch.device("cpu")) as make:
+        assert list(stock.fill(make, 0, slice(None))) == [0, 1]
+        assert not list(stock.fill(make, 0, slice(None)))
+    return TwinMaker(faces, Reconstructions(stock))
 
 
 def draw(kind, maker, count, change=lambda forgery: forgery):

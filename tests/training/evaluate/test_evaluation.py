@@ -5,6 +5,7 @@ import pytest
 
 from facesift.analysis.aggregation import video_score
 from facesift.core.errors import FacesiftError
+from facesift.inference.inputs import FACES
 from facesift_train.data.crops.aggregation import frame_scores, video_scores
 from facesift_train.data.crops.store import CropStore
 from facesift_train.evaluate import report
@@ -34,7 +35,7 @@ def test_a_faceless_fake_counts_as_missed_and_methods_are_told_apart(prepared):
     kept = ~np.isin(store.crops["video"], fakes[:2])
     store.crops = {name: column[kept] for name, column in store.crops.items()}
     store.model_input = lambda row: np.full((1, 1, 1), store.of_crops("label")[row])
-    perfect = Subject(name="x", sha256="", crop={}, score=lambda crops: crops.ravel() * 1.0)
+    perfect = Subject(name="x", sha256="", crop={}, scorers={FACES: lambda x: x.ravel() * 1.0})
 
     evaluation = measure(perfect, [store])
     (measured,) = evaluation.datasets

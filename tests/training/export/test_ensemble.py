@@ -32,7 +32,7 @@ def test_its_score_is_the_weighted_mean_and_its_card_keeps_every_credit(ensemble
     assert f"[starter] {starter.card.limits}" in ensemble.card.limits
     assert ensemble.card.accuracy is None
     check_fit_to_screen(ensemble.card, allow_other_crop=False)
-    onnx.checker.check_model(ensemble.weights, full_check=True)
+    onnx.checker.check_model(ensemble.path / "model.onnx", full_check=True)
 
 
 def test_it_keeps_the_contract(ensemble, triton):

@@ -65,7 +65,7 @@ def test_a_papers_model_trains_exports_and_matches_torch(
     np.testing.assert_allclose(scorer.score(crops), scores[:, 0], atol=1e-4)
     np.testing.assert_allclose(scorer.heatmaps(crops), heatmaps, atol=1e-4)
     assert heatmaps.shape == (2, heat_side, heat_side)
-    graph = onnx.load(bundle.weights).graph
+    graph = onnx.load(bundle.path / "model.onnx").graph
     assert all(
         each.type.tensor_type.shape.dim[0].dim_param for each in [*graph.input, *graph.output]
     )

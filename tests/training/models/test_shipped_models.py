@@ -1,5 +1,7 @@
 """What the built-in bundles promise."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -31,7 +33,7 @@ def test_the_defaults_score_is_a_logistic_function_of_its_embedding(crops):
     with torch.no_grad():
         logits = restore(bundle, crops).head(torch.from_numpy(embeddings)).numpy()
     np.testing.assert_allclose(expit(logits[:, FAKE] - logits[:, REAL]), scores, atol=1e-5)
-    assert bundle.weights.stat().st_size < 45e6
+    assert sum(map(len, bundle.read_weights().values())) < 40e6
 
 
 def test_the_defaults_heat_lies_on_what_was_forged(crops):
@@ -42,9 +44,13 @@ def test_the_defaults_heat_lies_on_what_was_forged(crops):
     assert heat[:, 32:41, 17:31].mean() > heat[:, 14:24, 10:38].mean() + 0.1
 
 
-def test_a_score_is_set_against_known_real_faces():
+@pytest.mark.parametrize("with_motion", [False, True])
+def test_a_score_is_set_against_known_real_stills_or_videos(with_motion):
     card = load_bundle(DEFAULT_MODEL).card
-    quantiles = dict(card.real_quantiles)
-    assert card.standing(quantiles[0.99] + 1e-6) == "higher than 99% of known real faces"
-    assert card.standing(quantiles[0.99]) == "higher than 95% of known real faces"
-    assert card.standing(0) == card.standing(None) == load_bundle("starter").card.standing(1) == ""
+    standing = partial(card.standing, with_motion=with_motion)
+    known = card.real_video_scores if with_motion else card.real_scores
+    mark = known["quantiles"]["0.95"]
+    assert standing(mark + 1e-6) == "higher than 95% of known real faces"
+    assert standing(mark) == "higher than 90% of known real faces"
+    assert standing(0) == standing(None) == ""
+    assert load_bundle("starter").card.standing(1, with_motion=with_motion) == ""

@@ -13,7 +13,7 @@ from facesift.core.errors import FacesiftError
 def fit(
     recipe: Annotated[
         str,
-        typer.Argument(help="sifter, starter, mswt, cgformer, gend, or a -tiny one."),
+        typer.Argument(help="sifter, motion, starter, mswt, cgformer, gend, or a -tiny one."),
     ],
     data: Annotated[
         list[Path], typer.Option(metavar="CROPS", help="Repeat it for several datasets.")

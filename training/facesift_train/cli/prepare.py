@@ -72,6 +72,9 @@ def prepare(
         ),
     ] = None,
     no_faces: Annotated[bool, typer.Option("--no-faces", help="Keep stills whole.")] = False,
+    bursts: Annotated[
+        bool, typer.Option("--bursts", help="Runs of consecutive frames, for a motion model.")
+    ] = False,
     min_face: Annotated[int | None, typer.Option(help="As in `facesift screen`.")] = None,
     credit: Annotated[list[str] | None, typer.Option(help="How model cards name the data.")] = None,
     terms: Annotated[str | None, typer.Option(help="The data's terms, for model cards.")] = None,
@@ -94,6 +97,7 @@ def prepare(
         every=every,
         min_face=min_face,
         find_faces=not no_faces,
+        bursts=bursts,
     )
     workers = choose_workers(workers)
     options: dict[str, Any] = {"splits": splits, "compression": compression, "methods": method}

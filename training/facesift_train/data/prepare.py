@@ -89,6 +89,8 @@ def _crop_of(dataset: Dataset, selection: Selection) -> dict[str, object]:
     kinds = {sample.kind for sample in dataset.samples}
     if not selection.find_faces and kinds != {Kind.STILL}:
         raise FacesiftError("--no-faces is for stills alone, and this dataset has videos.")
+    if selection.bursts and kinds != {Kind.VIDEO}:
+        raise FacesiftError("--bursts is for videos alone; prepare the stills without it.")
     if Kind.ARCHIVE in kinds:
         return dict(layout.WILDDEEPFAKE_CROP)
     return screening_crop() if selection.find_faces else dict(layout.WHOLE_STILL)

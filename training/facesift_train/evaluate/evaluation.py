@@ -15,6 +15,7 @@ from facesift.evaluation.roc import Ranking, estimate
 from facesift.evaluation.statistics import Estimate
 from facesift.inference.bundle import hash_file, load_bundle
 from facesift.inference.in_process import InProcessScorer
+from facesift.inference.inputs import FACES, Input
 from facesift_train.data.crops.aggregation import frame_scores, video_scores
 from facesift_train.data.crops.layout import WHOLE_STILL
 from facesift_train.data.crops.store import CropStore
@@ -39,7 +40,7 @@ class Subject:
     name: str
     sha256: str
     crop: dict[str, Any]
-    score: Score
+    scorers: dict[Input, Score]
     takes_whole_stills: bool = False
     # The source videos that would flatter it in each split. A bundle does not carry them.
     seen: dict[Split, set[str]] = field(default_factory=dict)
@@ -75,15 +76,20 @@ def open_subject(run_or_bundle: str) -> Subject:
     if not runs.is_run(run):
         bundle = load_bundle(run_or_bundle)
         card = bundle.card
-        return Subject(
-            name=card.name, sha256=card.sha256, crop=card.crop, score=InProcessScorer(bundle).score
-        )
+        scorers: dict[Input, Score] = {t: InProcessScorer(bundle, t).score for t in card.takes}
+        if len(scorers) > 1:
+            log.warning(
+                "crops measure the appearance part of %s alone, and bursts its motion part; "
+                "to measure the whole, use `facesift screen` and `facesift compare`",
+                card.name,
+            )
+        return Subject(name=card.name, sha256=card.sha256, crop=card.crop, scorers=scorers)
     plan, model = runs.read_plan(run), runs.load_model(run)
     return Subject(
         name=run.resolve().name,
         sha256=hash_file(run / runs.WEIGHTS),
         crop=plan.crop,
-        score=torch_scorer(model, best_device()),
+        scorers={model.takes: torch_scorer(model, best_device())},
         takes_whole_stills=model.takes_whole_stills,
         seen={
             Split.VAL: {*plan.trained_sources},
@@ -105,6 +111,14 @@ def measure(
     whole_stills: bool = False,
 ) -> Evaluation:
     for store in stores:
+        if store.gives not in subject.scorers:
+            how = "with" if store.gives == FACES else "without"
+            raise FacesiftError(
+                f"{subject.name} does not take what {store.folder} holds; prepare the videos {how} "
+                "--bursts, into another folder."
+            )
+        if robustness and store.gives != FACES:
+            raise FacesiftError("--robustness damages single faces; leave it out for bursts.")
         if not has_both_classes(store, split):
             raise FacesiftError(
                 f"The {split} split of {store.folder} lacks real or fake videos; prepare both, or "
@@ -177,7 +191,7 @@ class _Test:
             return damage(image, np.random.default_rng(row)) if damage else image
 
         log.info("scoring %d crops of %s, %s", len(self._rows), self._store.about.name, condition)
-        return score_images(self._subject.score, load, self._rows)
+        return score_images(self._subject.scorers[self._store.gives], load, self._rows)
 
     def _video_scores(self, faces: Floats) -> Floats:
         scores = np.full(len(self._is_fake), _UNSCORED)

@@ -5,7 +5,6 @@ import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -16,37 +15,36 @@ from facesift.core.records import Crops, Floats
 from facesift.core.settings import CROP
 from facesift.inference.bundle import (
     CARD_FILE,
-    WEIGHTS_FILE,
     Bundle,
     Card,
-    hash_file,
-    load_bundle,
     parse_card,
 )
+from facesift.inference.inputs import INPUTS
 from facesift.storage.files import replacing, writing_to
 
 log = logging.getLogger(__name__)
 
 PARITY_TOLERANCE = 1e-4
+_FILES = (*(each.file for each in INPUTS), CARD_FILE)
 # Protobuf holds 2 GiB, and the graph needs some of that.
 _MAX_WEIGHT_BYTES = 2_100_000_000
 
 
 @contextmanager
 def drafting(folder: Path) -> Iterator[Path]:
-    """Gives the place for the draft's weights. Its bundle moves to `folder` if nothing raises."""
+    """Gives a folder for the draft, which moves to `folder` if nothing raises."""
     with writing_to(folder):
         _check_replaceable(folder)
         folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory() as draft:
-        yield Path(draft, WEIGHTS_FILE)
-        for name in (WEIGHTS_FILE, CARD_FILE):
+        yield Path(draft)
+        for name in filter(lambda name: Path(draft, name).exists(), _FILES):
             with Path(draft, name).open("rb") as source, replacing(folder / name) as target:
                 shutil.copyfileobj(source, target)
 
 
 def _check_replaceable(folder: Path) -> None:
-    if not (there := [name for name in (WEIGHTS_FILE, CARD_FILE) if (folder / name).exists()]):
+    if not (there := [name for name in _FILES if (folder / name).exists()]):
         return
     try:
         card = parse_card((folder / CARD_FILE).read_bytes(), CARD_FILE)
@@ -58,10 +56,21 @@ def _check_replaceable(folder: Path) -> None:
     log.info("this will replace the bundle %r in %s", card.name, folder)
 
 
-def add_card(weights: Path, card: Card) -> Bundle:
-    """Fills in the card's hash."""
-    replace(card, sha256=hash_file(weights)).write(weights.parent)
-    return load_bundle(weights.parent)
+def add_card(draft: Path, card: Card) -> Bundle:
+    """Fills in the card's hash and inputs, from the graphs that are there."""
+    paths = {each: draft / each.file for each in INPUTS}
+    card = card.describing(
+        {each: path.read_bytes() for each, path in paths.items() if path.exists()}
+    )
+    card.write(draft)
+    return Bundle(draft, card)
+
+
+def copy_other_graphs(source: Bundle, draft: Path) -> None:
+    """Those for inputs that the draft has no graph for."""
+    for taken, graph in source.read_weights().items():
+        if not (draft / taken.file).exists():
+            (draft / taken.file).write_bytes(graph)
 
 
 def check_size(weight_bytes: int) -> None:

@@ -11,7 +11,6 @@ from facesift.core.errors import FacesiftError
 from facesift.evaluation.trained_videos import digests_in, for_card
 from facesift.inference.bundle import (
     HEATMAP,
-    INPUT,
     SCORE,
     Bundle,
     Card,
@@ -19,7 +18,15 @@ from facesift.inference.bundle import (
     load_bundle,
 )
 from facesift.inference.in_process import InProcessScorer
-from facesift_train.export.bundles import add_card, check_parity, check_size, drafting, probe_crops
+from facesift.inference.inputs import FACES
+from facesift_train.export.bundles import (
+    add_card,
+    check_parity,
+    check_size,
+    copy_other_graphs,
+    drafting,
+    probe_crops,
+)
 from facesift_train.export.graph_builder import GraphBuilder
 
 _HEATMAP_SIDE = 48
@@ -28,14 +35,16 @@ _HEATMAP_SIDE = 48
 def make_ensemble(
     members: Sequence[Bundle], weights: Sequence[float], folder: Path, name: str
 ) -> Bundle:
-    """With no `weights`, the members count equally."""
+    """With no `weights`, the members count equally. The first motion part among them is kept."""
     _check(members, folder)
     shares = _shares(weights or [1] * len(members), len(members))
     crops = probe_crops()
     scores = np.stack([InProcessScorer(member).score(crops) for member in members])
     card = _card(members, shares, name)
     with drafting(folder) as draft:
-        onnx.save(_graph(members, shares, card.terms), draft)
+        onnx.save(_graph(members, shares, card.terms), draft / FACES.file)
+        for member in members:
+            copy_other_graphs(member, draft)
         actual = InProcessScorer(add_card(draft, card)).score(crops)
         check_parity(actual, np.array(shares, np.float32) @ scores, "the mean of its members")
     return load_bundle(folder)
@@ -48,7 +57,7 @@ def _check(members: Sequence[Bundle], folder: Path) -> None:
         raise FacesiftError(f"{folder} is a member, and would be lost; choose another --output.")
     for member in members:
         check_fit_to_screen(member.card, allow_other_crop=True)
-    check_size(sum(member.weights.stat().st_size for member in members))
+    check_size(sum((member.path / FACES.file).stat().st_size for member in members))
 
 
 def _shares(weights: Sequence[float], count: int) -> list[float]:
@@ -58,11 +67,11 @@ def _shares(weights: Sequence[float], count: int) -> list[float]:
 
 
 def _graph(members: Sequence[Bundle], shares: list[float], terms: str) -> onnx.ModelProto:
-    parts = [onnx.load_from_string(member.read_weights()) for member in members]
+    parts = [onnx.load_from_string(member.read_weights()[FACES]) for member in members]
     graph = GraphBuilder(parts)
     scores, heatmaps = {}, {}
     for member, part, share in zip(members, parts, shares, strict=True):
-        outputs = graph.include(part, INPUT, member.card.name)
+        outputs = graph.include(part, FACES.name, member.card.name)
         scores[outputs[SCORE]] = share
         if HEATMAP in outputs:
             heatmaps[_on_one_grid(graph, outputs[HEATMAP])] = share

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 
 from facesift.core.errors import FacesiftError
-from facesift.core.records import Crops
+from facesift.core.records import Batch
 from facesift.inference.bundle import (
+    DEFAULT_MODEL,
     EMBEDDING,
     HEATMAP,
-    INPUT,
     SCORE,
     Bundle,
     Card,
@@ -21,6 +21,7 @@ from facesift.inference.bundle import (
     load_bundle,
 )
 from facesift.inference.in_process import InProcessScorer
+from facesift.inference.inputs import FACES
 from facesift.storage.files import writing_to
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import Split
@@ -33,13 +34,15 @@ from facesift_train.evaluate.evaluation import (
     open_subject,
 )
 from facesift_train.evaluate.known_reals import real_scores
-from facesift_train.export.bundles import add_card, check_parity, drafting
+from facesift_train.export.bundles import add_card, check_parity, copy_other_graphs, drafting
 from facesift_train.export.onnx_writer import write_onnx
+from facesift_train.export.pairing import check_pair, paired_card
 from facesift_train.export.seen_videos import seen_videos
 from facesift_train.files import read_record
 from facesift_train.models.detector import Detector
 from facesift_train.models.lora import merge_adapters
 from facesift_train.train import runs
+from facesift_train.train.batches import suited
 
 _PARITY_CROPS = 6
 
@@ -59,12 +62,17 @@ def export_run(
     name: str,
     data: Sequence[Path] = (),
     *,
+    partner: Bundle | None = None,
     finish: Callable[[Detector, Card], Card] = lambda _, card: card,
 ) -> Bundle:
-    """`data` gives the crops to check and measure on, if not the run's own. `finish` may change
-    the model and its card before they are written."""
+    """`data` gives the crops to check and measure on, if not the run's own. `partner` gives
+    the other kind of evidence. `finish` may change the model and its card before they are written.
+    """
     plan, model = runs.read_plan(run), runs.load_model(run)
-    stores = [CropStore(each) for each in data or plan.data]
+    partner = partner or (None if model.takes == FACES else load_bundle(DEFAULT_MODEL))
+    if partner:
+        check_pair(model.takes, plan.crop, partner.card)
+    stores = suited([CropStore(each) for each in data or plan.data], plan.recipe)
     with writing_to(folder):
         folder.mkdir(parents=True, exist_ok=True)
     store = max(stores, key=lambda each: len(each.crops["video"]))
@@ -94,7 +102,9 @@ def export_run(
         },
     )
     card = replace(finish(model, card), real_scores=real_scores(model, stores))
-    return export_bundle(model, card, np.stack([store.model_input(row) for row in rows]), folder)
+    card = paired_card(card, model.takes, partner.card) if partner else card
+    inputs = np.stack([store.model_input(row) for row in rows])
+    return export_bundle(model, card, inputs, folder, partner)
 
 
 def _saved_evaluation(run: Path) -> Evaluation | None:
@@ -112,15 +122,20 @@ def _fresh_evaluation(run: Path, stores: Sequence[CropStore]) -> Evaluation | No
     return measure(open_subject(str(run)), testable) if testable else None
 
 
-def export_bundle(model: Detector, card: Card, crops: Crops, folder: Path) -> Bundle:
+def export_bundle(
+    model: Detector, card: Card, crops: Batch, folder: Path, partner: Bundle | None = None
+) -> Bundle:
     """Fills in the card's hash. Writes nothing unless ONNX Runtime matches torch on `crops`."""
     merge_adapters(model)
     served = _Served(model).eval()
     with drafting(folder) as draft:
         # Two faces, because the exporter takes an axis of length one for a fixed one.
         example = torch.from_numpy(crops[[0, -1]])
-        write_onnx(served, example, draft, INPUT, model.outputs, free_axes=[0], doc=card.terms)
-        scorer = InProcessScorer(add_card(draft, card))
+        path, name = draft / model.takes.file, model.takes.name
+        write_onnx(served, example, path, name, model.outputs, free_axes=[0], doc=card.terms)
+        if partner:
+            copy_other_graphs(partner, draft)
+        scorer = InProcessScorer(add_card(draft, card), model.takes)
         with torch.no_grad():
             answers = served(torch.from_numpy(crops))
         scores, embeddings = scorer.assess(crops)

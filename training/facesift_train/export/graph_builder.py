@@ -10,7 +10,8 @@ from onnx import TensorProto, compose, helper, numpy_helper, version_converter
 
 from facesift.core.errors import FacesiftError, one_line
 from facesift.core.settings import CROP
-from facesift.inference.bundle import HEATMAP, INPUT, SCORE
+from facesift.inference.bundle import HEATMAP, SCORE
+from facesift.inference.inputs import FACES
 
 # What released Triton images load.
 OPSET, IR_VERSION = 18, 10
@@ -25,13 +26,13 @@ class GraphBuilder:
         """`parts` are the models that will be included, which must agree on an opset."""
         self._opset = min(max(OPSET, *map(_opset_of, parts)), _NEWEST_OPSET)
         faces = helper.make_tensor_value_info(
-            INPUT, TensorProto.UINT8, ["N", CROP.size, CROP.size, 3]
+            FACES.name, TensorProto.UINT8, ["N", CROP.size, CROP.size, 3]
         )
         self._model = helper.make_model(helper.make_graph([], "bundle", [faces], []))
         self._graph = self._model.graph
         self._domains = {"": self._opset}
         # The cast comes first: TensorRT takes uint8 as an input and nowhere else.
-        self.pixels = self.apply("Cast", INPUT, to=TensorProto.FLOAT)
+        self.pixels = self.apply("Cast", FACES.name, to=TensorProto.FLOAT)
 
     def constant(self, values: ArrayLike, dtype: type = np.float32) -> str:
         name = f"constant_{len(self._graph.initializer)}"
@@ -50,7 +51,7 @@ class GraphBuilder:
         prefix = f"part_{len(self._graph.node)}/"
         graph = compose.add_prefix_graph(part.graph, prefix, inplace=True)
         (entry,) = inputs_of(graph)
-        if source == INPUT and _only_casts(graph, entry.name):
+        if source == FACES.name and _only_casts(graph, entry.name):
             source = self.pixels
         self._graph.node.append(helper.make_node("Identity", [source], [entry.name], prefix))
         self._graph.node.extend(graph.node)

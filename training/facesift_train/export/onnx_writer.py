@@ -44,10 +44,22 @@ def write_onnx(
     ClearMetadataAndDocStringPass()(program.model)
     graph = program.model_proto
     _halve_losslessly(graph.graph)
+    _measure_after_cast(graph.graph)
     graph.ir_version = IR_VERSION
     graph.doc_string = doc
     onnx.checker.check_model(graph)
     onnx.save(graph, path)
+
+
+def _measure_after_cast(graph: onnx.GraphProto) -> None:
+    """The exporter reads the batch size off the input, and TensorRT lets uint8 feed only a Cast."""
+    readers = [node for node in graph.node if graph.input[0].name in node.input]
+    if cast := next((node for node in readers if node.op_type == "Cast"), None):
+        for node in readers:
+            if node.op_type == "Shape":
+                node.input[0] = cast.output[0]
+        graph.node.insert(0, cast)
+        del graph.node[next(at for at, node in enumerate(graph.node) if at and node == cast)]
 
 
 def _halve_losslessly(graph: onnx.GraphProto) -> None:

@@ -3,11 +3,12 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, Field
 
 from facesift.core.settings import CROP
+from facesift.inference.inputs import FACES, Input
 from facesift_train.models.detector import HEATMAP_CELL, Detector
 
 
@@ -29,6 +30,7 @@ View = Annotated[tuple[_Cells, _Cells, _Cells], AfterValidator(_inside_the_crop)
 class ModelConfig(ABC):
     """Configs are equal if one can start from the other's weights. The defaults are the papers'."""
 
+    takes: ClassVar[Input] = FACES
     family: str
     backbone: str
 

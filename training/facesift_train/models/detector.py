@@ -11,6 +11,7 @@ from torch.nn import functional
 from facesift.core.errors import FacesiftError, one_line
 from facesift.core.settings import CROP
 from facesift.inference.bundle import HEATMAP, SCORE
+from facesift.inference.inputs import FACES
 from facesift_train.data.samples import FAKE, REAL
 
 HEATMAP_CELL = 8  # pixels of the crop
@@ -28,11 +29,12 @@ class Prediction(NamedTuple):
 
 
 class Detector(nn.Module):
-    """Takes pictures as the pipeline makes them, uint8 RGB [N, H, W, 3], and does the rest."""
+    """Takes its input as the pipeline makes it, such as uint8 RGB faces, and does the rest."""
 
     mean: Tensor
     std: Tensor
     stages: nn.ModuleList
+    takes = FACES
     outputs: tuple[str, ...] = (SCORE, HEATMAP)  # of its bundle
     view = (0, 0, CROP.size)  # the square of the crop that it sees: left, top and side
     local_channels = 0
@@ -40,14 +42,19 @@ class Detector(nn.Module):
     takes_whole_stills = False  # in testing; otherwise it is shown their middle
     keeps_snapshots = False  # if so little of it learns that every checkpoint's can be kept
 
-    def __init__(self, net: Any) -> None:
+    def __init__(self, net: Any = None) -> None:
+        """`net` is its backbone, if that is one of timm's."""
         super().__init__()
         self.mask_head: nn.Conv2d | None = None  # if its heat map needs one
-        for name in ("mean", "std"):
+        for name in ("mean", "std") if net else ():
             self.register_buffer(name, 255 * torch.tensor(net.pretrained_cfg[name]).view(3, 1, 1))
 
     def normalise(self, image: Tensor) -> Tensor:
         return (image - self.mean) / self.std
+
+    def inherit(self, earlier: "Detector") -> None:
+        """Takes the weights of a model whose config is equal to its own."""
+        self.load_state_dict(earlier.state_dict())
 
     def assess(self, faces: Tensor) -> tuple[Tensor, ...]:
         """`outputs`: scores [N, 1], heat maps [N, H, W] over the crop, and embeddings [N, D]."""

@@ -11,10 +11,11 @@ from facesift.core.errors import FacesiftError
 from facesift_train.models.cgformer import recipes as cgformer
 from facesift_train.models.config import ModelConfig
 from facesift_train.models.gend import recipes as gend
+from facesift_train.models.motion import recipes as motion
 from facesift_train.models.mswt import recipes as mswt
 from facesift_train.models.recipe import Recipe
 
-RECIPES: dict[str, Recipe] = {**cgformer.RECIPES, **mswt.RECIPES, **gend.RECIPES}
+RECIPES: dict[str, Recipe] = {**cgformer.RECIPES, **mswt.RECIPES, **gend.RECIPES, **motion.RECIPES}
 _BY_FAMILY = {recipe.model.family: recipe for recipe in RECIPES.values()}
 
 

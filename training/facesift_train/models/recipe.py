@@ -36,6 +36,7 @@ class Recipe:
     augment: tuple[Augmentation, ...] = ()
     paired: bool = False
     reconstructions: Positive = 1500
+    burst_twins: Positive = 4000
 
     optimiser: Literal["adamw", "sgd"] = "adamw"
     learning_rate: Amount

@@ -9,6 +9,7 @@ from torch import Tensor
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Image, Indices
 from facesift.inference.bundle import screening_crop
+from facesift.inference.inputs import FACES
 from facesift_train.data.augmentation import augment, blended_with_itself, random_square
 from facesift_train.data.crops.pairs import Pairs
 from facesift_train.data.crops.store import CropStore
@@ -22,10 +23,24 @@ from facesift_train.models.recipe import Recipe
 Batch = tuple[Tensor, Tensor, Tensor]
 
 
+def suited(stores: Sequence[CropStore], recipe: Recipe) -> list[CropStore]:
+    """Those that hold its model's input. A motion model's twins can use portraits too."""
+    own = [store for store in stores if store.gives == recipe.model.takes]
+    if recipe.model.takes == FACES and (others := [s for s in stores if s not in own]):
+        raise FacesiftError(
+            f"{others[0].folder} holds bursts, which only the motion recipe takes; prepare the "
+            "videos without --bursts, into another folder."
+        )
+    if not own:
+        raise FacesiftError("A motion model learns from bursts; run `prepare` with --bursts.")
+    return own
+
+
 class TrainingCrops:
     """Draws a dataset and then a crop, so that a small dataset counts as much as a large one."""
 
     def __init__(self, stores: Sequence[CropStore], recipe: Recipe) -> None:
+        stores = suited(stores, recipe)
         self._pools: dict[int, list[tuple[CropStore, Indices]]] = {
             label: [(store, rows) for store in stores if len(rows := store.for_training(label))]
             for label in (REAL, FAKE)

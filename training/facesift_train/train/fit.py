@@ -11,16 +11,18 @@ import torch
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Crops
 from facesift.inference.bundle import load_bundle
+from facesift.inference.inputs import FACES
 from facesift_train.data.crops.layout import WHOLE_STILL
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import Split
 from facesift_train.data.synthesis import reconstructions
+from facesift_train.data.synthesis.bursts.footage import Footage
 from facesift_train.data.synthesis.faces import real_faces
 from facesift_train.files import owning, write_record
 from facesift_train.models.config import ModelConfig
 from facesift_train.models.recipe import Recipe
 from facesift_train.train import runs
-from facesift_train.train.batches import TrainingCrops
+from facesift_train.train.batches import TrainingCrops, suited
 from facesift_train.train.launch import Hardware, launch
 from facesift_train.train.losses import Learner
 from facesift_train.train.restore import config_of, restore
@@ -46,7 +48,7 @@ def fit_run(
         )
     stores = [CropStore(folder) for folder in dict.fromkeys(map(Path.resolve, data))]
     plan = make_plan(name, recipe, stores, start_from)
-    with owning(run, runs.PLAN, runs.SNAPSHOTS, runs.RECONSTRUCTIONS):
+    with owning(run, runs.PLAN, runs.SNAPSHOTS, runs.RECONSTRUCTIONS, runs.TWINS):
         begin(plan, stores, run)
         launch(run.resolve(), hardware)
 
@@ -59,15 +61,16 @@ def make_plan(
     recipe = replace(recipe, model=recipe.model.for_data(whole_stills=crop == WHOLE_STILL))
     # Each refuses data that it cannot use, here and not in a worker.
     TrainingCrops(stores, recipe)
+    forges_faces = "forge" in recipe.augment and recipe.model.takes == FACES
     if "forge" in recipe.augment:
-        real_faces(stores)
+        (real_faces if forges_faces else Footage)(stores)
     if recipe.validate_every:
         Validation(stores, recipe)
 
     trained_on = [credit for store in stores for credit in store.about.credits]
     terms = [f"{store.about.name}: {store.about.terms}" for store in stores]
     trained, validated = _sources(stores, Split.TRAIN), _sources(stores, Split.VAL)
-    if "forge" in recipe.augment:
+    if forges_faces:
         trained_on.append(reconstructions.CREDIT)
     origin = None
     if start_from and runs.is_run(start_from):
@@ -80,7 +83,7 @@ def make_plan(
     elif start_from:
         bundle = load_bundle(start_from)
         origin, card = bundle.path, bundle.card
-        _check_same_model(config_of(bundle), (card.training or {})["recipe"], recipe, origin)
+        _check_same_model(*config_of(bundle, recipe.model.takes), recipe, origin)
         trained_on, terms = trained_on + card.trained_on, [*terms, f"{card.name}: {card.terms}"]
     elif recipe.pretrained or recipe.backbone_weights:
         trained_on.append(f"pretrained weights of the backbone, timm's {recipe.model.backbone}")
@@ -107,12 +110,13 @@ def begin(plan: Plan, stores: Sequence[CropStore], run: Path) -> None:
     write_record(run / runs.PLAN, plan)
     recipe = plan.recipe
     torch.manual_seed(recipe.seed)
-    if plan.started_from and runs.is_run(plan.started_from):
-        model = runs.load_model(plan.started_from)
-    elif plan.started_from:
-        model = restore(load_bundle(plan.started_from), _some_crops(stores))
-    else:
+    if not plan.started_from:
         model = recipe.model.build(pretrained=recipe.pretrained, weights=recipe.backbone_weights)
+    elif runs.is_run(plan.started_from):
+        (model := recipe.model.build()).inherit(runs.load_model(plan.started_from))
+    else:
+        crops, bundle = _some_crops(suited(stores, recipe)), load_bundle(plan.started_from)
+        (model := recipe.model.build()).inherit(restore(bundle, crops, recipe.model.takes))
     runs.save_weights(Learner(model, recipe), run / runs.START)
 
 

@@ -4,7 +4,7 @@ import math
 import pickle
 import time
 import traceback
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,20 +20,26 @@ from torch.optim.swa_utils import AveragedModel, get_ema_multi_avg_fn
 from torch.utils.data import DataLoader
 
 from facesift.core.errors import FacesiftError, one_line
+from facesift.inference.inputs import MOTION
 from facesift.storage.files import replacing
 from facesift_train.data.crops.store import CropStore
+from facesift_train.data.synthesis.bursts.footage import Footage
+from facesift_train.data.synthesis.bursts.twins import draw_twins
+from facesift_train.data.synthesis.canvas import Rng
 from facesift_train.data.synthesis.faces import real_faces
-from facesift_train.data.synthesis.reconstructions import Stock
+from facesift_train.data.synthesis.reconstructions import Reconstructions, reconstructing
+from facesift_train.data.synthesis.stock import Piece, Stock
 from facesift_train.data.synthesis.twins import TwinMaker
 from facesift_train.devices import has_bfloat16
 from facesift_train.models.scoring import score_images, torch_scorer
 from facesift_train.train import runs
 from facesift_train.train.batches import Batch, Batches, TrainingCrops
+from facesift_train.train.burst_batches import BurstBatches
 from facesift_train.train.losses import Learner
 from facesift_train.train.validation import Validation
 
 LOADERS_PER_GPU = 6
-_STEPS_PER_LOG, _RECONSTRUCTIONS_PER_LOG = 25, 100
+_STEPS_PER_LOG, _PIECES_PER_LOG = 25, 100
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,11 +86,7 @@ class Training:
         crops = TrainingCrops(stores, recipe)
         self._steps_per_epoch = math.ceil(len(crops) / recipe.batch_size)
         self._last_step = recipe.total_steps(self._steps_per_epoch)
-        twins = self._twin_maker(stores) if "forge" in recipe.augment else None
-        side = self._model.training_side
-        self._batches = Batches(
-            crops, recipe, side=side, twins=twins, rank=worker.rank, workers=worker.workers
-        )
+        self._batches = self._make_batches(stores, crops)
         self._validation = Validation(stores, recipe) if recipe.validate_every else None
 
         on_gpu = worker.device.type == "cuda"
@@ -138,16 +140,35 @@ class Training:
     def _learning_rate(self) -> float:
         return self._recipe.learning_rate_at(self._step, self._steps_per_epoch)
 
+    def _make_batches(
+        self, stores: Sequence[CropStore], crops: TrainingCrops
+    ) -> Batches | BurstBatches:
+        recipe, forges = self._recipe, "forge" in self._recipe.augment
+        place = {"rank": self._worker.rank, "workers": self._worker.workers}
+        if self._model.takes == MOTION:
+            stock = self._burst_twins(Footage(stores)) if forges else None
+            return BurstBatches(crops, recipe, twins=stock, **place)
+        twins = self._twin_maker(stores) if forges else None
+        return Batches(crops, recipe, side=self._model.training_side, twins=twins, **place)
+
+    def _burst_twins(self, footage: Footage) -> Stock:
+        stock = Stock(self._run / runs.TWINS, self._recipe.burst_twins)
+        return self._filled(stock, lambda _, rng: draw_twins(footage, rng), "twin")
+
     def _twin_maker(self, stores: Sequence[CropStore]) -> TwinMaker:
-        faces, worker = real_faces(stores), self._worker
+        faces = real_faces(stores)
         stock = Stock(self._run / runs.RECONSTRUCTIONS, self._recipe.reconstructions)
-        share = slice(worker.rank, None, worker.workers)
-        for made, number in enumerate(stock.fill(faces, self._recipe.seed, worker.device, share)):
-            if made % _RECONSTRUCTIONS_PER_LOG == 0:
-                self._write_log(f"reconstruction {number + 1} of {len(stock)}")
-        if worker.workers > 1:
+        with reconstructing(faces, self._recipe.seed, self._worker.device) as make:
+            return TwinMaker(faces, Reconstructions(self._filled(stock, make, "reconstruction")))
+
+    def _filled(self, stock: Stock, make: Callable[[int, Rng], Piece], what: str) -> Stock:
+        share = slice(self._worker.rank, None, self._worker.workers)
+        for made, number in enumerate(stock.fill(make, self._recipe.seed, share)):
+            if made % _PIECES_PER_LOG == 0:
+                self._write_log(f"{what} {number + 1} of {len(stock)}")
+        if self._worker.workers > 1:
             distributed.barrier()
-        return TwinMaker(faces, stock)
+        return stock
 
     def _remaining_batches(self) -> Iterable[Batch]:
         return DataLoader(

@@ -9,9 +9,10 @@ from onnx import numpy_helper
 from torch import Tensor, nn
 
 from facesift.core.errors import FacesiftError
-from facesift.core.records import Crops
+from facesift.core.records import Batch
 from facesift.inference.bundle import Bundle
 from facesift.inference.in_process import InProcessScorer
+from facesift.inference.inputs import FACES, Input
 from facesift_train.models.config import ModelConfig
 from facesift_train.models.detector import Detector
 from facesift_train.models.families import parse_config
@@ -20,18 +21,21 @@ _PREFIX = "model."
 _TOLERANCE = 1e-3
 
 
-def config_of(bundle: Bundle) -> ModelConfig:
+def config_of(bundle: Bundle, taken: Input = FACES) -> tuple[ModelConfig, str]:
+    """Of the graph that takes this, with the name of its recipe."""
     try:
-        return parse_config((bundle.card.training or {})["model"])
+        training = bundle.card.training or {}
+        own = training if taken == FACES else training[taken.name]
+        return parse_config(own["model"]), own["recipe"]
     except (ValueError, KeyError, TypeError) as error:
         raise _cannot_restore(bundle) from error
 
 
 @torch.no_grad()
-def restore(bundle: Bundle, crops: Crops) -> Detector:
+def restore(bundle: Bundle, crops: Batch, taken: Input = FACES) -> Detector:
     """`crops` should be like those that it will be trained on."""
-    stored = _stored_weights(onnx.load_model_from_string(bundle.read_weights()).graph)
-    model = config_of(bundle).build().eval()
+    model = config_of(bundle, taken)[0].build().eval()
+    stored = _stored_weights(onnx.load_model_from_string(bundle.read_weights()[taken]).graph)
     for name, weight in model.named_parameters():
         # Adapters were merged into their layers, and start again from nothing.
         if (found := stored.get(name.replace(".frozen.", "."))) is not None:
@@ -45,7 +49,7 @@ def restore(bundle: Bundle, crops: Crops) -> Detector:
     scores = model.assess(torch.from_numpy(crops))[0][:, 0].numpy()
     for hook in hooks:
         hook.remove()
-    if not np.abs(scores - InProcessScorer(bundle).score(crops)).max() <= _TOLERANCE:
+    if not np.abs(scores - InProcessScorer(bundle, taken).score(crops)).max() <= _TOLERANCE:
         raise _cannot_restore(bundle)
     return model
 

@@ -20,7 +20,7 @@ log = logging.getLogger(__name__)
 
 FORMAT_VERSION = 4  # a reader of 3 would pass over a CGFormer's `read_out`
 PLAN, WEIGHTS, CHECKPOINT, LOG = "run.json", "model.safetensors", "checkpoint.pt", "train.log"
-START, RECONSTRUCTIONS = "start.safetensors", "reconstructions"
+START, RECONSTRUCTIONS, TWINS = "start.safetensors", "reconstructions", "twins"
 SNAPSHOTS, ERRORS = "snapshots", "errors.log"
 TENSORBOARD, EVALUATION, FINISHED = "tensorboard", "evaluation", "finished"
 

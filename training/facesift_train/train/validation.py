@@ -8,11 +8,13 @@ import numpy as np
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Floats, Image, Indices
 from facesift.evaluation.roc import Ranking
+from facesift.inference.inputs import FACES
 from facesift_train.data.augmentation import blended_with_itself
 from facesift_train.data.crops.aggregation import video_scores
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import FAKE, REAL, Split
 from facesift_train.models.recipe import Recipe
+from facesift_train.train.batches import suited
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,8 @@ class Validation:
     def __init__(self, stores: Sequence[CropStore], recipe: Recipe) -> None:
         self._datasets: list[list[_Part]] = []
         one_sided: list[_Part] = []
-        for store in stores:
+        blends = recipe.model.takes == FACES and {"self-blend", "forge"} & set(recipe.augment)
+        for store in suited(stores, recipe):
             part = _Part(store, _some_frames(store, recipe.validation_frames))
             if _labels([part]) == {REAL, FAKE}:
                 self._datasets.append([part])
@@ -34,7 +37,7 @@ class Validation:
                 one_sided.append(part)
         if _labels(one_sided) == {REAL, FAKE}:
             self._datasets.append(one_sided)
-        elif _labels(one_sided) == {REAL} and {"self-blend", "forge"} & set(recipe.augment):
+        elif _labels(one_sided) == {REAL} and blends:
             self._datasets.append(one_sided + [replace(part, blended=True) for part in one_sided])
         if not self._datasets:
             raise FacesiftError(

@@ -19,7 +19,6 @@ def learned_card(
     base: Card,
     *,
     name: str,
-    sha256: str,
     counts: Counts,
     not_at_random: int,
     measured: Measurement,
@@ -27,6 +26,7 @@ def learned_card(
 ) -> Card:
     labels = f"{counts.reals:,} real and {counts.fakes:,} fake labelled videos"
     before, after, gain = measured.before, measured.after, measured.gain
+    how_sure = "shown" if measured.is_shown else "likely, but not shown"
     learned = {
         "base": base.name,
         "bases": [base.sha256, *bases_of(base)],
@@ -34,17 +34,18 @@ def learned_card(
         "fakes": counts.fakes,
         "groups": counts.groups,
         "not_at_random": not_at_random,
+        "share_kept": round(measured.share_kept, 3),
     }
     return replace(
         base,
         name=name,
-        sha256=sha256,
         description=f"{base.name} ({base.sha256[:12]}) with a head learned from {labels}",
         trained_on=[*base.trained_on, f"{labels}, given to `facesift learn`"],
         limits=_LIMITS + (base.limits.removeprefix(_LIMITS) or "none are stated."),
         accuracy={
             "summary": f"video AUC {after.value:.2f} by cross-validation on its own {labels}, "
-            f"where {base.name} has {before.value:.2f}. It holds only for videos like those.",
+            f"where {base.name} has {before.value:.2f}; the gain is {how_sure}. It holds only for "
+            "videos like those.",
             "method": f"{FOLDS} folds of whole groups, scored from stored embeddings",
             "auc": after.value,
             "interval_95": after.interval_95,
@@ -52,6 +53,7 @@ def learned_card(
         },
         training=_training(base) | {_FIELD: learned} | for_card([*digests_in(base), *digests]),
         real_scores=None,
+        real_video_scores=None,
     )
 
 

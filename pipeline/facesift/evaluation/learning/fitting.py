@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.linalg import block_diag
 from scipy.optimize import minimize
 from scipy.special import expit
 
@@ -13,8 +14,9 @@ from facesift.evaluation.learning.heads import Head
 from facesift.evaluation.learning.stored_faces import StoredFaces
 
 FOLDS = 10
-# Both are fixed, so that nothing is chosen on the labels that then measure it.
-_PRIOR_SPREAD = 5.0  # of the change in a track's log-odds, before any label
+# These are fixed, so that nothing is chosen on the labels that then measure it.
+# The spread of the change in a track's log-odds before any label, from each kind of evidence.
+_APPEARANCE_SPREAD, _MOTION_SPREAD = 5.0, 5.0
 _VARIANCE_FLOOR = 0.3  # of the mean variance; it keeps whitening from magnifying noise
 
 
@@ -23,15 +25,30 @@ class Prior:
     """What is known with no label."""
 
     head: Head
-    # Whitening makes it costly to lean on how all faces differ: by person, pose and light.
-    whitening: Floats  # [D, D]
+    # The changes to its weights that are each as likely as the others. Whitening makes it costly
+    # to lean on how all faces differ: by person, pose and light.
+    basis: Floats  # [D, K]
 
     @classmethod
     def of(cls, head: Head, archive: Sequence[StoredFaces]) -> "Prior":
         embeddings, shares = _tracks_of(archive)
-        variances, axes = np.linalg.eigh(np.cov(embeddings.T, aweights=shares, bias=True))
-        floored = variances + (_VARIANCE_FLOOR * variances.mean() or 1)
-        return cls(head, axes / np.sqrt(floored))
+        appearance, motion = np.split(embeddings, [head.motion.start], axis=1)
+        of_motion = np.zeros((head.motion_size, 0))
+        if (moves := motion.any(axis=1)).any():
+            own, own_shares = motion[moves, :-1], shares[moves]
+            white = _MOTION_SPREAD * _whitening(own, own_shares)
+            # Its closing 1 centres it, so that a track with no burst is like the usual one.
+            of_motion = np.vstack([white, -np.average(own, axis=0, weights=own_shares) @ white])
+        return cls(head, block_diag(_APPEARANCE_SPREAD * _whitening(appearance, shares), of_motion))
+
+
+def _whitening(embeddings: Floats, shares: Floats) -> Floats:
+    """It leaves them with a total variance of 1."""
+    covariance = np.atleast_2d(np.cov(embeddings.T, aweights=shares, bias=True))
+    variances, axes = np.linalg.eigh(covariance)
+    floored = variances + (_VARIANCE_FLOOR * variances.mean() or 1)
+    whitening: Floats = axes / np.sqrt(floored * ((variances / floored).sum() or 1))
+    return whitening
 
 
 class Examples:
@@ -47,9 +64,7 @@ class Examples:
         embeddings, shares = _tracks_of(videos)
         self._centre = np.average(embeddings, axis=0, weights=shares)
         centred = embeddings - self._centre
-        white = centred @ prior.whitening
-        scale = _PRIOR_SPREAD / (np.sqrt(np.average((white**2).sum(axis=1), weights=shares)) or 1)
-        self._features, self._basis = white * scale, prior.whitening * scale
+        self._features, self._basis = centred @ prior.basis, prior.basis
         self._offsets = centred @ prior.head.weights + np.log(shares)
 
     def fit(self, chosen: NDArray[np.bool_]) -> Head:
@@ -75,7 +90,8 @@ class Examples:
         fitted = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B").x
         # The intercept tells only how the labels were drawn, so scores keep their old level.
         change = self._basis @ fitted[:-1]
-        return Head(self._old.weights + change, self._old.bias - float(self._centre @ change))
+        old = self._old
+        return Head(old.weights + change, old.bias - float(self._centre @ change), old.motion_size)
 
     def held_out_scores(self) -> Floats:
         folds = deal_folds(self._is_fake, self._groups)

@@ -1,6 +1,6 @@
-"""A model's last layer, from `embedding` to `score`: reading it from a bundle, and replacing it."""
+"""A model's last layers, from `embedding` to `score`: reading them, and replacing them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import onnx
@@ -9,24 +9,60 @@ from onnx import helper, numpy_helper
 
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Floats
-from facesift.inference.bundle import SCORE, Bundle
+from facesift.inference.bundle import SCORE, Bundle, Weights
+from facesift.inference.inputs import FACES, MOTION
 
 
 @dataclass(frozen=True)
 class Head:
+    """Over a track's stored embedding, as `analysis.combining.joined_embeddings` lays it out."""
+
     weights: Floats
     bias: float
+    motion_size: int = 0  # how many of the last numbers are motion's, its closing 1 included
+
+    @property
+    def motion(self) -> slice:
+        return slice(len(self.weights) - self.motion_size, None)
 
     def log_odds(self, embeddings: Floats) -> Floats:
         return embeddings @ self.weights + self.bias
 
+    def motion_log_odds(self, embeddings: Floats) -> Floats:
+        """NaN for a track that has no burst."""
+        own = embeddings[:, self.motion]
+        return np.where(own.any(axis=1), own @ self.weights[self.motion], np.nan)
 
-class HeadLayer:
-    """Only its numbers change, so whatever can run, convert or tune the old graph can the new."""
+    def towards(self, other: "Head", share: float) -> "Head":
+        weights = self.weights + share * (other.weights - self.weights)
+        return replace(self, weights=weights, bias=self.bias + share * (other.bias - self.bias))
+
+
+class HeadLayers:
+    """Only numbers change, so whatever can run, convert or tune the old graphs can the new."""
 
     def __init__(self, bundle: Bundle) -> None:
+        self._layers = {taken: _Layer(bundle, it) for taken, it in bundle.read_weights().items()}
+
+    @property
+    def head(self) -> Head:
+        head = self._layers[FACES].head
+        if MOTION not in self._layers:
+            return head
+        motion = self._layers[MOTION].head
+        weights = np.concatenate([head.weights, motion.weights, [motion.bias]])
+        return Head(weights, head.bias, len(motion.weights) + 1)
+
+    def replaced_by(self, new: Head) -> Weights:
+        appearance, motion = np.split(new.weights, [new.motion.start])
+        heads = {FACES: Head(appearance, new.bias), MOTION: Head(motion[:-1], motion[-1:].sum())}
+        return {taken: layer.replaced_by(heads[taken]) for taken, layer in self._layers.items()}
+
+
+class _Layer:
+    def __init__(self, bundle: Bundle, weights: bytes) -> None:
         try:
-            self._model = onnx.load_model_from_string(bundle.read_weights())
+            self._model = onnx.load_model_from_string(weights)
             graph = self._model.graph
             makers = {name: node for node in graph.node for name in node.output}
             stored = {each.name: each for each in graph.initializer}
@@ -49,7 +85,7 @@ class HeadLayer:
         return Head(self._signs @ self._rows(), float(self._signs @ biases))
 
     def replaced_by(self, new: Head) -> bytes:
-        """The whole model."""
+        """The whole graph."""
         old, shares = self.head, self._signs / len(self._signs)
         change = np.outer(shares, new.weights - old.weights)
         _add_to(self._matrix, change if self._is_by_row else change.T)

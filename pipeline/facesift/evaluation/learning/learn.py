@@ -1,6 +1,5 @@
 """From an output and labels to a better bundle, or to none."""
 
-import hashlib
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -16,15 +15,14 @@ from facesift.core.records import Cause
 from facesift.evaluation.labels import Drawn, Labelled
 from facesift.evaluation.learning.cards import learned_card
 from facesift.evaluation.learning.fitting import Examples, Prior
-from facesift.evaluation.learning.heads import Head, HeadLayer, unfit_head
+from facesift.evaluation.learning.heads import Head, HeadLayers, unfit_head
 from facesift.evaluation.learning.measuring import Counts, Measurement, measure
 from facesift.evaluation.learning.stored_faces import StoredFaces, read_stored_faces
 from facesift.evaluation.matching import MATCHED_COLUMNS, Matched, match_labelled
 from facesift.evaluation.trained_videos import digest_of, digests_in
-from facesift.inference.bundle import CARD_FILE, WEIGHTS_FILE, Bundle, load_bundle, shipped_bundles
+from facesift.inference.bundle import Bundle, load_bundle, shipped_bundles, write_bundle
 from facesift.results.runs import Run, every_uri, is_bundle, read_runs, select_runs
 from facesift.storage.files import writing_to
-from facesift.storage.local import LocalStore
 from facesift.storage.store import Store
 
 _UNLABELLED_SAMPLE = 2000
@@ -50,7 +48,7 @@ class Lesson:
 @dataclass(frozen=True)
 class Outcome:
     measured: Measurement
-    bundle: Bundle | None  # None if it was no better, and so not written
+    bundle: Bundle | None  # None if a gain was not likely, and so nothing was written
 
 
 def gather(
@@ -101,27 +99,23 @@ def learn(lesson: Lesson, folder: Path, name: str | None = None) -> Outcome:
     check_output(folder)
     if not lesson.counts.are_enough:
         raise FacesiftError(lesson.counts.shortfall)
-    layer, is_fake, groups = HeadLayer(lesson.base), lesson.matched.is_fake, lesson.matched.groups
+    layer, is_fake, groups = HeadLayers(lesson.base), lesson.matched.is_fake, lesson.matched.groups
     videos, prior = read_examples(lesson, layer.head)
     measured = measure(videos, is_fake, groups, prior)
-    if not measured.is_better:
+    if not measured.share_kept:
         return Outcome(measured, None)
     head = Examples(videos, is_fake, groups, prior).fit(np.ones_like(is_fake))
-    weights = layer.replaced_by(head)
+    weights = layer.replaced_by(prior.head.towards(head, measured.share_kept))
     rows = lesson.run.rows.take(lesson.matched.places).to_pylist()
     card = learned_card(
         lesson.base.card,
         name=name or folder.resolve().name,
-        sha256=hashlib.sha256(weights).hexdigest(),
         counts=lesson.counts,
         not_at_random=lesson.not_at_random,
         measured=measured,
         digests=[digest_of(row["uri"], row["version"]) for row in rows],
     )
-    output = LocalStore(str(folder))
-    output.write(WEIGHTS_FILE, weights)
-    output.write(CARD_FILE, card.as_json().encode())
-    return Outcome(measured, Bundle(folder.resolve(), card))
+    return Outcome(measured, write_bundle(folder, card, weights))
 
 
 def read_examples(lesson: Lesson, head: Head) -> tuple[list[StoredFaces], Prior]:

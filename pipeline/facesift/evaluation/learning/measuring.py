@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 
 from facesift.core.records import Floats, Indices
 from facesift.evaluation.learning.fitting import Examples, Prior, score_with
@@ -14,6 +14,8 @@ from facesift.evaluation.statistics import CONFIDENCE, Estimate, compare_aucs, p
 
 FEWEST_GROUPS = 4  # of each class
 _CHANCE = 0.5
+_LIKELY = 2 / 3
+_DEVIATIONS = float(ndtri((1 + CONFIDENCE) / 2))  # from a figure to an end of its interval
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -63,9 +65,33 @@ class Measurement:
     gain: Estimate
 
     @property
-    def is_better(self) -> bool:
+    def is_shown(self) -> bool:
         """Beyond doubt. A model that ranks backwards is not helped by being brought to chance."""
         return _lowest(self.gain) > 0 and _lowest(self.after) > _CHANCE
+
+    @property
+    def chance_of_gain(self) -> float:
+        if self.gain.value <= 0 or self.after.value <= _CHANCE:
+            return 0
+        reach = self.gain.value - _lowest(self.gain)
+        return float(ndtr(_DEVIATIONS * self.gain.value / reach)) if reach else 1
+
+    @property
+    def share_kept(self) -> float:
+        """Of the correction: none unless a gain is likely, and less the less sure that is."""
+        return 2 * self.chance_of_gain - 1 if self.chance_of_gain >= _LIKELY else 0
+
+    @property
+    def conclusion(self) -> str:
+        """A sentence or two for people."""
+        if not self.share_kept:
+            return "These labels do not make a gain likely, over both the old model and chance."
+        if self.is_shown:
+            return "The gain is shown: these labels put it above zero with 95% confidence."
+        return (
+            f"The gain is likely, but not shown: it could be luck. So the new model takes "
+            f"{self.share_kept:.0%} of what the labels suggest. More labels would settle it."
+        )
 
 
 def measure(
@@ -87,7 +113,7 @@ def _reach_of_luck(
     """How far shuffled labels would move the gain. A few videos cannot show their own variance."""
     moves = (percentiles(after) - percentiles(before)) / 100
     scarcity = sum(1 / len(np.unique(groups[side])) for side in (is_fake, ~is_fake))
-    return float(ndtri((1 + CONFIDENCE) / 2) * np.sqrt(moves.var(ddof=1) * scarcity))
+    return float(_DEVIATIONS * np.sqrt(moves.var(ddof=1) * scarcity))
 
 
 def _lowest(estimate: Estimate) -> float:

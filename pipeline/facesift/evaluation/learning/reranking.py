@@ -10,12 +10,14 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from scipy.special import expit
 
+from facesift.analysis.combining import video_scores
 from facesift.analysis.peaks import peaks
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Cause, Floats, Indices
 from facesift.evaluation.learning.cards import bases_of
-from facesift.evaluation.learning.heads import HeadLayer
+from facesift.evaluation.learning.heads import HeadLayers
 from facesift.evaluation.learning.stored_faces import FacesPart, StoredFaces, embeddings_in
 from facesift.evaluation.learning.worklist import Row, Worklist
 from facesift.inference.bundle import Bundle
@@ -82,16 +84,20 @@ class _Estimates:
     ) -> None:
         self.done = Reranked()
         self._rewriter, self._card, self._on_commit = rewriter, bundle.card, on_commit
-        self._head, self._release = HeadLayer(bundle).head, metadata.version("facesift")
+        self._head, self._release = HeadLayers(bundle).head, metadata.version("facesift")
         self._videos: list[Row] = []
         self._embeddings: list[Row] = []
         self._faces: list[pa.Table] = []
-        self._of_part: list[tuple[str, Indices, Floats]] = []
+        self._of_part: list[tuple[str, Indices, Floats, Floats]] = []
 
     def add(self, old: Row, embeddings: Floats, faces: FacesPart, places: slice) -> None:
         video, tracks = faces.with_embeddings(places, embeddings), faces.tracks[places]
         scores = video.face_scores(self._head)
-        row = self._successor(old) | _summary(old, video, tracks, scores)
+        motion_log_odds = self._head.motion_log_odds(embeddings)[video.tracks]
+        motion = expit(motion_log_odds)
+        appearance = expit(video.face_log_odds(self._head) - np.nan_to_num(motion_log_odds))
+        row = self._successor(old) | _peak(old, video, tracks, scores)
+        row |= video_scores(video.times_s, video.tracks, appearance, motion)
         if old["cause"] != Cause.ESTIMATED:
             detail = "; ".join(filter(None, (old["detail"], _DETAIL)))
             row |= {"cause": Cause.ESTIMATED, "detail": detail}
@@ -100,7 +106,8 @@ class _Estimates:
             keys | {"track": track, "embedding": embedding}
             for track, embedding in zip(np.unique(tracks), embeddings, strict=True)
         ]
-        self._of_part.append((row["result_id"], np.arange(places.start, places.stop), scores))
+        rows = np.arange(places.start, places.stop)
+        self._of_part.append((row["result_id"], rows, scores, motion))
         self._videos.append(row)
         self.done.estimated += 1
 
@@ -108,7 +115,7 @@ class _Estimates:
         """Once all that is wanted of that file has been added."""
         if not self._of_part:
             return
-        result_ids, places, scores = zip(*self._of_part, strict=True)
+        result_ids, places, scores, motion = zip(*self._of_part, strict=True)
         own, self._of_part = faces.table.take(np.concatenate(places)), []
         changed = {
             "result_id": pa.array(result_ids).take(
@@ -116,6 +123,7 @@ class _Estimates:
             ),
             "model": pa.repeat(self._card.name, len(own)),
             "score": np.concatenate(scores),
+            "motion_score": pa.array(np.concatenate(motion), from_pandas=True),  # NaN is null
         }
         columns = dict(zip(own.column_names, own.columns, strict=True))
         self._faces.append(pa.table(columns | changed, schema.FACES))
@@ -156,10 +164,9 @@ class _Estimates:
         }
 
 
-def _summary(old: Row, video: StoredFaces, tracks: Indices, scores: Floats) -> dict[str, Any]:
+def _peak(old: Row, video: StoredFaces, tracks: Indices, scores: Floats) -> dict[str, Any]:
     peak = peaks(tracks, scores)[0]
     summary = {
-        "score": video.video_score(scores),
         "peak_score": peak.score,
         "peak_track": peak.track,
         "peak_faces": len(peak.faces),

@@ -35,10 +35,13 @@ class StoredFaces:
     def track_log_odds(self) -> Floats:
         return np.bincount(self.tracks, self.log_odds) / self.faces_per_track
 
-    def face_scores(self, head: Head) -> Floats:
+    def face_log_odds(self, head: Head) -> Floats:
         """A track's mean log-odds are exact. Each face keeps its old distance from that mean."""
         shifts = head.log_odds(self.embeddings) - self.track_log_odds
-        scores: Floats = expit(self.log_odds + shifts[self.tracks])
+        return self.log_odds + shifts[self.tracks]
+
+    def face_scores(self, head: Head) -> Floats:
+        scores: Floats = expit(self.face_log_odds(head))
         return scores
 
     def video_score(self, face_scores: Floats) -> float:

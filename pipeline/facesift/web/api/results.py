@@ -69,7 +69,8 @@ def result(result_id: str, site: ThisSite) -> Row:
 
 def with_standing(row: Row, site: Site) -> Row:
     card = site.cards.get(row["model_hash"])
-    return row | {"standing": (card and card.standing(row["score"])) or None}
+    standing = card and card.standing(row["score"], with_motion=row["motion_score"] is not None)
+    return row | {"standing": standing or None}
 
 
 def _check_index(site: Site) -> None:

@@ -5,6 +5,7 @@ function drawDetail({ video, detail, label, blind, heat, canUndo, realQuantiles,
   $("chosen").hidden = !video;
   const faces = detail?.faces ?? [];
   const hasHeat = !blind && faces.some((face) => face.heat);
+  const heatMaps = faces.some((face) => face.motionHeat) ? "Motion (left) and appearance (right)" : "Heat map";
   $("real").ariaPressed = String(label === "real");
   $("fake").ariaPressed = String(label === "fake");
   $("undo").disabled = !canUndo;
@@ -17,7 +18,7 @@ function drawDetail({ video, detail, label, blind, heat, canUndo, realQuantiles,
     "faces",
     faces.length > 0 &&
       make("div", { className: `faces ${heat ? "hot" : ""}` }, ...faces.map((f) => faceFigure(f, blind))),
-    hasHeat && make("p", { className: "legend quiet" }, "Heat map: real", make("i"), "forged"),
+    hasHeat && make("p", { className: "legend quiet" }, `${heatMaps}: real`, make("i"), "forged"),
   );
   fill("timelines", detail?.tracks.length > 0 && (!blind || actions.seek) && timelines(video, detail, actions));
 }
@@ -73,13 +74,15 @@ function figures(video, blind, realQuantiles) {
   }
   const when = isStill(video) ? "a still" : `${clock(video.peak_start_s)} to ${clock(video.peak_end_s)}`;
   const frames = `in ${thousands(video.frames_scored)} of ${counted(video.frames_sampled, "frame")}`;
-  const [share] = realQuantiles.findLast(([, score]) => video.score > score) ?? [];
+  const moves = video.motion_score !== null;
+  const [share] = realQuantiles[moves ? "moving" : "still"].findLast(([, score]) => video.score > score) ?? [];
   const standing = share && `higher than ${+(100 * share).toFixed(1)}% of known real faces`;
   return make(
     "dl",
     { className: "figures" },
     video.peak_score !== null && figure("Peak", video.peak_score.toFixed(3), `track ${video.peak_track}, ${when}`),
     figure("Score", video.score.toFixed(3), standing ?? "over the video"),
+    moves && figure("Motion", video.motion_score.toFixed(3), `appearance ${video.appearance_score.toFixed(3)}`),
     figure("Faces", thousands(video.faces_scored), measured ? `${frames}, about ${video.face_px} px` : frames),
     covered(`; gaps up to ${video.longest_gap_s} s`),
   );
@@ -92,6 +95,7 @@ function faceFigure(face, blind) {
     {},
     make("img", { src: face.image, alt: `The face at ${where}` }),
     !blind && face.heat && make("img", { src: face.heat, alt: "Its heat map", className: "heat" }),
+    !blind && face.motionHeat && make("img", { src: face.motionHeat, alt: "Its motion's heat map", className: "heat motion" }),
     make("figcaption", {}, span("quiet", where), !blind && make("b", {}, face.score.toFixed(2))),
   );
 }

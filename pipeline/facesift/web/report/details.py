@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from facesift.analysis.peaks import Peak, peaks
 from facesift.core.records import Floats, Indices, ScoredFace, Video
+from facesift.inference.inputs import FACES, MOTION
 from facesift.results.schema import BOX_COLUMNS
 from facesift.web.report.pictures import Pictures
 from facesift.web.report.rereading import CHANGED, Request
@@ -26,7 +27,8 @@ class Detail:
     def with_pictures(self, pictures: Pictures) -> dict[str, Any]:
         faces = [
             {"time": face.time_s, "track": face.track, "score": round(face.score, 3)}
-            | {"image": pictures.faces[at], "heat": pictures.heatmaps.get(at)}
+            | {"image": pictures.faces[at], "heat": pictures.heatmaps.get((FACES, at))}
+            | {"motionHeat": pictures.heatmaps.get((MOTION, at))}
             for at, face in enumerate(self.request.faces)
             if at in pictures.faces
         ]
@@ -47,7 +49,10 @@ def detail_of(row: dict[str, Any], faces: pa.Table) -> Detail:
         video=Video(row["uri"], row["version"]),
         size=(row["width"], row["height"]),
         faces=[
-            ScoredFace(face["time_s"], face["track"], [face[c] for c in BOX_COLUMNS], face["score"])
+            ScoredFace(
+                box=[face[name] for name in BOX_COLUMNS],
+                **{name: face[name] for name in ScoredFace._fields if name != "box"},
+            )
             for face in faces.take(_worth_seeing(ranked, tracks, scores)).to_pylist()
         ],
     )

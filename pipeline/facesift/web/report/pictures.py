@@ -14,7 +14,8 @@ from facesift.executors.machine import choose_workers
 from facesift.executors.pool import Pool
 from facesift.executors.processes import local_processes
 from facesift.executors.protocol import Failure
-from facesift.inference.scorer import Scorer
+from facesift.inference.inputs import Input
+from facesift.inference.scorer import Scorers
 from facesift.web.report.rereading import Request, Reread, Rereader, failed
 
 _FACE_PX, _FACE_QUALITY = 256, 80
@@ -26,13 +27,13 @@ _VIDEOS_WORTH_A_READER = 8
 @dataclass(frozen=True)
 class Pictures:
     faces: dict[int, str]  # data URIs, by place in the request
-    heatmaps: dict[int, str]
+    heatmaps: dict[tuple[Input, int], str]
     problem: str | None
 
 
 def take_pictures(
     requests: Sequence[Request],
-    scorer: Scorer | None,
+    scorers: Scorers,
     timeout_s: float,
     make_reader: Callable[[], Callable[[Request], Reread]] = Rereader,
 ) -> Generator[Pictures, None, None]:
@@ -47,18 +48,18 @@ def take_pictures(
             while id(request) not in taken:
                 done, outcome = next(outcomes)
                 reread = failed(outcome.detail) if isinstance(outcome, Failure) else outcome
-                taken[id(done)] = pictures_of(reread, scorer)
+                taken[id(done)] = pictures_of(reread, scorers)
             yield taken.pop(id(request))
 
 
-def pictures_of(reread: Reread, scorer: Scorer | None) -> Pictures:
-    aligned = {at: cut.image for at, cut in reread.cuttings.items() if cut.aligned}
-    maps = scorer.heatmaps(np.stack([*aligned.values()])) if scorer and aligned else None
-    return Pictures(
-        {at: _face(cut.image) for at, cut in reread.cuttings.items()},
-        {} if maps is None else dict(zip(aligned, map(_heatmap, maps), strict=True)),
-        reread.problem,
-    )
+def pictures_of(reread: Reread, scorers: Scorers) -> Pictures:
+    heatmaps: dict[tuple[Input, int], str] = {}
+    cuttings = reread.cuttings.items()
+    for taken, scorer in scorers.items():
+        inputs = {(taken, at): cut.inputs[taken] for at, cut in cuttings if taken in cut.inputs}
+        if inputs and (maps := scorer.heatmaps(np.stack([*inputs.values()]))) is not None:
+            heatmaps.update(zip(inputs, map(_heatmap, maps), strict=True))
+    return Pictures({at: _face(cut.image) for at, cut in cuttings}, heatmaps, reread.problem)
 
 
 def _face(crop: Image) -> str:

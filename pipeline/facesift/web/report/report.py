@@ -16,6 +16,7 @@ import pyarrow.compute as pc
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Indices, Status
 from facesift.evaluation.matching import find_videos
+from facesift.inference.scorer import open_scorers
 from facesift.results.calibrations import flags, read_calibrations
 from facesift.results.cards import read_card
 from facesift.results.measures import Measure
@@ -29,6 +30,7 @@ from facesift.web.report.listing import MOST_LISTED, Listing
 from facesift.web.report.pictures import take_pictures
 from facesift.web.report.rereading import Rereader
 from facesift.web.report.weights import run_and_weights
+from facesift.web.shown import real_quantiles
 
 _PAGE = Template(
     Path(__file__).with_name("page"),
@@ -76,10 +78,10 @@ def write_report(
 
     details = _details(store, run, listing.leading(options.top))
     requests = [detail.request for detail in details.values()]
-    scorer = model.open() if model and requests else None
+    scorers = open_scorers(model) if model and requests else {}
     shown: dict[int, dict[str, Any]] = {}
     make_reader = partial(Rereader, requester_pays=options.requester_pays)
-    with closing(take_pictures(requests, scorer, options.timeout_s, make_reader)) as taken:
+    with closing(take_pictures(requests, scorers, options.timeout_s, make_reader)) as taken:
         places = listing.on_page(np.array([*details]))
         for place, detail, pictures in zip(places, details.values(), taken, strict=True):
             shown[place] = detail.with_pictures(pictures)
@@ -110,7 +112,7 @@ def write_report(
             "threshold": calibration and {"by": calibration.measure, "at": calibration.threshold},
             "sample": listing.on_page(listing.sample),
             "details": shown,
-            "realQuantiles": card.real_quantiles if card else [],
+            "realQuantiles": real_quantiles(card),
         },
     )
     with replacing(output) as file:

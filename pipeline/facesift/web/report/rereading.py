@@ -9,10 +9,11 @@ from facesift.core.errors import one_line
 from facesift.core.records import Floats, Frame, Image, ScoredFace, Video
 from facesift.core.retry import Retry
 from facesift.core.settings import CROP
+from facesift.evidence.motion.bursts import cut_bursts
+from facesift.evidence.motion.maps import motion_maps
 from facesift.faces import boxes as geometry
 from facesift.faces.crop import crop_face
-from facesift.faces.finder import FaceFinder
-from facesift.faces.pyramid import ImagePyramid
+from facesift.inference.inputs import FACES, MOTION, Input
 from facesift.media.reader import read_video
 from facesift.storage.inputs import INTERACTIVE_RETRY_S, current_version, open_input
 from facesift.storage.s3 import S3
@@ -31,7 +32,7 @@ class Request:
 @dataclass(frozen=True)
 class Cutting:
     image: Image
-    aligned: bool  # as the model saw it; only then does a heat map mean anything
+    inputs: dict[Input, Image | Floats]  # to draw heat maps from
 
 
 @dataclass(frozen=True)
@@ -44,7 +45,6 @@ class Rereader:
     def __init__(self, *, requester_pays: bool = False) -> None:
         self._s3 = S3(Retry(INTERACTIVE_RETRY_S), requester_pays=requester_pays)
         cv2.setNumThreads(1)
-        self._finder = FaceFinder()
 
     def __call__(self, request: Request) -> Reread:
         try:
@@ -64,23 +64,27 @@ class Rereader:
         cuttings = {}
         with open_input(request.video, self._s3) as file, read_video(file) as video:
             for frame in video.frames_near(sorted({face.time_s for face in request.faces})):
-                cuttings.update(self._cut(frame, request))
+                cuttings.update(_cut(frame, request))
         return cuttings
 
-    def _cut(self, frame: Frame, request: Request) -> dict[int, Cutting]:
-        """Rows hold no landmarks, so each face is found again where its box says."""
-        pyramid = ImagePyramid(frame.image)
-        scale = np.tile(np.divide(frame.image.shape[1::-1], request.size), 2)
-        cuttings = {}
-        for place, stored in enumerate(request.faces):
-            if abs(stored.time_s - frame.time_s) > _SAME_FRAME_S:
-                continue
-            box = np.array(stored.box) * scale
-            if face := self._finder.at(pyramid, box):
-                cuttings[place] = Cutting(crop_face(frame.image, face.points), aligned=True)
-            else:
-                cuttings[place] = Cutting(_around(frame.image, box), aligned=False)
-        return cuttings
+
+def _cut(frame: Frame, request: Request) -> dict[int, Cutting]:
+    scale = np.divide(frame.image.shape[1::-1], request.size)
+    cuttings, moving = {}, {}
+    for place, stored in enumerate(request.faces):
+        if abs(stored.time_s - frame.time_s) > _SAME_FRAME_S:
+            continue
+        if stored.points is None:  # before format 4, rows did not say how a crop was cut
+            cuttings[place] = Cutting(_around(frame.image, np.tile(scale, 2) * stored.box), {})
+            continue
+        points = np.reshape(stored.points, (5, 2)) * scale
+        crop = crop_face(frame.image, points)
+        cuttings[place] = Cutting(crop, {FACES: crop})
+        if stored.motion_score is not None:
+            moving[place] = points
+    for place, burst in cut_bursts(frame, moving).items():
+        cuttings[place].inputs[MOTION] = motion_maps(burst)
+    return cuttings
 
 
 def failed(cause: str) -> Reread:

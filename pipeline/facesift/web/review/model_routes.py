@@ -17,7 +17,6 @@ from facesift.results.measures import Measure
 from facesift.web.index import Row
 from facesift.web.review.desk import Desk, ThisDesk, ThisRanking
 from facesift.web.review.export import labels_file
-from facesift.web.review.models import BUNDLE_FILES
 from facesift.web.review.queue import PAGE
 from facesift.web.review.rankings import Ranking
 from facesift.web.review.sample import Sample
@@ -114,7 +113,7 @@ def bundle(desk: ThisDesk, ranking: ThisRanking) -> Response:
         raise HTTPException(404, "This server does not have that model's bundle.")
     data, folder = io.BytesIO(), f"model-{ranking.model_hash[:12]}"
     with zipfile.ZipFile(data, "w") as archive:
-        for name in BUNDLE_FILES:
+        for name in found.card.files:
             archive.write(found.path / name, f"{folder}/{name}")
     return _download(data.getvalue(), f"{folder}.zip", "application/zip")
 

@@ -11,7 +11,6 @@ from pathlib import Path
 from facesift.core.errors import FacesiftError
 from facesift.inference.bundle import (
     CARD_FILE,
-    WEIGHTS_FILE,
     Bundle,
     Card,
     load_bundle,
@@ -30,7 +29,6 @@ from facesift.storage.uris import is_s3
 from facesift.web.index import Row
 from facesift.web.site import Site
 
-BUNDLE_FILES = (WEIGHTS_FILE, CARD_FILE)  # the card comes last, and makes the bundle count
 _shipped: Callable[[], list[Bundle]] = cache(shipped_bundles)
 
 
@@ -66,7 +64,7 @@ class Models:
         return CARD_FILE in self._site.store.names(folder_of(card))
 
     def keep(self, bundle: Bundle) -> None:
-        for name in BUNDLE_FILES:
+        for name in bundle.card.files:
             data = (bundle.path / name).read_bytes()
             self._site.store.write(f"{folder_of(bundle.card)}/{name}", data)
         self._cards[bundle.card.sha256] = bundle.card
@@ -96,7 +94,7 @@ class Models:
         folder = store.location(folder_of(card))
         if is_s3(folder):
             self._copies.append(copy := tempfile.TemporaryDirectory(prefix="facesift-"))
-            for name in BUNDLE_FILES:
+            for name in card.files:
                 LocalStore(copy.name).write(name, store.read(f"{folder_of(card)}/{name}"))
             folder = copy.name
         return load_bundle(Path(folder))

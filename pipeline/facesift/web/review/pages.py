@@ -16,6 +16,7 @@ from facesift.web.review.desk import Desk, ThisDesk
 from facesift.web.review.models import folder_of
 from facesift.web.review.rankings import Ranking, Totals, count_flagged, rankings_in
 from facesift.web.review.session import signed_in
+from facesift.web.shown import real_quantiles
 
 Values = dict[str, Any]
 
@@ -82,7 +83,7 @@ def _of_ranking(desk: Desk, ranking: Ranking, data: Values) -> Values:
     calibration = ranking.calibration(desk.index)
     data = data | {
         "run": ranking.id,
-        "realQuantiles": card.real_quantiles if card else [],
+        "realQuantiles": real_quantiles(card),
         "histogram": totals.histogram,
         "threshold": calibration and {"by": calibration.measure, "at": calibration.threshold},
     }

@@ -9,7 +9,7 @@ import cv2
 from facesift.core.errors import FacesiftError, one_line
 from facesift.core.records import Video
 from facesift.core.retry import Retry
-from facesift.inference.scorer import Model, Scorer
+from facesift.inference.scorer import Model, Scorers, open_scorers
 from facesift.media.clip import encode_clip, shown_size
 from facesift.media.reader import read_video
 from facesift.storage.inputs import INTERACTIVE_RETRY_S, open_input
@@ -45,7 +45,8 @@ class Viewer:
         self._s3 = S3(Retry(INTERACTIVE_RETRY_S), requester_pays=requester_pays)
         self._reread = Rereader(requester_pays=requester_pays)
         self._models: dict[str, Model] = {}
-        self._scorer: Callable[[str], Scorer] = lru_cache(2)(lambda key: self._models[key].open())
+        self._scorers: Callable[[str], Scorers]
+        self._scorers = lru_cache(2)(lambda key: open_scorers(self._models[key]))
 
     def __call__(self, task: FacesWanted | ClipWanted) -> Pictures | Clip:
         return self._pictures(task) if isinstance(task, FacesWanted) else self._clip(task)
@@ -53,12 +54,12 @@ class Viewer:
     def _pictures(self, task: FacesWanted) -> Pictures:
         reread = self._reread(task.request)
         if task.model is None or not reread.cuttings:
-            return pictures_of(reread, None)
+            return pictures_of(reread, {})
         self._models[task.model.card.sha256] = task.model
         try:
-            return pictures_of(reread, self._scorer(task.model.card.sha256))
+            return pictures_of(reread, self._scorers(task.model.card.sha256))
         except FacesiftError as error:
-            return pictures_of(replace(reread, problem=f"No heat maps. {error}"), None)
+            return pictures_of(replace(reread, problem=f"No heat maps. {error}"), {})
 
     def _clip(self, task: ClipWanted) -> Clip:
         try:

@@ -13,6 +13,7 @@ import numpy as np
 from facesift.core.errors import UnreadableError, VideoError
 from facesift.core.records import Face, Frame, Image, Indices, Status
 from facesift.core.settings import Settings
+from facesift.evidence.motion.bursts import cut_bursts
 from facesift.faces.crop import TEMPLATE, crop_face, similarity
 from facesift.faces.extraction import FaceExtractor
 from facesift.faces.finder import FaceFinder
@@ -58,7 +59,10 @@ class Extractor:
             masks = stack.enter_context(open_video(sample.mask)) if sample.mask else None
             for frame in self._frames(video):
                 mask = None if masks is None else _mask_at(masks, frame.index)
-                crops += self._crops(frame.image, faces_of(frame).faces, frame.index, mask)
+                seen, bursts = faces_of(frame), None
+                if self._selection.bursts:
+                    bursts = cut_bursts(frame, dict(enumerate(seen.points)))
+                crops += self._crops(frame.image, seen.faces, frame.index, mask, bursts)
             return [self._row(sample.key, crops, video.damage)]
 
     def _frames(self, video: VideoReader) -> Iterator[Frame]:
@@ -122,13 +126,22 @@ class Extractor:
         padded = np.pad(image, [(margin, margin), (margin, margin), (0, 0)], "symmetric")
         return self._crops(padded, self._finder.find(padded, len(image) / 2)[:1], 0, None)
 
-    def _crops(self, image: Image, faces: list[Face], frame: int, mask: Image | None) -> list[Row]:
+    def _crops(
+        self,
+        image: Image,
+        faces: list[Face],
+        frame: int,
+        mask: Image | None,
+        bursts: dict[int, list[Image]] | None = None,
+    ) -> list[Row]:
         rows = []
-        for place, face in enumerate(faces):
+        for place in range(len(faces)) if bursts is None else bursts:
+            face = faces[place]
             matrix = similarity(face.points, TEMPLATE)
+            crop = np.vstack(bursts[place]) if bursts else crop_face(image, face.points)
             rows.append(
                 {
-                    **self._shard.append(crop_face(image, face.points)),
+                    **self._shard.append(crop),
                     "frame": frame,
                     "face": place,
                     "masked": layout.NO_MASK if mask is None else _judge(face, image, mask),

@@ -59,6 +59,7 @@ class Selection:
     every: int | None = None
     min_face: int | None = None
     find_faces: bool = True
+    bursts: bool = False  # each crop is then a burst's frames, one below the other
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -13,6 +13,8 @@ from numpy.typing import NDArray
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Image, Indices
 from facesift.core.settings import CROP
+from facesift.evidence.motion.maps import motion_maps
+from facesift.inference.inputs import FACES, MOTION, Input
 from facesift_train.data.crops import layout
 from facesift_train.data.crops.shards import read_crop
 from facesift_train.data.samples import Split
@@ -43,6 +45,10 @@ class CropStore:
                 name: flat.field(name).to_numpy() for name in layout.CROP_FIELDS if name != "points"
             },
         }
+
+    @property
+    def gives(self) -> Input:
+        return MOTION if self.about.selection.bursts else FACES
 
     def of_crops(self, column: str) -> Column:
         """A column of `videos`, repeated for each crop."""
@@ -81,8 +87,14 @@ class CropStore:
             return np.asarray(cv2.resize(image, (CROP.size, CROP.size)))
         return image
 
-    def model_input(self, row: int) -> Image:
-        """What a bundle is given: the crop, or the middle of a whole still."""
+    def burst(self, row: int) -> list[Image]:
+        strip = self.picture(row)
+        return np.split(strip, len(strip) // strip.shape[1])
+
+    def model_input(self, row: int) -> Column:
+        """What a bundle is given: the crop, the middle of a whole still, or a burst's maps."""
+        if self.gives == MOTION:
+            return motion_maps(self.burst(row))
         image = self.picture(row)
         top, left = ((side - CROP.size) // 2 for side in image.shape[:2])
         return image[top : top + CROP.size, left : left + CROP.size]

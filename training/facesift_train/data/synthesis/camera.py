@@ -1,6 +1,8 @@
 """Light, lens, sensor and codec. A face and its forgery get the same, so it is never a clue."""
 
+from collections.abc import Sequence
 from fractions import Fraction
+from itertools import count
 
 import av
 import cv2
@@ -81,17 +83,22 @@ def h264(image: Image, *, quantiser: float, rng: Rng, before: Image | None = Non
         move = np.column_stack([np.eye(2), rng.normal(0, 1.2, 2)])
         moved = cv2.warpAffine(image, move, image.shape[1::-1], borderMode=cv2.BORDER_REPLICATE)
         frames.insert(0, np.asarray(moved))
+    return through_h264(frames, qp=str(round(quantiser)), tune="zerolatency")[-1]
+
+
+def through_h264(frames: Sequence[Image], **options: str) -> list[Image]:
     encoder = av.CodecContext.create("libx264", "w")
     assert isinstance(encoder, av.VideoCodecContext)
-    encoder.height, encoder.width = image.shape[:2]
+    encoder.height, encoder.width = frames[0].shape[:2]
     encoder.pix_fmt, encoder.time_base, encoder.thread_count = "yuv420p", Fraction(1, 30), 1
-    encoder.options = {"qp": str(round(quantiser)), "preset": "veryfast", "tune": "zerolatency"}
+    encoder.options = {"preset": "veryfast", **options}
     decoder = av.CodecContext.create("h264", "r")
     assert isinstance(decoder, av.VideoCodecContext)
     decoder.thread_count = 1
-    packets = [packet for frame in frames for packet in encoder.encode(_to_yuv(frame))]
-    last = [frame for packet in (*packets, None) for frame in decoder.decode(packet)][-1]
-    return np.asarray(last.to_ndarray(format="rgb24", threads=1), np.uint8)
+    pictures = map(_to_yuv, frames, count())
+    packets = [packet for each in (*pictures, None) for packet in encoder.encode(each)]
+    decoded = [frame for packet in (*packets, None) for frame in decoder.decode(packet)]
+    return [np.asarray(frame.to_ndarray(format="rgb24", threads=1), np.uint8) for frame in decoded]
 
 
 def jpeg(image: Image, quality: int) -> Image:
@@ -99,8 +106,10 @@ def jpeg(image: Image, quality: int) -> Image:
     return np.asarray(cv2.imdecode(packed, cv2.IMREAD_COLOR_RGB))
 
 
-def _to_yuv(image: Image) -> av.VideoFrame:
-    return av.VideoFrame.from_ndarray(image, "rgb24").reformat(format="yuv420p", threads=1)
+def _to_yuv(image: Image, number: int) -> av.VideoFrame:
+    frame = av.VideoFrame.from_ndarray(image, "rgb24").reformat(format="yuv420p", threads=1)
+    frame.pts = number
+    return frame
 
 
 def _shake(pixels: Pixels, rng: Rng) -> Pixels:

@@ -57,6 +57,10 @@ def remap(pixels: Pixels, x: Pixels, y: Pixels, method: int = cv2.INTER_CUBIC) -
     return cv2.remap(pixels, x, y, method, borderMode=cv2.BORDER_REFLECT)
 
 
+def log_uniform(rng: Rng, low: float, high: float) -> float:
+    return float(np.exp(rng.uniform(np.log(low), np.log(high))))
+
+
 def smooth_noise(rng: Rng, side: int, cells: int, channels: int = 1) -> Pixels:
     coarse = rng.standard_normal((cells, cells, channels), np.float32)
     return resize(coarse, side, cv2.INTER_CUBIC)

@@ -5,7 +5,15 @@ import numpy as np
 
 from facesift.core.settings import CROP
 from facesift.faces.crop import TEMPLATE, similarity
-from facesift_train.data.synthesis.canvas import Canvas, Pixels, Rng, blur, grid, smooth_noise
+from facesift_train.data.synthesis.canvas import (
+    Canvas,
+    Pixels,
+    Rng,
+    blur,
+    grid,
+    log_uniform,
+    smooth_noise,
+)
 
 # The right half of each outline from the top down, in shares of the crop: distances from the
 # middle, then heights.
@@ -53,7 +61,7 @@ def patchy_mask(canvas: Canvas, rng: Rng) -> Pixels:
 
 
 def feather(mask: Pixels, rng: Rng) -> Pixels:
-    return blur(mask, len(mask) * float(np.exp(rng.uniform(np.log(0.005), np.log(0.05)))))
+    return blur(mask, len(mask) * log_uniform(rng, 0.005, 0.05))
 
 
 def _disks(

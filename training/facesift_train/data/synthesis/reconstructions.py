@@ -1,9 +1,9 @@
 """Faces as diffusion models' autoencoders draw them. That is slow, so a run makes a stock once."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,10 +11,10 @@ import torch
 
 from facesift.core.errors import FacesiftError, one_line
 from facesift.core.records import Image
-from facesift.storage.files import replacing, writing_to
 from facesift_train.data.synthesis.camera import film
 from facesift_train.data.synthesis.canvas import Canvas, Rng, resize, to_bytes
 from facesift_train.data.synthesis.faces import RealFace
+from facesift_train.data.synthesis.stock import Piece, Stock
 from facesift_train.devices import has_bfloat16
 
 AUTOENCODERS = {"stabilityai/sd-vae-ft-mse": 0.7, "stabilityai/sdxl-vae": 0.3}
@@ -30,45 +30,40 @@ class Reconstruction:
     drawn: Canvas  # at the generator's resolution, which is at most the camera's
 
 
-class Stock(Sequence[Reconstruction]):
-    def __init__(self, folder: Path, count: int) -> None:
-        self._folder, self._count = folder, count
+class Reconstructions(Sequence[Reconstruction]):
+    def __init__(self, stock: Stock) -> None:
+        self._stock = stock
 
     def __len__(self) -> int:
-        return self._count
+        return len(self._stock)
 
     def __getitem__(self, number: int) -> Reconstruction:  # type: ignore[override]
-        with np.load(self._path(range(self._count)[number])) as stored:
-            real, drawn, points = stored["real"], stored["drawn"], stored["points"]
+        real, drawn, points = map(
+            self._stock.piece(number).__getitem__, ("real", "drawn", "points")
+        )
         return Reconstruction(
             Canvas(real.astype(np.float32), points),
             Canvas(drawn.astype(np.float32), points * len(drawn) / len(real)),
         )
 
-    def fill(
-        self, faces: Sequence[RealFace], seed: int, device: torch.device, share: slice
-    ) -> Iterator[int]:
-        """Makes what is missing of one worker's share, and yields each one's number."""
-        with writing_to(self._folder):
-            self._folder.mkdir(exist_ok=True)
-        order = np.random.default_rng(seed).permutation(len(faces))
-        for number in range(self._count)[share]:
-            if not self._path(number).exists():
-                rng = np.random.default_rng([seed, number])
-                self._make(number, faces[order[number % len(faces)]], device, rng)
-                yield number
-        _autoencoder.cache_clear()
 
-    def _make(self, number: int, face: RealFace, device: torch.device, rng: Rng) -> None:
+@contextmanager
+def reconstructing(
+    faces: Sequence[RealFace], seed: int, device: torch.device
+) -> Iterator[Callable[[int, Rng], Piece]]:
+    """Gives what fills a stock, and frees the autoencoders afterwards."""
+    order = np.random.default_rng(seed).permutation(len(faces))
+
+    def make(number: int, rng: Rng) -> Piece:
         side = int(rng.choice(list(_SIDES), p=list(_SIDES.values())))
+        face = faces[order[number % len(faces)]]
         filmed = film(face.at(max(side, int(rng.choice(_CAMERA_SIDES)))), rng)
         real = to_bytes(filmed.pixels)
         drawn = _reconstruct(resize(real, side), device, rng)
-        with replacing(self._path(number)) as file:
-            np.savez(file, real=real, drawn=drawn, points=filmed.points)
+        return {"real": real, "drawn": drawn, "points": filmed.points}
 
-    def _path(self, number: int) -> Path:
-        return self._folder / f"{number:06}.npz"
+    yield make
+    _autoencoder.cache_clear()
 
 
 @torch.no_grad()

@@ -11,8 +11,9 @@ from onnx import TensorProto, external_data_helper, helper
 
 from facesift.core.errors import FacesiftError, one_line
 from facesift.core.records import Floats
-from facesift.inference.bundle import INPUT, SCORE, Bundle, Card, load_bundle
+from facesift.inference.bundle import SCORE, Bundle, Card, load_bundle
 from facesift.inference.in_process import InProcessScorer
+from facesift.inference.inputs import FACES
 from facesift_train.export.bundles import add_card, check_parity, check_size, drafting, probe_crops
 from facesift_train.export.graph_builder import GraphBuilder, inputs_of
 from facesift_train.export.importers.conventions import Preprocessing, Reading
@@ -84,7 +85,7 @@ def import_classifier(
     answer = graph.apply("Reshape", answer, graph.constant([-1, answers.shape[1]], np.int64))
     whole = graph.finish({SCORE: reading.add_to(graph, answer, answers.shape[1])}, card.terms)
     try:
-        together = _runner(whole, INPUT)(crops).reshape(len(crops))
+        together = _runner(whole, FACES.name)(crops).reshape(len(crops))
     except Exception as error:  # ONNX Runtime's errors have no common base
         raise FacesiftError(
             f"The model does not take several faces at once ({one_line(error)[-150:]}); "
@@ -94,7 +95,7 @@ def import_classifier(
     stated = {"preprocessing": asdict(preprocessing), "reading": asdict(reading)}
     card = replace(card, training=(card.training or {}) | stated)
     with drafting(folder) as draft:
-        onnx.save(whole, draft)
+        onnx.save(whole, draft / FACES.file)
         for scores in (together, InProcessScorer(add_card(draft, card)).score(crops)):
             check_parity(scores, reading.apply(answers), "the model")
     return load_bundle(folder)

@@ -44,7 +44,7 @@ class CgformerConfig(ModelConfig):
     shared_head: bool = True
     mask_head: bool = False  # the heat map comes from a head that learns where the forgery lies
     # The blocks, counted from 1, whose patches are also read out directly. That learns far faster.
-    read_out: tuple[Positive, ...] = ()
+    read_out: tuple[Positive, ...] = field(default=(), compare=False)
 
     def build(self, *, pretrained: bool = False, weights: Path | None = None) -> Detector:
         size = self.input_size
@@ -74,7 +74,8 @@ class Cgformer(Detector):
             vit.norm = nn.LayerNorm(vit.embed_dim, eps=1e-6)
         if config.lora_rank:
             _adapt(vit, config.lora_rank)
-        self.config, self.vit = config, vit
+        self.config = config
+        self.vit: Any = vit
         self.view, self.local_channels = config.view, vit.embed_dim * (len(config.read_out) or 1)
         self.head = nn.Linear(vit.embed_dim, 2)
         self.patch_head = None if config.shared_head else nn.Linear(vit.embed_dim, 2)
@@ -96,6 +97,17 @@ class Cgformer(Detector):
     @property
     def stages(self) -> nn.ModuleList:  # type: ignore[override]
         return nn.ModuleList(self.vit.blocks)
+
+    def inherit(self, earlier: Detector) -> None:
+        """If that had another read-out or none, this one's starts anew, and its mask head too."""
+        weights = earlier.state_dict()
+        if isinstance(earlier, Cgformer) and earlier.config.read_out != self.config.read_out:
+            own = self.state_dict()
+            weights["head.weight"][:, -1] = own["head.weight"][:, -1]
+            weights = {
+                k: (own if k.startswith(("read_out", "mask_head")) else weights)[k] for k in own
+            }
+        self.load_state_dict(weights)
 
     def forward(self, faces: Tensor) -> Prediction:
         image, blocks = self.normalise(self._view(faces)), [at - 1 for at in self.config.read_out]

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from facesift.analysis.selection import score_enough
 from facesift.core.records import Floats, Indices
 from facesift.core.settings import Settings
+from facesift.evidence.appearance.selection import score_enough
 from facesift.faces.crop import Cutout
 from facesift.faces.extraction import FrameFaces
 from facesift.inference.batching import BatchingStream
@@ -32,7 +32,6 @@ class WaitingFaces:
         return enough or self._bytes >= _MOST_BYTES
 
     def scores(self, stream: BatchingStream) -> Floats:
-        """One for each face, which is NaN if the face is passed over."""
         if not self._faces:
             return np.empty(0, np.float32)
 

@@ -2,12 +2,12 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from facesift.analysis.aggregation import video_score
+from facesift.analysis.combining import combined, motion_of_tracks, video_scores
 from facesift.analysis.coverage import Coverage
 from facesift.analysis.peaks import peaks
 from facesift.core.records import Floats, Indices, Result, ScoredFace, Status
@@ -16,16 +16,20 @@ from facesift.faces import boxes as geometry
 from facesift.faces.clarity import CLEAR_FROM_PX, is_clear
 from facesift.faces.extraction import FrameFaces
 from facesift.faces.tracks import Tracker
+from facesift.inference.inputs import FACES, MOTION, Input
+
+_NO_BURST = "no motion could be measured, so appearance alone decided"
 
 
-class Evidence:
-    """Keeps no picture."""
+class Sightings:
+    """Where and when each face was seen. It holds no pixels, so a long video costs little."""
 
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._tracker = Tracker()
         self._times: list[float] = []
         self._faces: list[tuple[int, int, list[float]]] = []  # frame, track and box
+        self._points: list[Floats] = []
         self._unclear: Counter[int] = Counter()  # faces, by track
         self._dropped = self._too_small = 0
         self._size = (0, 0)
@@ -39,6 +43,7 @@ class Evidence:
         # Where the resolution changes part way, boxes stay in the first frame's pixels.
         to_first = np.tile(np.divide(self._size, seen.size, dtype=np.float32), 2)
         boxes = np.clip(seen.boxes * to_first, 0, np.tile(np.array(self._size, np.float32), 2))
+        self._points += list(seen.points.reshape(-1, 10) * np.tile(to_first[:2], 5))
         thumbnails = [cutout.thumbnail() for cutout in seen.cutouts]
         tracks = self._tracker.link(boxes, thumbnails)
         for track, box, face, thumbnail in zip(tracks, boxes, seen.faces, thumbnails, strict=True):
@@ -49,12 +54,12 @@ class Evidence:
 
     def result(
         self,
-        scores: Sequence[float],
+        scores: Mapping[Input, Sequence[float]],
         duration_s: float | None,
         damage: str | None,
         read_as: Sequence[str],
     ) -> Result:
-        """`scores` has one for each face in the order that they were added, or NaN for none."""
+        """Each kind has a score for each face in the order that they were added, or NaN."""
         remarks = [damage, *read_as] if damage else read_as
         coverage = Coverage(self._times, duration_s)
         faceless = Result(
@@ -71,7 +76,7 @@ class Evidence:
             width=self._size[0],
             height=self._size[1],
         )
-        return self._with_faces(faceless, np.array(scores), coverage) if self._faces else faceless
+        return self._with_faces(faceless, scores, coverage) if self._faces else faceless
 
     def _remarks(self) -> Iterator[str]:
         smallest = self._settings.smallest_face
@@ -90,8 +95,15 @@ class Evidence:
             whose = "every face is" if unclear == len(faces) else "some faces are"
             yield f"{whose} under {CLEAR_FROM_PX} px, dark or blurred, so a low score says little"
 
-    def _with_faces(self, faceless: Result, scores: Floats, coverage: Coverage) -> Result:
+    def _with_faces(
+        self, faceless: Result, by_kind: Mapping[Input, Sequence[float]], coverage: Coverage
+    ) -> Result:
         frames, tracks, boxes = map(np.array, zip(*self._faces, strict=True))
+        appearance = np.array(by_kind[FACES])
+        bursts = np.array(by_kind.get(MOTION, np.full(len(tracks), np.nan)))
+        motion = motion_of_tracks(tracks, bursts)
+        scores = combined(appearance, motion)
+        lacks_motion = MOTION in by_kind and np.isnan(bursts).all()
         scored = np.flatnonzero(~np.isnan(scores))
         ranked = peaks(tracks[scored], scores[scored])
         peak = ranked[0]
@@ -100,7 +112,10 @@ class Evidence:
         return replace(
             faceless,
             status=Status.SCORED,
-            score=video_score(frames[scored], tracks[scored], scores[scored]),
+            detail="; ".join(filter(None, [faceless.detail, _NO_BURST * bool(lacks_motion)]))
+            or None,
+            **video_scores(frames[scored], tracks[scored], appearance[scored], motion[scored]),
+            bursts=int(np.isfinite(bursts).sum()) if MOTION in by_kind else None,
             frames_scored=len(np.unique(frames[scored])),
             peak_score=peak.score,
             peak_track=peak.track,
@@ -112,9 +127,14 @@ class Evidence:
             covered_s=coverage.seconds(frames),
             longest_gap_s=coverage.longest_gap_s(np.setdiff1d(frames, frames[scored])),
             faces=[
-                ScoredFace(self._times[frame], track, box, score)
-                for (frame, track, box), score in zip(self._faces, scores.tolist(), strict=True)
-                if not math.isnan(score)
+                ScoredFace(
+                    self._times[frames[at]],
+                    *self._faces[at][1:],
+                    float(scores[at]),
+                    self._points[at].tolist(),
+                    None if math.isnan(motion[at]) else float(motion[at]),
+                )
+                for at in scored
             ],
         )
 

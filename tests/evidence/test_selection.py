@@ -7,11 +7,12 @@ from hypothesis import strategies as st
 
 from facesift.analysis import waiting
 from facesift.analysis.analyze import analyze
-from facesift.analysis.selection import score_enough
 from facesift.core.settings import Settings
+from facesift.evidence.appearance.selection import score_enough
 from facesift.faces.extraction import FaceExtractor
 from facesift.inference.bundle import load_bundle
-from facesift.inference.in_process import InProcessScorer
+from facesift.inference.in_process import LocalModel
+from facesift.inference.scorer import open_scorers
 from tests.support.clips import write_clip
 from tests.support.planted import plant, write_planted_bundle
 from tests.support.portraits import scene
@@ -80,7 +81,7 @@ def screen(tmp_path_factory, brightness):
     bundles = {"sees": write_planted_bundle(folder / "planted"), "blind": brightness}
 
     def screen_with(*models, **settings):
-        scorers = {model: InProcessScorer(load_bundle(bundles[model])) for model in models}
+        scorers = {model: open_scorers(LocalModel(load_bundle(bundles[model]))) for model in models}
         with clip.open("rb") as file:
             return analyze(file, FaceExtractor(Settings(**settings)), scorers)
 

@@ -1,0 +1,1 @@
+"""How a face looks in single frames."""

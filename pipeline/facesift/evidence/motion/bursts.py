@@ -1,0 +1,62 @@
+"""Cutting faces out of a burst, for as long as each stays in place and the shot goes on."""
+
+from collections.abc import Mapping
+
+import cv2
+import numpy as np
+
+from facesift.core.records import Floats, Frame, Image
+from facesift.core.settings import BURST_FRAMES, BURST_SIDE
+from facesift.faces.crop import crop_face
+
+_FEWEST_FRAMES = 5
+_GLANCE_SIDE, _FACE = 64, (slice(20, 58), slice(14, 50))
+_LEAST_LIKENESS = 0.4  # correlation with the sampled face; under it, the face has left
+# A step is the mean change of the face from one frame to the next, in grey levels.
+_REPEAT_STEP, _REPEAT_SHARE = 0.1, 0.25  # of the usual step, since a codec alters a repeat a little
+_CUT_STEP, _CUT_TIMES = 10, 4
+
+
+def cut_bursts(frame: Frame, points: Mapping[int, Floats]) -> dict[int, list[Image]]:
+    """The crops of each of these faces of the frame that has a usable burst, under its key."""
+    bursts = {at: _Burst(frame.image, own) for at, own in points.items()}
+    growing = list(bursts.values())
+    for image in frame.burst() if growing else ():
+        if not (growing := [burst for burst in growing if burst.add(image)]):
+            break
+    return {at: crops for at, burst in bursts.items() if (crops := burst.usable())}
+
+
+class _Burst:
+    """Every frame is cut by the same five points, so that their wobble adds no motion."""
+
+    def __init__(self, sampled: Image, points: Floats) -> None:
+        self._points, self._face = points, _glance(crop_face(sampled, points, _GLANCE_SIDE))
+        self._crops: list[Image] = []
+        self._glances: list[Image] = []
+
+    def add(self, image: Image) -> bool:
+        """Returns whether it wants more."""
+        crop = crop_face(image, self._points, BURST_SIDE)
+        glance = _glance(crop)
+        if cv2.matchTemplate(glance, self._face, cv2.TM_CCOEFF_NORMED).item() < _LEAST_LIKENESS:
+            return False
+        self._crops.append(crop)
+        self._glances.append(glance)
+        return len(self.usable()) < BURST_FRAMES
+
+    def usable(self) -> list[Image]:
+        """Without repeated frames, and up to the first cut. Empty if too few are left."""
+        if len(self._crops) < _FEWEST_FRAMES:
+            return []
+        steps = np.abs(np.diff(np.array(self._glances, np.int16), axis=0)).mean(axis=(1, 2))
+        usual = np.sort(steps)[-2]  # the largest may be a cut, and half may be repeats
+        is_cut = steps > max(_CUT_STEP, _CUT_TIMES * usual)
+        is_new = (steps > max(_REPEAT_STEP, _REPEAT_SHARE * usual)) & (np.cumsum(is_cut) == 0)
+        kept = [self._crops[at] for at in (0, *np.flatnonzero(is_new) + 1)]
+        return kept[:BURST_FRAMES] if len(kept) >= _FEWEST_FRAMES else []
+
+
+def _glance(crop: Image) -> Image:
+    grey = cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY)
+    return np.asarray(cv2.resize(grey, (_GLANCE_SIDE,) * 2, interpolation=cv2.INTER_AREA)[_FACE])
