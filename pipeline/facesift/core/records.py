@@ -80,6 +80,7 @@ class Video:
 
     uri: str
     version: str
+    follows_links: bool = True  # not under `serve --allow`, where others may put one in its path
 
 
 @dataclass(frozen=True)

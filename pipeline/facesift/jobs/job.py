@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
+from dataclasses import replace
 from pathlib import Path
 
 from facesift.core.errors import ChangedError, FacesiftError, GoneError
@@ -157,7 +158,7 @@ class Job:
         if cause:
             self._check_workers_can_see(video, cause)
             if version := other_version(video, self.s3):
-                self._offer_again(Video(video.uri, version))
+                self._offer_again(replace(video, version=version))
                 return
         self.ledger.add(video, results)
         self._failure_run = self._failure_run + self._is_alarming(video, cause) if cause else 0

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -110,7 +111,7 @@ class Ledger:
         for video, results in finished:
             if version := self._newer_version(video):
                 self.summary.screened -= 1
-                newer.append(Video(video.uri, version))
+                newer.append(replace(video, version=version))
             else:
                 committed.append(video)
                 self._write(video, results)

@@ -5,14 +5,14 @@ import threading
 from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from facesift.core.errors import FacesiftError, one_line
 from facesift.core.records import Video
 from facesift.jobs.job import TICK_S, Job, open_job
 from facesift.jobs.options import JobOptions, PathLike
 from facesift.jobs.spool import Spool
-from facesift.storage.inputs import current_version
+from facesift.storage.inputs import version_now
 from facesift.storage.uploads import where_stored
 
 _REOPEN_S = 5
@@ -116,10 +116,9 @@ class Service:
         offered: dict[str, Video] = {}
         while job.in_hand or not self._stopping.is_set():
             while job.room and not self._stopping.is_set() and (request := self._next(job)):
-                stored = where_stored(Video(request.uri, ""), self._spool.folder)
-                video = offered[request.uri] = Video(
-                    request.uri, current_version(stored.uri, job.s3)
-                )
+                named = Video(request.uri, "", follows_links=False)
+                version = version_now(where_stored(named, self._spool.folder), job.s3)
+                video = offered[request.uri] = replace(named, version=version)
                 if len(job.ledger.models_left(video)) < len(job.summary.models):
                     job.ledger.refresh()  # its rows may have been forgotten since
                 job.offer(video)

@@ -1,11 +1,12 @@
 """Local files: opening a video, and writing so that a kill never leaves half a file."""
 
+import errno
 import os
 import re
 import stat
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -17,14 +18,35 @@ from facesift.core.errors import (
     UnreadableError,
 )
 
+# Without O_PATH, a folder that may be entered but not listed cannot be opened.
+_AS_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
 
-def open_regular(path: str | os.PathLike[str]) -> BinaryIO:
+
+def open_regular(path: str | os.PathLike[str], *, follows_links: bool = True) -> BinaryIO:
     try:
         if not stat.S_ISREG(os.stat(path).st_mode):
             raise UnreadableError("not a regular file; save the stream to a file first")
-        return open(path, "rb")
+        return open(path, "rb", opener=None if follows_links else _open_through_no_link)
     except OSError as error:
+        if not follows_links and error.errno in (errno.ELOOP, errno.ENOTDIR):
+            raise UnavailableError("its path now leads through a link; name it again") from error
         raise unavailable(error) from error
+
+
+def _open_through_no_link(path: str, flags: int) -> int:
+    """A step at a time from the root, so that no swap can come between a check and its use."""
+    *folders, name = Path(path).parts
+    with ExitStack() as stack:
+        parent = None
+        for folder in folders:
+            parent = os.open(folder, _AS_FOLDER, dir_fd=parent)
+            stack.callback(os.close, parent)
+        return os.open(name, flags | os.O_NOFOLLOW, dir_fd=parent)
+
+
+def has_link(path: str) -> bool:
+    """Whether this absolute path leads through one just now."""
+    return any(map(os.path.islink, [Path(path), *Path(path).parents]))
 
 
 def unavailable(error: OSError) -> UnavailableError:

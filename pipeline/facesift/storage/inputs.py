@@ -8,7 +8,7 @@ from typing import BinaryIO, cast
 from facesift.core.errors import ChangedError, UnavailableError
 from facesift.core.records import Video
 from facesift.core.retry import DELAYS, Retry
-from facesift.storage.files import open_regular
+from facesift.storage.files import has_link, open_regular
 from facesift.storage.local import version_of
 from facesift.storage.s3 import S3
 from facesift.storage.s3_file import S3File
@@ -27,9 +27,15 @@ def current_version(uri: str, s3: S3 = _S3) -> str:
         return ""
 
 
+def version_now(video: Video, s3: S3) -> str:
+    """`current_version`, which tells nothing of a file behind a link that may not be followed."""
+    is_barred = not (video.follows_links or is_s3(video.uri)) and has_link(uri_to_path(video.uri))
+    return "" if is_barred else current_version(video.uri, s3)
+
+
 def other_version(video: Video, s3: S3) -> str:
     """The version that has replaced this one, if any has."""
-    version = current_version(video.uri, s3)
+    version = version_now(video, s3)
     return "" if version == video.version else version
 
 
@@ -52,7 +58,7 @@ def open_input(video: Video, s3: S3 = _S3) -> Iterator[BinaryIO]:
             raise ChangedError
         yield cast(BinaryIO, S3File(s3, video))
         return
-    with open_regular(uri_to_path(video.uri)) as file:
+    with open_regular(uri_to_path(video.uri), follows_links=video.follows_links) as file:
         _check_unchanged(video)
         try:
             yield file

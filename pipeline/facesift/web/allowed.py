@@ -4,7 +4,15 @@ import os
 from collections.abc import Sequence
 
 from facesift.core.errors import FacesiftError
-from facesift.storage.uris import is_s3, path_to_uri, s3_uri, split_s3_uri, without_secrets
+from facesift.storage.files import has_link
+from facesift.storage.uris import (
+    is_s3,
+    path_to_uri,
+    s3_uri,
+    split_s3_uri,
+    uri_to_path,
+    without_secrets,
+)
 
 
 class AllowedPlaces:
@@ -27,7 +35,13 @@ class AllowedPlaces:
         # A proxy on the way to S3 might act on the dots.
         if not place.startswith(self._folders) or ".." in place.split("/"):
             return None
-        return place if is_s3(place) else path_to_uri(place)
+        if is_s3(place):
+            return place
+        return None if has_link(place) else path_to_uri(place)  # realpath gives up at a loop
+
+    def holds(self, uri: str) -> bool:
+        """By its name alone."""
+        return uri_to_path(uri).startswith(self._folders)
 
 
 def _resolved(name: str) -> str:

@@ -21,7 +21,7 @@ from facesift.inference.scorer import Model
 from facesift.jobs.dispatcher import Dispatcher
 from facesift.results import schema
 from facesift.results.list_columns import columns_of
-from facesift.storage.inputs import INTERACTIVE_RETRY_S, current_version
+from facesift.storage.inputs import INTERACTIVE_RETRY_S, version_now
 from facesift.storage.s3 import S3
 from facesift.storage.uploads import is_upload, where_stored
 from facesift.web.index import Row
@@ -49,6 +49,7 @@ class Evidence:
     def __init__(self, site: Site, weights_of: Callable[[Row], Model | None]) -> None:
         options = site.job_options
         self._spool, self._weights_of = site.spool.folder, weights_of
+        self._is_allowed = site.allowed.holds
         self.cache = Cache(_CACHE_BYTES)
         self._stored_faces = Locator(site.store, schema.FACES_FOLDER, "result_id")
         self._list_columns = Locator(site.store, schema.LIST_COLUMNS_FOLDER, "uri")
@@ -69,7 +70,7 @@ class Evidence:
         return self.cache.get((row["result_id"], start_s), partial(self._clip, row, start_s))
 
     def why_unseen(self, row: Row) -> str | None:
-        version = current_version(self._file_of(row).uri, self._s3)
+        version = version_now(self._file_of(row), self._s3)
         if not version:
             return _NOT_KEPT if is_upload(row["uri"]) else _GONE
         return None if version == row["version"] else CHANGED
@@ -79,7 +80,8 @@ class Evidence:
         self._dispatcher.close()
 
     def _file_of(self, row: Row) -> Video:
-        return where_stored(Video(row["uri"], row["version"]), self._spool)
+        video = Video(row["uri"], row["version"], follows_links=not self._is_allowed(row["uri"]))
+        return where_stored(video, self._spool)
 
     def _faces(self, row: Row, track: int | None, blind: bool) -> Made:
         near = datetime.fromisoformat(row["committed_at"])
