@@ -3,15 +3,21 @@
 import base64
 import hmac
 import json
+import math
 import os
+import signal
+import socket
 import threading
+from contextlib import suppress
 
 import pytest
 
 import facesift
+from facesift.jobs import webhooks
 from facesift.jobs.notifications import Notifier
 from facesift.results.parts import write_part
 from facesift.storage.store import open_store
+from tests.support.bundles import write_bundle
 from tests.support.clips import write_clip
 from tests.support.commands import run, running, wait_for
 from tests.support.outputs import facesift as in_process
@@ -162,3 +168,107 @@ def test_what_could_never_be_sent_is_refused_before_any_work(
     with pytest.raises(facesift.FacesiftError, match=phrase):
         facesift.screen(folder, tmp_path, **options | changes)
     assert not os.listdir(tmp_path)
+
+
+def test_rows_left_for_a_mistyped_url_are_reported_and_can_be_taken_over(
+    folder, receiver, options, tmp_path
+):
+    video, options = folder / "light-0.mp4", options | {"notify_above": 0.3}
+    with Receiver() as mistyped:
+        mistyped.status = lambda _row: 404
+        facesift.screen(video, tmp_path, **options | {"notify": mistyped.url})
+    words = ["screen", video, "-o", tmp_path, "--model", options["model"], "--frames", 2]
+    words += ["--notify", receiver.url, "--notify-above", 0.3]
+    told = run(*words)
+    assert (told.returncode, "--notify-take-over" in told.stderr, receiver.tried) == (1, True, [])
+    assert run(*words, "--notify-take-over").returncode == 0
+    assert (receiver.names(), os.listdir(tmp_path / "outbox")) == ({video.name}, [])
+
+
+def test_a_second_model_with_no_threshold_stops_no_alert(folder, receiver, options, tmp_path):
+    weights = json.loads((options["model"] / "model.json").read_text())["sha256"]
+    reals = {f"/real/{number}.mp4": 0.2 + number / 1000 for number in range(40)}
+    write_scores(tmp_path / "out", reals, sha256=weights, frames=2)
+    labels = write_labels(tmp_path / "labels.csv", [(uri, "real") for uri in reals])
+    in_process("calibrate", tmp_path / "out", "--labels", labels, "--fpr", 0.1)
+    options["model"] = [options["model"], write_bundle(tmp_path / "shadow", divisor=300.0)]
+    facesift.screen(folder / "light-0.mp4", tmp_path / "out", **options)
+    assert [json.loads(body)["data"]["model_hash"] for _, body in receiver.taken] == [weights]
+
+
+ROW = dict.fromkeys(["uri", "version", "model_hash", "settings_id", "committed_at"], "x")
+
+
+def test_a_receiver_that_trickles_its_answer_runs_out_of_time(monkeypatch):
+    usual_s = webhooks._TIMEOUT_S
+    monkeypatch.setattr(webhooks, "_TIMEOUT_S", 0.5)
+
+    def trickle():
+        with suppress(OSError), listener.accept()[0] as line:
+            line.sendall(b"HTTP/1.1 200 OK\r\nSlow: ")
+            wait_for(lambda: not line.send(b"a"), 30)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        threading.Thread(target=trickle, daemon=True).start()
+        problem = webhooks.Receiver(f"http://127.0.0.1:{listener.getsockname()[1]}").send(ROW)
+    assert problem == "it gave no answer in 0.5 s"
+    assert 15 <= usual_s <= 30  # as Standard Webhooks advises
+
+
+@pytest.mark.parametrize(
+    ("status", "retry_after", "tries"),
+    [
+        (410, "", 1),
+        (429, "600", 1),
+        (503, "Fri, 31 Dec 2100 23:59:59 GMT", 1),
+        (503, "Fri, 31 Dec 1999 23:59:59 GMT", 2),
+        (503, "soon", 2),
+    ],
+)
+def test_a_receiver_that_asks_to_be_left_alone_is(status, retry_after, tries, receiver):
+    receiver.status, receiver.headers = lambda _row: status, {"Retry-After": retry_after}
+    sender = webhooks.Receiver(receiver.url)
+    assert all(str(status) in sender.send(ROW) for _ in range(2))
+    assert len(receiver.tried) == tries
+
+
+def test_a_batch_waits_out_a_short_retry_after(folder, receiver, options, tmp_path):
+    options |= {"notify_above": 0.3}
+    receiver.status = lambda _row: 503
+    facesift.screen(folder / "light-0.mp4", tmp_path, **options)
+    receiver.tried.clear()
+    receiver.status = lambda _row: 429 if len(receiver.tried) == 1 else 200
+    receiver.headers = {"Retry-After": "1"}
+    notifier = Notifier(receiver.url, 0.3, open_store(tmp_path), [], "")
+    with notifier.delivering(summary := facesift.Summary(output="", models=[]), is_batch=True):
+        wait_for(lambda: receiver.tried)
+    assert (summary.notify_problem, len(receiver.tried)) == (None, 2)
+
+
+def test_sigterm_ends_a_batch_that_only_waits_for_its_receiver(
+    folder, receiver, options, monkeypatch, tmp_path
+):
+    options |= {"notify_above": 0.3}
+    monkeypatch.setattr("facesift.jobs.notifications._GRACE_S", 0)
+    receiver.status = lambda _row: 503
+    facesift.screen(folder, tmp_path, **options)
+    notifiers, delivering = [], Notifier.delivering
+    monkeypatch.setattr(
+        Notifier,
+        "delivering",
+        lambda own, *a, **k: notifiers.append(own) or delivering(own, *a, **k),
+    )
+
+    def answer_once_it_is_stopped(_row):
+        notifiers[0]._closing.wait(60)
+        os.kill(os.getpid(), signal.SIGTERM)
+        wait_for(lambda: notifiers[0]._give_up_at < math.inf, 20)
+        return 200
+
+    receiver.status = answer_once_it_is_stopped
+    previous = signal.signal(signal.SIGTERM, lambda *_: None)
+    try:
+        summary = facesift.screen(folder, tmp_path, **options)
+    finally:
+        signal.signal(signal.SIGTERM, previous)
+    assert (summary.notify_problem, receiver.names() < LIGHT) == ("out of time", True)

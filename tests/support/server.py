@@ -72,6 +72,7 @@ class Receiver(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", port), _Hook)
         self.url = f"http://127.0.0.1:{self.server_port}/hook?key=hush"
         self.status, self.taken, self.tried = lambda _row: 200, [], []
+        self.headers = {}  # of each answer
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
     def __exit__(self, *_):
@@ -92,6 +93,8 @@ class _Hook(BaseHTTPRequestHandler):
         status = self.server.status(json.loads(message[1])["data"])
         self.server.taken += [message] * (status == 200)
         self.send_response(status)
+        for header in self.server.headers.items():
+            self.send_header(*header)
         self.end_headers()
 
     def log_message(self, *_):

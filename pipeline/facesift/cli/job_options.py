@@ -80,6 +80,9 @@ _OPTIONS = {
     "notify_above": _option(
         float | None, _OPERATIONS, "Notify by this, not by the threshold.", metavar="SCORE"
     ),
+    "notify_take_over": _option(
+        bool, _OPERATIONS, "Also send what was left waiting for other URLs.", "--notify-take-over"
+    ),
     "metrics_port": _option(
         int | None, _OPERATIONS, "Serve /metrics and /healthz here.", metavar="PORT"
     ),

@@ -64,7 +64,7 @@ def screen(
     if summary.notify_problem:
         raise FacesiftError(
             f"Some flagged rows are not yet delivered ({summary.notify_problem}). They are kept; "
-            "rerun once the receiver is back."
+            "put that right and rerun."
         )
     if not summary.complete:
         raise FacesiftError("Some inputs could not be reached; restore access to them and rerun.")

@@ -40,7 +40,10 @@ def screen(
     s3 = S3(Retry(chosen.patience), requester_pays=chosen.requester_pays)
     selection = chosen.selection()
     listing = Listing(as_list(inputs), listed, s3, selection)
-    with deferred_interrupts(armed=False) as interrupts, open_job(output, chosen) as job:
+    with (
+        deferred_interrupts(armed=False) as interrupts,
+        open_job(output, chosen, interrupts=interrupts) as job,
+    ):
         summary = job.summary
         summary.passed_over, summary.unlisted = listing.passed_over, listing.unlisted
         summary.list_lines_passed_over = other_lines

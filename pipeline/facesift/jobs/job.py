@@ -8,6 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from facesift.core.errors import ChangedError, FacesiftError, GoneError
+from facesift.core.interrupts import Interrupts
 from facesift.core.records import Cause, Status, Task, Video
 from facesift.core.retry import Retry
 from facesift.jobs.ledger import Ledger
@@ -38,6 +39,7 @@ class Job:
         *,
         is_batch: bool,
         spool: Path | None,
+        interrupts: Interrupts | None,
     ) -> None:
         self._is_batch, self._stack = is_batch, stack
         settings = options.settings
@@ -54,12 +56,21 @@ class Job:
         if options.notify:
             from facesift.jobs.notifications import Notifier  # most jobs need no HTTP client
 
-            notifier = Notifier(options.notify, options.notify_above, store, cards, settings.id)
+            notifier = Notifier(
+                options.notify,
+                options.notify_above,
+                store,
+                cards,
+                settings.id,
+                takes_over=options.notify_take_over,
+            )
         self.ledger = Ledger(store, cards, settings, options.timeout, self.s3)
         self.summary = self.ledger.summary
         if notifier:
             self.ledger.before_commit = notifier.enqueue
-            stack.enter_context(notifier.delivering(self.summary, is_batch=is_batch))
+            stack.enter_context(
+                notifier.delivering(self.summary, is_batch=is_batch, interrupts=interrupts)
+            )
         self._triage: Triage | None = None
         self.in_hand: set[str] = set()  # offered and not yet committed
         self._changes: Counter[str] = Counter()
@@ -185,11 +196,16 @@ class Job:
 
 @contextmanager
 def open_job(
-    output: PathLike, options: JobOptions, *, is_batch: bool = True, spool: Path | None = None
+    output: PathLike,
+    options: JobOptions,
+    *,
+    is_batch: bool = True,
+    spool: Path | None = None,
+    interrupts: Interrupts | None = None,
 ) -> Iterator[Job]:
     """However it ends, what has finished is committed if the output allows."""
     with ExitStack() as stack:
-        job = Job(output, options, stack, is_batch=is_batch, spool=spool)
+        job = Job(output, options, stack, is_batch=is_batch, spool=spool, interrupts=interrupts)
         try:
             yield job
         except BaseException:

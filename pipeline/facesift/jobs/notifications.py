@@ -8,7 +8,7 @@ import math
 import random
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import Any
@@ -16,6 +16,7 @@ from typing import Any
 import pyarrow as pa
 
 from facesift.core.errors import FacesiftError, one_line
+from facesift.core.interrupts import Interrupts
 from facesift.core.retry import DELAYS
 from facesift.inference.bundle import Card
 from facesift.jobs.summary import Summary
@@ -29,6 +30,8 @@ from facesift.storage.store import Store
 _SHORTEST_PAUSE_S, _LONGEST_PAUSE_S = 1.0, 60.0
 _FAILURES_IN_A_ROUND = 8  # in a row; then the receiver is taken to be down
 _GRACE_S = 5  # for the last round of a job that is told to stop
+_TICK_S = 0.2
+_STRANDED = "they wait for another --notify URL; add --notify-take-over to send them to this one"
 
 _log = logging.getLogger("facesift")
 
@@ -37,17 +40,30 @@ class Notifier:
     """It delivers on a thread of its own, so a dead receiver slows no screening."""
 
     def __init__(
-        self, url: str, above: float | None, store: Store, cards: Iterable[Card], settings_id: str
+        self,
+        url: str,
+        above: float | None,
+        store: Store,
+        cards: Sequence[Card],
+        settings_id: str,
+        *,
+        takes_over: bool = False,
     ) -> None:
         self._receiver, self._above, self._store = Receiver(url), above, store
-        self._thresholds = Thresholds(store)
-        for card in cards if above is None else ():
-            if not self._thresholds.of(card.sha256, settings_id):
+        self._thresholds, self._takes_over = Thresholds(store), takes_over
+        if above is None:
+            silent = [c.name for c in cards if not self._thresholds.of(c.sha256, settings_id)]
+            if len(silent) == len(cards):
                 raise FacesiftError(
                     f"--notify would never send, since {store.location()} has no threshold for "
-                    f"{card.name} with these settings; run `facesift calibrate` on it (--from "
-                    "takes another output's), or give --notify-above SCORE."
+                    f"{' or '.join(silent)} with these settings; run `facesift calibrate` on it "
+                    "(--from takes another output's), or give --notify-above SCORE."
                 )
+            for name in silent:
+                _log.warning("%s has no threshold, so --notify sends none of its rows", name)
+        # Later files for another URL are those of a job that is running, and will send them.
+        self._left_by_earlier_jobs = set(part_names(store, schema.OUTBOX_FOLDER))
+        self._has_stranded = False
         self._delivered: set[str] = set()  # of files that are still in the outbox
         self._of_others: set[str] = set()
         self._has_news, self._closing = threading.Event(), threading.Event()
@@ -55,7 +71,9 @@ class Notifier:
         self._give_up_at = math.inf
 
     @contextmanager
-    def delivering(self, summary: Summary, *, is_batch: bool) -> Iterator[None]:
+    def delivering(
+        self, summary: Summary, *, is_batch: bool, interrupts: Interrupts | None = None
+    ) -> Iterator[None]:
         """It makes one more round at the end, and tells `summary` if that left any unsent."""
         thread = threading.Thread(target=self._deliver, daemon=True)
         thread.start()
@@ -64,11 +82,13 @@ class Notifier:
             yield
             has_time = is_batch
         finally:
-            self._give_up_at = math.inf if has_time else time.monotonic() + _GRACE_S
-            self._closing.set()
-            self._has_news.set()
-            thread.join()
-            summary.notify_problem = self._problem
+            while thread.is_alive():
+                if interrupts or not has_time:
+                    self._give_up_at = min(self._give_up_at, time.monotonic() + _GRACE_S)
+                self._closing.set()
+                self._has_news.set()
+                thread.join(_TICK_S)
+            summary.notify_problem = self._problem or (_STRANDED if self._has_stranded else None)
 
     def enqueue(self, rows: pa.Table) -> None:
         flagged = rows.filter(pa.array(map(self._is_wanted, rows.to_pylist()), pa.bool_()))
@@ -87,6 +107,8 @@ class Notifier:
         while True:
             is_last = self._closing.is_set()
             self._has_news.clear()
+            while self._give_up_at == math.inf and 0 < self._receiver.quiet_s <= _LONGEST_PAUSE_S:
+                time.sleep(_TICK_S)
             try:
                 self._problem = self._round()
             except Exception as error:  # or rows would pass for delivered, and no more be sent
@@ -128,13 +150,18 @@ class Notifier:
         for name, part in read_parts(
             self._store, schema.OUTBOX_FOLDER, self._in_order(names), schema.OUTBOX
         ):
-            if part is not None and set(part["receiver"].to_pylist()) - {self._receiver.id}:
-                if not self._of_others:
-                    _log.warning("the outbox has rows for another --notify URL; they wait for it")
-                self._of_others.add(name)
-            elif part is not None:
+            if part is None:
+                continue
+            is_own = set(part["receiver"].to_pylist()) <= {self._receiver.id}
+            is_left = name in self._left_by_earlier_jobs
+            if is_own or (is_left and self._takes_over):
                 rows = export.iterate(part.drop_columns("receiver"))
                 yield name, self._in_order([row | {"flagged": True} for row in rows])
+                continue
+            self._of_others.add(name)
+            if is_left and not self._has_stranded:
+                _log.warning("some flagged rows are not delivered: %s", _STRANDED)
+                self._has_stranded = True
 
     def _in_order(self, items: list[Any]) -> list[Any]:
         """After a failure at random, so that rows which are always refused hold up no others."""

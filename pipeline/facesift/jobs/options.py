@@ -47,6 +47,7 @@ class JobOptions:
     ray: str | None = None
     notify: str | None = None
     notify_above: float | None = None
+    notify_take_over: bool = False
     metrics_port: int | None = None
     metrics_host: str = "127.0.0.1"
 
@@ -56,6 +57,8 @@ class JobOptions:
             raise FacesiftError(f"--patience must be 1 second or more, not {self.patience}.")
         if self.notify_above is not None and not (self.notify and 0 <= self.notify_above <= 1):
             raise FacesiftError("--notify-above takes a score from 0 to 1, and needs --notify URL.")
+        if self.notify_take_over and not self.notify:
+            raise FacesiftError("--notify-take-over needs --notify URL, to send the rows to.")
 
     @property
     def settings(self) -> Settings:
