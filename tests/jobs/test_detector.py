@@ -19,7 +19,7 @@ from facesift.jobs import workers
 from facesift.jobs.handler import TaskHandler
 from tests.support.bundles import write_bundle, write_embedding_bundle
 from tests.support.clips import write_clip
-from tests.support.commands import BIN, assert_one_line_error, run, wait_for
+from tests.support.commands import BIN, assert_one_line_error, run, running, wait_for
 from tests.support.portraits import portrait, scene
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
@@ -167,3 +167,26 @@ def test_faces_that_are_too_small_can_be_flagged_but_never_cleared(brightness, t
         (4, True),
     ]
     assert "clears nothing" in run("check", small, *words).stdout
+
+
+@pytest.mark.parametrize("name", ["a\0b", "a\ud800", "s3://bucket/a\udcff"])
+def test_a_name_that_no_file_can_have_is_a_clear_error(name, detector, clip, tmp_path):
+    with pytest.raises(facesift.FacesiftError, match="No file can be named"):
+        detector.check(name)
+    with pytest.raises(facesift.FacesiftError, match="No file can be named"):
+        facesift.screen(clip, name)
+    with pytest.raises(facesift.FacesiftError, match="No file can be named"):
+        facesift.screen(name, tmp_path)
+
+
+def test_the_next_start_deletes_a_killed_hosts_copy_and_no_other(brightness, monkeypatch, tmp_path):
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    options = {"stdin": subprocess.PIPE, "env": os.environ | {"TMPDIR": str(tmp_path)}}
+    with running("check", "-", "--model", brightness, **options) as host:
+        (copy,) = wait_for(lambda: list(tmp_path.glob("facesift-*/*")))
+        facesift.Detector(brightness).close()
+        assert copy.exists()
+        host.kill()
+        host.wait()
+    facesift.Detector(brightness).close()
+    assert not list(tmp_path.glob("facesift-*"))

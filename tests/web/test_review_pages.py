@@ -229,6 +229,27 @@ def test_a_video_plays_from_anywhere_until_it_is_forgotten(browser, server, tmp_
         assert page.faults == []
 
 
+def test_leaving_the_page_loses_no_dropped_file_unannounced(browser, server, clip):
+    # A browser under a driver asks nobody, so this is whether it would.
+    would_ask = 'return !dispatchEvent(new Event("beforeunload", {cancelable: true}))'
+    with browser.page() as page:
+        enter(page, server.url, "Gus").upload("#files", clip)
+        page.find("#answers a", "Open")
+        assert not page.run(would_ask)
+        server.process.suspend()
+        try:
+            page.upload("#files", "\n".join([str(clip)] * 7))
+            page.find("#answers .answer", "Waiting")
+            assert page.run(would_ask)
+            windows = len(page.driver.window_handles)
+            page.click("#answers a", "Open")
+            page.wait(lambda: len(page.driver.window_handles) > windows)
+        finally:
+            server.process.resume()
+        page.wait(lambda: page.count("#answers a") == 8)
+        assert not page.run(would_ask)
+
+
 def test_the_answer_to_a_dropped_file_says_if_its_score_means_little(browser, server, tmp_path):
     path = write_clip(tmp_path / "small.mp4", [scene(160, 160, ("hopper", 0, 0, 100))])
     with browser.page() as page:

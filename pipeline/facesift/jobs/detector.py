@@ -2,14 +2,11 @@
 
 import io
 import os
-import shutil
-import tempfile
 import weakref
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import MISSING, dataclass, field, fields
-from pathlib import Path
 from typing import IO, Any, Self
 
 from facesift.core.errors import FacesiftError
@@ -22,7 +19,8 @@ from facesift.jobs.dispatcher import Dispatcher
 from facesift.jobs.options import JobOptions, PathLike
 from facesift.jobs.workers import Workers
 from facesift.storage.inputs import current_version
-from facesift.storage.uris import is_s3, path_to_uri
+from facesift.storage.scratch import delete_abandoned_copies, scratch_copy
+from facesift.storage.uris import checked_name, is_s3, path_to_uri
 
 Source = PathLike | bytes | bytearray | memoryview | IO[bytes]
 
@@ -83,6 +81,7 @@ class Detector:
             allow_other_crop=allow_other_crop,
             ray="local",
         )
+        delete_abandoned_copies()
         self._settings_id, chosen = options.settings.id, Workers(options)
         self.card: Card = chosen.models[0].card
         self.workers: int = chosen.size
@@ -134,20 +133,11 @@ def refuse_url(name: str) -> None:
 @contextmanager
 def _as_uri(source: Source) -> Iterator[str]:
     if isinstance(source, str | os.PathLike):
-        refuse_url(name := os.fspath(source))
+        refuse_url(name := checked_name(source))
         yield name if is_s3(name) else path_to_uri(os.path.realpath(name))
         return
     if isinstance(source, io.TextIOBase):
         raise FacesiftError("The file is open as text; open it with 'rb'.")
     stream = io.BytesIO(source) if isinstance(source, bytes | bytearray | memoryview) else source
-    with ExitStack() as stack:
-        try:
-            path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="facesift-")), "in")
-            with path.open("wb") as copy:
-                shutil.copyfileobj(stream, copy)
-        except OSError as error:
-            raise FacesiftError(
-                f"Cannot copy the file to the temporary folder ({error}); give its path, free some "
-                "space there or set TMPDIR."
-            ) from error
+    with scratch_copy(stream) as path:
         yield path_to_uri(str(path))

@@ -13,7 +13,7 @@ from facesift.sources.selection import Selection
 from facesift.storage.inputs import current_version
 from facesift.storage.prefetch import prefetched
 from facesift.storage.s3 import S3
-from facesift.storage.uris import is_s3, split_s3_uri
+from facesift.storage.uris import checked_name, is_s3, split_s3_uri
 
 
 class Listing:
@@ -29,7 +29,7 @@ class Listing:
         """`listed` are single videos or folders, and one that is missing gets a row."""
         if not inputs and not listed:
             raise FacesiftError("Nothing to screen; give files, folders, s3:// prefixes or --list.")
-        names = [os.fspath(each) for each in inputs]
+        names = [checked_name(each) for each in inputs]
         self._s3, selection = s3, selection or Selection()
         self._folders = FolderListing(
             [name for name in names if not is_s3(name)],

@@ -7,7 +7,7 @@ from typing import Protocol
 from facesift.core.errors import FacesiftError
 from facesift.storage.local import LocalStore
 from facesift.storage.s3 import S3Store
-from facesift.storage.uris import is_s3, without_secrets
+from facesift.storage.uris import checked_name, is_s3, without_secrets
 
 
 class Store(Protocol):
@@ -41,7 +41,7 @@ class Store(Protocol):
 
 
 def open_store(dest: str | os.PathLike[str], retry_s: float = 20) -> Store:
-    name = os.fspath(dest)
+    name = checked_name(dest)
     if is_s3(name):
         return S3Store(name, retry_s)
     if "://" in name or not name:

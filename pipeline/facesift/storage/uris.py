@@ -4,12 +4,25 @@ import hashlib
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from urllib.parse import quote_from_bytes, unquote_to_bytes
 
 from facesift.core.errors import FacesiftError
 
 _SCHEME, _S3 = "file://", "s3://"
 FILE_PREFIX_DIGITS = 32
+
+
+def checked_name(given: str | os.PathLike[str]) -> str:
+    """Python can spell names that no file or object can have."""
+    name = os.fspath(given)
+    with suppress(UnicodeEncodeError):
+        if b"\0" not in (name.encode() if is_s3(name) else os.fsencode(name)):
+            return name
+    raise FacesiftError(
+        f"No file can be named {without_secrets(name)[:80]!r}, which has a null or a broken "
+        "character; correct it."
+    )
 
 
 def path_to_uri(path: str) -> str:

@@ -1,6 +1,7 @@
 """What the page shows of one video: a timeline for each track, and which faces to look at."""
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pyarrow as pa
 from facesift.analysis.peaks import Peak, peaks
 from facesift.core.records import Floats, Indices, ScoredFace, Video
 from facesift.results.schema import BOX_COLUMNS
+from facesift.storage.uploads import where_stored
 from facesift.web.report.pictures import Pictures
 from facesift.web.report.rereading import CHANGED, Request
 
@@ -39,12 +41,12 @@ class Detail:
         }
 
 
-def detail_of(row: dict[str, Any], faces: pa.Table) -> Detail:
+def detail_of(row: dict[str, Any], faces: pa.Table, spool: Path | None = None) -> Detail:
     """`faces` are the row's own, in order of time. There is at least one."""
     times, tracks, scores = (faces[name].to_numpy() for name in ("time_s", "track", "score"))
     ranked = peaks(tracks, scores)
     request = Request(
-        video=Video(row["uri"], row["version"]),
+        video=where_stored(Video(row["uri"], row["version"]), spool),
         size=(row["width"], row["height"]),
         faces=[
             ScoredFace(face["time_s"], face["track"], [face[c] for c in BOX_COLUMNS], face["score"])

@@ -21,8 +21,10 @@ from facesift.results.cards import read_card
 from facesift.results.measures import Measure
 from facesift.results.reader import faces_of, open_results, rows_of_each_result
 from facesift.results.runs import Run, read_runs
+from facesift.results.schema import UPLOADS_FOLDER
 from facesift.storage.files import replacing
 from facesift.storage.store import Store
+from facesift.storage.uris import is_s3
 from facesift.web.rendering import Template
 from facesift.web.report.details import Detail, detail_of
 from facesift.web.report.listing import MOST_LISTED, Listing
@@ -146,8 +148,9 @@ def _details(store: Store, run: Run, places: Indices) -> dict[int, Detail]:
     rows = run.rows.take(places)
     faces = faces_of(store, rows).sort_by([("result_id", "ascending"), ("time_s", "ascending")])
     own = {result_id: faces[where] for result_id, where in rows_of_each_result(faces)}
+    spool = None if is_s3(store.location()) else Path(store.location(UPLOADS_FOLDER))
     return {
-        place: detail_of(row, own[row["result_id"]])
+        place: detail_of(row, own[row["result_id"]], spool)
         for place, row in zip(places.tolist(), rows.to_pylist(), strict=True)
         if row["result_id"] in own
     }

@@ -1,6 +1,7 @@
 // Files that are dropped on any page, and the answer for each.
 
 let uploading = Promise.resolve();
+let unanswered = 0; // files that leaving the page would lose
 
 function connectUploads() {
   for (const button of document.querySelectorAll(".choose-files")) button.onclick = () => $("files").click();
@@ -9,6 +10,7 @@ function connectUploads() {
     target.value = "";
   };
   $("close-answers").onclick = () => ($("answers").hidden = true);
+  addEventListener("beforeunload", (event) => unanswered && event.preventDefault());
   // Chromium offers a face that is dragged within the page as a file.
   addEventListener("dragstart", (event) => event.target.matches?.("img") && event.preventDefault());
   addEventListener("dragover", (event) => {
@@ -31,7 +33,8 @@ function checkFiles(files) {
   for (const file of files) {
     const row = make("li");
     const show = (...parts) => row.replaceChildren(span("name", visible(file.name)), ...parts.filter(Boolean));
-    show(span("answer quiet", "Waiting…"));
+    show(span("answer quiet", "Waiting… Keep this page open."));
+    unanswered += 1;
     $("answer-list").append(row);
     uploading = uploading.then(async () => {
       show(span("answer quiet", "Checking…"));
@@ -40,6 +43,7 @@ function checkFiles(files) {
       } catch (error) {
         show(span("answer bad", `Not checked. ${visible(error.message)}`));
       }
+      unanswered -= 1;
     });
   }
 }
@@ -59,9 +63,10 @@ function answerTo(video) {
       ? [visible(notChecked(video))]
       : [make("b", {}, `Scores ${video.score.toFixed(2)}`), video.standing ? `, ${video.standing}. ` : ". ", when, note];
   const href = `./?${new URLSearchParams({ run: video.run, video: video.id })}`;
+  const onclick = ({ target: link }) => void (link.target = unanswered ? "_blank" : "");
   return [
     span("answer", ...words, video.provenance && ` ${visible(video.provenance)}`),
     video.flagged && span("tag flagged", "flagged"),
-    make("a", { href, className: "button" }, "Open"),
+    make("a", { href, onclick, className: "button" }, "Open"),
   ];
 }
