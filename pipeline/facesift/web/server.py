@@ -1,6 +1,7 @@
 """`facesift serve`: the routes as one application, from its start to a clean stop."""
 
 import ipaddress
+import math
 import signal
 import socket
 import time
@@ -19,10 +20,16 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from facesift.core.errors import FacesiftError
 from facesift.jobs.options import JobOptions
 from facesift.web.api import operations, results, screening, shapes
+from facesift.web.api.parameters import refuse_unknown_parameters
 from facesift.web.auth import require_token
 from facesift.web.review.desk import Desk
 from facesift.web.review.routes import PageHeaders, review_router
 from facesift.web.site import ServerOptions, Site
+
+# A load balancer must be the one to close an idle connection, or it sends requests into closed
+# ones and answers 502. AWS's keeps them for 60 s, and Google's for 600 s.
+_KEEP_ALIVE_S = 620
+_SHORTEST_DRAIN_S = 30
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, bool]:
@@ -46,13 +53,25 @@ def serve(
     """Until SIGTERM or Ctrl-C. Requests and videos that are in hand are finished first."""
     with ExitStack() as stack:
         app = new_application(Desk(Site(options, job_options, stack), stack))
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, access_log=False))
+        server = uvicorn.Server(configured(app, job_options.timeout))
         # uvicorn raises the signal again after its drain, and this is how a server is meant to end.
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, server.handle_exit)
         on_ready()
         server.run([listener])
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def configured(app: ASGIApp, video_deadline_s: float) -> uvicorn.Config:
+    return uvicorn.Config(
+        app,
+        http="h11",  # httptools loses the body of a request that offers HTTP/2
+        timeout_keep_alive=_KEEP_ALIVE_S,
+        # Or a client that sends or reads slowly would decide when the server may stop.
+        timeout_graceful_shutdown=math.ceil(max(video_deadline_s, _SHORTEST_DRAIN_S)),
+        log_config=None,
+        access_log=False,
+    )
 
 
 def new_application(desk: Desk) -> FastAPI:
@@ -63,10 +82,9 @@ def new_application(desk: Desk) -> FastAPI:
         redoc_url=None,
     )
     app.state.site, app.state.desk = desk.site, desk
+    guards = [Depends(require_token), Depends(refuse_unknown_parameters)]
     for router in (screening.router, results.router):
-        app.include_router(
-            router, dependencies=[Depends(require_token)], responses=shapes.problems(401, 422, 503)
-        )
+        app.include_router(router, dependencies=guards, responses=shapes.problems(401, 422, 503))
     app.include_router(operations.router)
     app.include_router(review_router, include_in_schema=False)
     for kind in (FacesiftError, ClientDisconnect, RequestValidationError):

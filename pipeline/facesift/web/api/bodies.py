@@ -1,37 +1,43 @@
-"""Reading a request's body, with a limit on its size and on its stalls."""
+"""Reading a request's body, with a limit on its size and on its time."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
+from pathlib import Path
 
 from fastapi import HTTPException, Request
-from starlette.datastructures import UploadFile
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
 from facesift.core.errors import FacesiftError
 from facesift.storage.uploads import new_upload_uri
+from facesift.web.api.forms import Form
 from facesift.web.site import Site
 
-_STALL_S = 60
-_FORM_FIELDS = 32
-_CHUNK_BYTES = 2**20
+# A body has a head start, and then earns its time by arriving, so that a trickle runs out of it.
+_HEAD_START_S, _SLOWEST_BYTES_PER_S, _STALL_S = 20, 5000, 60
+_DROPPED_BY_CURL = (b"\0", b"\r", b"\n")
 
 
 def limited(request: Request, most_bytes: int, remedy: str) -> Request:
     too_large = HTTPException(413, f"The body is larger than {most_bytes / 1e6:g} MB; {remedy}.")
     if int(request.headers.get("content-length", 0)) > most_bytes:
         raise too_large
-    received = 0
+    received, left_s = 0, float(_HEAD_START_S)
 
     async def receive() -> Message:
-        nonlocal received
+        nonlocal received, left_s
+        started = time.monotonic()
         try:
-            message = await asyncio.wait_for(request.receive(), _STALL_S)
+            async with asyncio.timeout(min(left_s, _STALL_S)):
+                message = await request.receive()
         except TimeoutError:
-            raise HTTPException(408, f"Nothing came for {_STALL_S} s; send it again.") from None
+            too_slow = "The body stalled, or came too slowly; send it again."
+            raise HTTPException(408, too_slow, {"Connection": "close"}) from None
         if message["type"] == "http.disconnect":
             raise ClientDisconnect
-        received += len(message.get("body", b""))
+        received += (size := len(message.get("body", b"")))
+        left_s += size / _SLOWEST_BYTES_PER_S - (time.monotonic() - started)
         if received > most_bytes:
             raise too_large
         return message
@@ -53,37 +59,47 @@ async def receive_upload(request: Request, name: str | None, site: Site) -> str:
     kind = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     if kind == "application/json":
         raise HTTPException(400, "It takes no JSON; send the file itself, or name it with ?uri=.")
-    try:
-        if kind != "multipart/form-data":
-            return await _save(request.stream(), name, site)
-        async with request.form(max_files=1, max_fields=_FORM_FIELDS) as form:
-            for _, file in form.multi_items():
-                if isinstance(file, UploadFile):
-                    return await _save(_chunks(file), name or file.filename, site)
-    except OSError as error:
-        raise FacesiftError(
-            f"The server cannot store the upload ({error.strerror}); have the operator check its "
-            "spool and its temporary folder."
-        ) from error
-    raise HTTPException(400, "The form has no file; add one, by any name.")
-
-
-async def _save(chunks: AsyncIterator[bytes], name: str | None, site: Site) -> str:
-    path = site.spool.path(uri := new_upload_uri(name or ""))
-    try:
-        with path.open("wb") as file:
-            async for chunk in chunks:
-                file.write(chunk)
-        if not path.stat().st_size:
+    form = Form(request)
+    chunks = form.chunks() if kind == "multipart/form-data" else _raw(request, kind)
+    while not (first := await anext(chunks, None)):
+        if first is None:
             raise HTTPException(
                 400, "The upload is empty; send the file as the body, or in a form."
             )
-    except BaseException:
-        path.unlink(missing_ok=True)
-        raise
+    uri = new_upload_uri(name or form.filename or "")
+    try:
+        await _save(first, chunks, site.spool.path(uri))
+    except OSError as error:
+        raise FacesiftError(
+            f"The server cannot store the upload ({error.strerror}); have the operator check its "
+            "spool."
+        ) from error
     return uri
 
 
-async def _chunks(file: UploadFile) -> AsyncIterator[bytes]:
-    while chunk := await file.read(_CHUNK_BYTES):
+async def _raw(request: Request, kind: str) -> AsyncIterator[bytes]:
+    """`curl -d` and `--data-binary` send the same headers, but the first leaves some bytes out.
+    No video or picture is without them."""
+    is_curl = request.headers.get("user-agent", "").startswith("curl/")
+    may_be_text, size = is_curl or kind == "application/x-www-form-urlencoded", 0
+    async for chunk in request.stream():
+        may_be_text = may_be_text and not any(byte in chunk for byte in _DROPPED_BY_CURL)
+        size += len(chunk)
         yield chunk
+    if may_be_text and size:
+        raise HTTPException(
+            400,
+            "The body is a line of text, as `curl -d` sends; send a file with `curl -T FILE` or "
+            "`--data-binary @FILE`, or name one with ?uri= in the URL.",
+        )
+
+
+async def _save(first: bytes, rest: AsyncIterator[bytes], path: Path) -> None:
+    try:
+        with path.open("wb") as file:
+            file.write(first)
+            async for chunk in rest:
+                file.write(chunk)
+    except BaseException:
+        path.unlink(missing_ok=True)
+        raise

@@ -47,6 +47,8 @@ _TAKES_A_FILE: dict[str, Any] = {
 _log = logging.getLogger("facesift")
 
 
+@router.put("/check/{file}", response_model=shapes.Row, include_in_schema=False)
+@router.put("/check", response_model=shapes.Row, include_in_schema=False)
 @router.post("/check", response_model=shapes.Row, **_TAKES_A_FILE)
 async def check(request: Request, site: ThisSite, name: Name = None, uri: Uri = None) -> Row:
     """Screens one file, and answers with its row once that is stored.
@@ -60,6 +62,8 @@ async def check(request: Request, site: ThisSite, name: Name = None, uri: Uri = 
     return (await asyncio.to_thread(_rows_of, uri, site))[0]
 
 
+@router.put("/jobs/{file}", status_code=202, response_model=shapes.Job, include_in_schema=False)
+@router.put("/jobs", status_code=202, response_model=shapes.Job, include_in_schema=False)
 @router.post("/jobs", status_code=202, response_model=shapes.Job, **_TAKES_A_FILE)
 async def submit(
     request: Request, response: Response, site: ThisSite, name: Name = None, uri: Uri = None
@@ -130,7 +134,10 @@ async def _admitted(
     site.receiving += 1
     try:
         if uri is None:
-            yield await receive_upload(request, name, site)
+            # `curl -T` adds the file's name to a URL that ends in a slash.
+            yield await receive_upload(request, name or request.path_params.get("file"), site)
+        elif name:
+            raise HTTPException(422, "?name= is for an upload; with ?uri=, leave it out.")
         else:
             await refuse_body(request, site)
             yield await asyncio.to_thread(_allowed, uri, site)

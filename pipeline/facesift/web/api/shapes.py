@@ -49,7 +49,7 @@ _MEANINGS = {
     401: "The token is missing or wrong.",
     403: "The operator has not allowed that place.",
     404: "There is no such thing.",
-    408: "The upload stalled.",
+    408: "The body stalled, or came too slowly.",
     413: "The body is past the limit.",
     422: "A parameter is wrong.",
     429: "The queue is full. Retry-After says when to come back.",
