@@ -1,9 +1,11 @@
 """`facesift forget`: nothing of the video stays, whatever else is going on."""
 
 import os
+import shlex
 import shutil
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from datetime import UTC, datetime
+from functools import partial
 from itertools import count
 from pathlib import Path
 
@@ -18,12 +20,19 @@ from facesift.core.records import Result, ScoredFace, Status, Video
 from facesift.results import index, schema
 from facesift.results.compaction import compact
 from facesift.results.erasure import Erasure, Named
-from facesift.results.parts import write_part
+from facesift.results.parts import read_table, write_part
 from facesift.results.repair import repair
 from facesift.results.writer import own_files
 from facesift.storage.store import open_store
 from facesift.storage.uris import file_prefix
-from tests.support.outputs import CARD, Interrupted, facesift, new_ledger, write_scores
+from tests.support.outputs import (
+    CARD,
+    Interrupted,
+    facesift,
+    new_ledger,
+    write_copies,
+    write_scores,
+)
 
 SECRET, OTHERS = "/in/secret.mp4", ["/in/b.mp4", "/in/c.mp4"]
 
@@ -113,7 +122,8 @@ def test_no_byte_names_the_video_and_the_others_are_whole(on_s3, tmp_path, reque
     assert naming(dest, OTHERS[0]) == before - {"damaged"}
     assert_whole(dest)
     assert repair(store).withdrawn == 0
-    assert f"No row is of {SECRET}" in facesift("forget", dest, SECRET)
+    with pytest.raises(FacesiftError, match=f"No row is of {SECRET}"):
+        facesift("forget", dest, SECRET)
 
 
 NAMES = ["/a/1.mp4", "/a/1.mp4.bak", "/a/b/2.mp4", "/ab/3.mp4", "file:///a/%FF.mp4"]
@@ -136,7 +146,8 @@ NAMES += ["s3://b/x", "s3://b/x/1", "s3://b/x-2/1", "s3://bb/x", "upload://7/a.m
     ],
 )
 def test_a_prefix_ends_at_a_path_boundary(given, erased, tmp_path):
-    facesift("forget", write_scores(tmp_path, dict.fromkeys(NAMES, 0.5)), given)
+    with nullcontext() if erased else pytest.raises(FacesiftError):
+        facesift("forget", write_scores(tmp_path, dict.fromkeys(NAMES, 0.5)), given)
     left = read_results(tmp_path)["uri"].to_pylist()
     assert [at for at, uri in enumerate(NAMES) if uri not in left] == erased
 
@@ -185,8 +196,10 @@ def test_a_kill_at_any_step_leaves_a_sound_output_and_a_rerun_finishes(copy):
         with suppress(KeyboardInterrupt):
             forget(store, "/in/secret.mp4")
         assert set(OTHERS) <= set(read_faces(dest)["uri"].to_pylist())
-        forget(open_store(dest))
+        if store.has_happened:
+            facesift("forget", dest, SECRET)
         assert naming(dest) == set()
+        assert (dest / schema.ERASURE_MARK).exists()
         assert_whole(dest)
         if not store.has_happened:
             break
@@ -273,3 +286,76 @@ def test_a_job_passes_over_every_file_of_its_output(copy):
     is_own = own_files(store)
     assert all(is_own(str(path)) for path in dest.glob("*/*"))
     assert not is_own(f"{dest}/uploads/{file_prefix(SECRET)}.mp4")
+
+
+def test_a_name_that_matches_nothing_fails_and_deletes_nothing(copy):
+    open_store(dest := copy()).write("damaged/review_labels-1.parquet", b"PAR1 labels")
+    before = sorted(dest.rglob("*"))
+    with pytest.raises(FacesiftError, match=r"No row is of /typo\.mp4"):
+        facesift("forget", dest, "/typo.mp4")
+    facesift("forget", dest, "--missing")
+    assert "damaged/ that would be deleted: 1" in facesift("forget", dest, SECRET, "--dry-run")
+    assert sorted(dest.rglob("*")) == before
+    with pytest.raises(FacesiftError, match="typo"):
+        facesift("forget", dest, "/typo.mp4", SECRET)
+    assert_whole(dest)
+
+
+def write_renamed(folder):
+    """old.mp4 was labelled and is now new.mp4. lone.mp4 was labelled and deleted."""
+    folder.mkdir()
+    (folder / "new.mp4").touch()
+    hashes = {"old": "a" * 64, "new": "a" * 64, "lone": "b" * 64}
+    dest = write_copies(folder / "out", {f"{folder}/{n}.mp4": (0.5, h) for n, h in hashes.items()})
+    said = [("old", "fake", None), ("old", None, "the ear"), ("lone", "real", None)]
+    entries = [
+        {"uri": f"{folder}/{name}.mp4", "version": "1-1", "sha256": hashes[name]}
+        | {"reviewer": "Ann", "label": label, "note": note}
+        for name, label, note in said
+    ]
+    rows = pa.Table.from_pylist(entries)
+    write_part(open_store(dest), schema.LABELS_FOLDER, datetime.now(UTC), rows)
+    return dest
+
+
+def labels_in(dest):
+    parts = read_table(open_store(dest), schema.LABELS_FOLDER, None)
+    rows = [row for part in parts for row in part.to_pylist()]
+    return {(os.path.basename(row["uri"]), row["label"] or row["note"]) for row in rows}
+
+
+def test_labels_stay_while_a_copy_stays(tmp_path):
+    dest = write_renamed(folder := tmp_path / "in")
+    listed = facesift("forget", dest, "--missing", "--dry-run")
+    facesift("forget", dest, "--missing")
+    assert labels_in(dest) == {("new.mp4", "fake"), ("new.mp4", "the ear")}
+    assert f"notes that would be erased: 1\n  {folder}/lone.mp4: real, by Ann\n" in listed
+    assert f"{folder}/old.mp4: fake, by Ann; stays with {folder}/new.mp4" in listed
+    assert naming(dest, "old.mp4") == set()
+    facesift("forget", dest, folder / "new.mp4")
+    assert labels_in(dest) == set()
+
+
+def test_they_stay_through_a_kill_and_go_if_the_copy_is_erased_meanwhile(tmp_path):
+    for step in range(12):
+        dest = write_renamed(folder := tmp_path / f"killed-{step}")
+        with suppress(KeyboardInterrupt):
+            forget(Interrupted(dest, step, kill), f"{folder}/old.mp4")
+        forget(open_store(dest), f"{folder}/old.mp4")
+        assert labels_in(dest) == {("new.mp4", "fake"), ("lone.mp4", "real")}  # and no note
+        dest = write_renamed(folder := tmp_path / f"raced-{step}")
+        other = partial(facesift, "forget", dest, folder / "new.mp4")
+        forget(Interrupted(dest, step, other), f"{folder}/old.mp4")
+        assert labels_in(dest) == {("lone.mp4", "real")}
+
+
+def test_copies_that_stay_are_named_with_the_command_that_erases_them(tmp_path):
+    first, second = "upload://1/a.mp4", "upload://2/it's a.mp4"
+    videos = {first: (0.5, "a" * 64), second: (0.5, "a" * 64), "/other.mp4": (0.5, "b" * 64)}
+    store = open_store(dest := write_copies(tmp_path, videos))
+    for uri in (first, second):
+        store.write(f"uploads/{file_prefix(uri)}", b"the bytes")
+    *_, heading, advice = facesift("forget", dest, first).splitlines()
+    assert heading.startswith("Copies with the same bytes, which stay: 1.")
+    facesift(*shlex.split(advice)[1:])
+    assert naming(dest, "the bytes") == set()

@@ -1,11 +1,14 @@
 """`facesift forget`"""
 
-from typing import Annotated
+import shlex
+from typing import Annotated, Any
 
 import typer
 
 from facesift.cli.result_options import Dest
 from facesift.cli.terminal import say, saying_if_stopped
+from facesift.core.errors import FacesiftError
+from facesift.core.records import Video
 
 
 def forget(
@@ -18,7 +21,7 @@ def forget(
         bool, typer.Option("--missing", help="The videos whose source has been deleted.")
     ] = False,
     dry_run: Annotated[
-        bool, typer.Option("--dry-run", help="List the videos, and erase nothing.")
+        bool, typer.Option("--dry-run", help="List the videos and labels, and erase nothing.")
     ] = False,
     requester_pays: Annotated[
         bool, typer.Option("--requester-pays", help="Pay for the looks that --missing takes.")
@@ -38,6 +41,8 @@ def forget(
     gone = Missing(S3(Retry(INTERACTIVE_RETRY_S), requester_pays=requester_pays))
     store = open_results(dest)
     erasure = Erasure(store, gone if missing else named, named.uris)
+    labels, damaged = erasure.labels(), erasure.damaged_files()
+    copies = erasure.copies() if labels or uris else {}
     with saying_if_stopped("Not all is erased yet; run the same command again."):
         erased = None if dry_run else erasure.carry_out()
     say(f"Videos {'erased' if erased else 'that would be erased'}: {len(erasure.uris):,}")
@@ -49,14 +54,42 @@ def forget(
                 say(f"{what}: {', '.join(f'{count:,} in {of}' for of, count in counts.items())}")
         if erased.drafts:
             say(f"Unfinished files, which might have named them: {erased.drafts:,}")
-    for name in named.unmatched:
-        say(f"No row is of {name}; `facesift results` shows how videos are named.")
+    elif damaged:
+        say(f"Files in {schema.DAMAGED_FOLDER}/ that would be deleted: {len(damaged):,}")
+    with_heirs = [(entry, erasure.heir_of(entry, copies)) for entry in labels]
+    _show_labels(with_heirs, "erased" if erased else "that would be erased")
+    if uris and (staying := sorted({video.uri for each in copies.values() for video in each})):
+        say(f"Copies with the same bytes, which stay: {len(staying):,}. To erase them too:")
+        for uri in staying:
+            say(f"  {shlex.join(['facesift', 'forget', dest, uri])}")
     if gone.doubts:
         say("Left, since they may only be out of reach. If they are gone, name them to forget:")
         for place, count in sorted(gone.doubts.items()):
             say(f"  {count:,} in {place}")
-    if erased and store.keeps_versions(schema.ERASURE_MARK):
+    if erased and (erasure.uris or erasure.resumes) and store.keeps_versions(schema.ERASURE_MARK):
         say(
             "This bucket keeps deleted files as noncurrent versions, which still hold what was "
             f"erased. Expire those under {store.location()} with a lifecycle rule."
         )
+    if named.unmatched:
+        unknown = f"No row is of {', '.join(named.unmatched)}"
+        if not (erased and erasure.resumes):
+            raise FacesiftError(f"{unknown}; `facesift results` shows how videos are named.")
+        say(f"{unknown} any more. An erasure that had been cut short is now finished.")
+
+
+def _show_labels(labels: list[tuple[dict[str, Any], Video | None]], erased: str) -> None:
+    """Each comes with the copy that keeps it, if one does."""
+    lost, kept = [], []
+    for entry, heir in labels:
+        if entry["label"] or entry["note"]:
+            line = f"  {entry['uri']}: {entry['label'] or 'a note'}, by {entry['reviewer']}"
+            if heir:
+                kept.append(f"{line}; stays with {heir.uri}")
+            else:
+                lost.append(line)
+    for fate, lines in ((erased, lost), ("that stay with a copy", kept)):
+        if lines:
+            say(f"Labels and notes {fate}: {len(lines):,}")
+        for line in sorted(lines):
+            say(line)

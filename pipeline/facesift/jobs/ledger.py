@@ -50,6 +50,7 @@ class Ledger:
         self._finished: list[tuple[Video, dict[str, Result]]] = []
         self.before_commit: Callable[[Any], None] | None = None  # given the `videos` rows
         self.after_commit: Callable[[Any, str], None] | None = None  # and their file
+        self.is_unwanted: Callable[[str], bool] = lambda _uri: False  # asked just before a commit
         self._waiting_faces = 0
         self._last_commit = time.monotonic()
 
@@ -114,7 +115,8 @@ class Ledger:
                 newer.append(replace(video, version=version))
             else:
                 committed.append(video)
-                self._write(video, results)
+                if not self.is_unwanted(video.uri):
+                    self._write(video, results)
         rows, name = self._writer.commit(self._earlier.latest_commit, self.before_commit)
         self._earlier.add(rows, name)
         if name and self.after_commit:

@@ -12,7 +12,9 @@ from facesift.core.records import Video
 from facesift.jobs.job import TICK_S, Job, open_job
 from facesift.jobs.options import JobOptions, PathLike
 from facesift.jobs.spool import Spool
+from facesift.results.erasure import Erasure, Named
 from facesift.storage.inputs import version_now
+from facesift.storage.store import open_store
 from facesift.storage.uploads import where_stored
 
 _REOPEN_S = 5
@@ -109,6 +111,7 @@ class Service:
 
     def _serve(self, job: Job) -> None:
         self._on_open(job)
+        job.ledger.is_unwanted = self._is_forgotten
         job.wait_for_a_worker()
         self._job, self.problem = job, None
         if not self._started.done():
@@ -127,7 +130,14 @@ class Service:
             for uri in self._begun.keys() - job.in_hand:
                 video = offered.pop(uri)
                 is_settled = not video.version or not job.ledger.models_left(video)
+                if self._is_forgotten(uri):
+                    is_settled = True
+                    if job.ledger.earlier(video):  # `forget` came and went during the commit
+                        Erasure(open_store(self._output), Named([uri])).carry_out()
                 self._finish(self._begun.pop(uri), has_row=True, is_settled=is_settled)
+
+    def _is_forgotten(self, uri: str) -> bool:
+        return self.owes(uri) and self._spool.is_forgotten(uri)
 
     def _next(self, job: Job) -> _Request | None:
         """One that comes while its video is in hand waits: it may announce a newer version."""
@@ -150,6 +160,8 @@ class Service:
                         self._spool.finish(request.uri, has_row=has_row)
         except FacesiftError as error:  # the next start clears the spool
             _log.error("%s", error)
+        if request.is_owed and is_settled and not self.owes(request.uri):
+            self._spool.take_down_notice(request.uri)
         if has_row:
             request.committed.set_result(None)
         else:

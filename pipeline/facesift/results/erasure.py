@@ -4,13 +4,20 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
+from operator import itemgetter
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from facesift.core.errors import FacesiftError
+from facesift.core.records import Video
 from facesift.results import schema
-from facesift.results.parts import read_named, read_parts
+from facesift.results.copies import COPY_COLUMNS, content_of, contents
+from facesift.results.parts import batches, read_named, read_parts, read_table
 from facesift.results.rewriting import OvertakenError, Rewriter, change_erasure_mark, until_done
+from facesift.results.waiting_jobs import waiting_uris
 from facesift.storage.absence import Absence, CannotTellError
 from facesift.storage.files import is_draft
 from facesift.storage.prefetch import prefetched
@@ -28,6 +35,8 @@ from facesift.storage.uris import (
 )
 
 _URIS = schema.of_videos("uri")
+_COPIES = schema.of_videos(*COPY_COLUMNS, "committed_at")
+_LABELS = pa.schema(dict.fromkeys([*COPY_COLUMNS, "reviewer", "label", "note"], pa.string()))
 
 Choose = Callable[[list[str]], Iterable[str]]
 
@@ -99,14 +108,23 @@ class Erased:
     drafts: int = 0
 
 
+def _content(row: dict[str, Any]) -> str:
+    return content_of(row["uri"], row.get("version") or "", row.get("sha256"))
+
+
 class Erasure:
     """Making one finds the videos, in every table, and changes nothing."""
 
     def __init__(self, store: Store, choose: Choose, named: Sequence[str] = ()) -> None:
         """The plain files of those `named` go even if no row is left to lead to them."""
-        self._store, self._named, self._erased = store, named, Erased()
+        self._store, self._erased = store, Erased()
+        self._keeps_notes = isinstance(choose, Missing)
+        self.resumes = store.exists(schema.ERASURE_UNDER_WAY)  # one that was killed, perhaps
+        files = (name for folder in schema.PER_VIDEO_FILES for name in store.names(folder))
+        starts = {name[:FILE_PREFIX_DIGITS] for name in files}
+        with_files = [uri for uri in named if file_prefix(uri) in starts]
         self._clean: dict[str, set[str]] = {table: set() for table in schema.PER_VIDEO_TABLES}
-        self.uris: set[str] = set()
+        self.uris = set(choose([*with_files, *waiting_uris(store)]))
         for table, clean in self._clean.items():
             for name, part in read_named(store, table, _URIS):
                 if chosen := set(choose(part["uri"].unique().drop_null().to_pylist())):
@@ -114,7 +132,45 @@ class Erasure:
                 else:
                     clean.add(name)
 
+    def labels(self) -> list[dict[str, Any]]:
+        """The entries that reviewers have made under these videos' names."""
+        parts = read_table(self._store, schema.LABELS_FOLDER, _LABELS) if self.uris else ()
+        return [row for part in parts for row in part.to_pylist() if row["uri"] in self.uris]
+
+    def copies(self) -> dict[str, list[Video]]:
+        """The videos that stay and have the same bytes as one that goes, the newest first, by
+        `content_of` them. Labels count, since a killed erasure may have left nothing else."""
+        if not self.uris:
+            return {}
+        going = pa.array(self.uris, pa.string())
+        erased = set(map(_content, self.labels()))
+        for part in self._videos():
+            erased.update(contents(part.filter(pc.is_in(part["uri"], going))).to_pylist())
+        wanted, rows = pa.array(erased, pa.string()), []
+        for part in self._videos():
+            rows += part.filter(pc.is_in(contents(part), wanted)).to_pylist()
+        found = defaultdict(list)
+        for row in sorted(rows, key=itemgetter("committed_at"), reverse=True):
+            if row["uri"] not in self.uris:
+                found[_content(row)].append(Video(row["uri"], row["version"]))
+        return dict(found)
+
+    def heir_of(self, entry: dict[str, Any], copies: dict[str, list[Video]]) -> Video | None:
+        """The copy under whose name it stays. A note may tell of the very video that was named."""
+        if entry.get("note") and not self._keeps_notes:
+            return None
+        return next(iter(copies.get(_content(entry), ())), None)
+
+    def damaged_files(self) -> list[str]:
+        """They go with any video, since no one can tell whom a damaged file names."""
+        names = self._store.names(schema.DAMAGED_FOLDER) if self.uris or self.resumes else ()
+        return [name for name in names if is_draft(name) or name.endswith(".parquet")]
+
     def carry_out(self) -> Erased:
+        if not (self.uris or self.resumes):
+            return self._erased
+        # Or a rerun after the last row has gone could not be told from a mistyped name.
+        self._store.write(schema.ERASURE_UNDER_WAY, b"")
         until_done(self._sweep)
         is_clean = False
         while not is_clean:
@@ -124,18 +180,21 @@ class Erasure:
             rows_before = self._erased.rows.total()
             until_done(self._sweep)
             is_clean = self._erased.rows.total() == rows_before
-        # No one can tell whom a damaged file names.
-        self._erased.files[schema.DAMAGED_FOLDER] = self._delete(
-            schema.DAMAGED_FOLDER,
-            lambda name: is_draft(name) or name.endswith(".parquet"),
-        )
+        damaged = self.damaged_files()
+        self._store.delete([f"{schema.DAMAGED_FOLDER}/{name}" for name in damaged])
+        self._erased.files[schema.DAMAGED_FOLDER] = len(damaged)
+        self._store.delete([schema.ERASURE_UNDER_WAY])
         return self._erased
+
+    def _videos(self) -> Iterator[pa.Table]:
+        return batches(read_table(self._store, schema.VIDEOS_FOLDER, _COPIES), _COPIES)
 
     def _sweep(self) -> None:
         """In an order that a kill may cut: plain files are found through rows, so they go first,
         and a `videos` row goes before its faces."""
         rewriter = Rewriter(self._store)
-        starts = set(map(file_prefix, self.uris.union(self._named)))
+        copies = cache(self.copies)  # read after the rewriter is made, so no erased one is chosen
+        starts = set(map(file_prefix, self.uris))
         for folder in schema.PER_VIDEO_FILES:
             self._erased.files[folder] += self._delete(
                 folder, lambda name: name[:FILE_PREFIX_DIGITS] in starts
@@ -143,19 +202,34 @@ class Erasure:
         for table, clean in self._clean.items():
             for name, part in read_named(self._store, table, _URIS, set(clean)):
                 if not self.uris.isdisjoint(part["uri"].unique().to_pylist()):
-                    name = self._rewrite(rewriter, table, name)
+                    name = self._rewrite(rewriter, table, name, copies)
                 clean.add(name)
 
-    def _rewrite(self, rewriter: Rewriter, table: str, name: str) -> str:
+    def _rewrite(
+        self,
+        rewriter: Rewriter,
+        table: str,
+        name: str,
+        copies: Callable[[], dict[str, list[Video]]],
+    ) -> str:
         ((_, part),) = read_parts(self._store, table, [name], None)
         if part is None:
             raise OvertakenError
+        if table == schema.LABELS_FOLDER:
+            rows = [self._handed_on(row, copies()) for row in part.to_pylist()]
+            part = pa.Table.from_pylist(rows, part.schema)
         kept = part.filter(pa.array(uri not in self.uris for uri in part["uri"].to_pylist()))
         # Even with no row: SQL engines refuse a table that has no file.
         successor = rewriter.write(table, kept)
         self._store.delete([f"{table}/{name}"])
         self._erased.rows[table] += len(part) - len(kept)
         return successor
+
+    def _handed_on(self, label: dict[str, Any], copies: dict[str, list[Video]]) -> dict[str, Any]:
+        """A label is about bytes, so it stays while they do, under a name that stays."""
+        if label["uri"] in self.uris and (heir := self.heir_of(label, copies)):
+            return label | {"uri": heir.uri, "version": heir.version}
+        return label
 
     def _delete(self, folder: str, is_unwanted: Callable[[str], bool]) -> int:
         names = [f"{folder}/{name}" for name in self._store.names(folder) if is_unwanted(name)]

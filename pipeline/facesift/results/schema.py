@@ -16,6 +16,7 @@ OUTBOX_FOLDER, UPLOADS_FOLDER = "outbox", "uploads"
 LIST_COLUMNS_FOLDER, INDEX_FOLDER = "list_columns", "videos_index"
 LABELS_FOLDER, SAMPLES_FOLDER, LEARNED_FOLDER = "review_labels", "review_samples", "learned"
 ERASURE_MARK = f"{VIDEOS_FOLDER}/_erased"
+ERASURE_UNDER_WAY = f"{VIDEOS_FOLDER}/_erasing"
 
 # `forget` erases from these and nothing else, so all that is kept of a video must be in one.
 # Files written by `parts.write_part`, with a string column `uri`. `videos` must stay the first.

@@ -22,6 +22,8 @@ from facesift.storage.uris import is_s3
 from facesift.web.allowed import AllowedPlaces
 from facesift.web.index import ResultIndex
 
+_HASTY_RETRY_S = 2
+
 
 @dataclass(frozen=True, kw_only=True)
 class ServerOptions:
@@ -60,7 +62,8 @@ class Site:
             "facesift_http_request_seconds", "Time to answer.", ["route"], registry=None
         )
         self.receiving = 0  # requests that are being read, or that wait for their rows
-        spool = Spool(options.spool_folder, keeps_uploads=options.keep_uploads)
+        self.hasty_store = open_store(options.output, _HASTY_RETRY_S)  # for callers on the line
+        spool = Spool(options.spool_folder, self.hasty_store, keeps_uploads=options.keep_uploads)
         self.spool = stack.enter_context(closing(spool))
         self.index = stack.enter_context(closing(ResultIndex(self.store)))
         service = Service(options.output, self.job_options, spool, self._attach)

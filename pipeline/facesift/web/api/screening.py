@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from facesift.core.records import Video
+from facesift.results.waiting_jobs import is_waiting
 from facesift.sources.buckets import wanted_objects
 from facesift.sources.events import MalformedError, Upload, announced_uploads
 from facesift.storage.inputs import current_version
@@ -59,7 +60,9 @@ async def check(request: Request, site: ThisSite, name: Name = None, uri: Uri = 
         raise HTTPException(503, site.service.problem, _RETRY_AFTER)
     async with _admitted(request, site, name, uri, waiting=0) as uri:
         await asyncio.shield(asyncio.wrap_future(site.service.screen_now(uri)))
-    return (await asyncio.to_thread(_rows_of, uri, site))[0]
+    for row in await asyncio.to_thread(_rows_of, uri, site):
+        return row
+    raise HTTPException(404, "The video was forgotten as soon as it was screened.")
 
 
 @router.put("/jobs/{file}", status_code=202, response_model=shapes.Job, include_in_schema=False)
@@ -83,9 +86,20 @@ def job(id: str, site: ThisSite) -> Row:
         uri = base64.urlsafe_b64decode(f"{id}==").decode()
     except ValueError:
         uri = ""
+    waiting = {"id": id, "uri": uri, "state": "waiting", "results": []}
     if site.service.owes(uri):
-        return {"id": id, "uri": uri, "state": "waiting", "results": []}
-    return {"id": id, "uri": uri, "state": "done", "results": _rows_of(uri, site)}
+        return waiting
+    is_elsewhere = is_waiting(site.hasty_store, uri)  # first: its notice goes after its rows come
+    rows = _rows_of(uri, site)
+    if is_elsewhere and not (
+        rows and current_version(uri, site.job.s3) in ("", rows[0]["version"])
+    ):
+        return waiting
+    # The server that took it may have other models or settings.
+    rows = rows or [with_standing(row, site) for row in site.index.select("WHERE uri = ?", [uri])]
+    if not rows:
+        raise HTTPException(404, "There is no such job, or its video has been forgotten.")
+    return waiting | {"state": "done", "results": rows}
 
 
 @router.post(
@@ -161,6 +175,4 @@ def _rows_of(uri: str, site: Site) -> list[Row]:
     if any(model not in rows for model in site.cards):
         site.index.refresh()  # another job may have just screened it
         rows = {row["model_hash"]: row for row in site.index.select(*query)}
-    if found := [with_standing(rows[model], site) for model in site.cards if model in rows]:
-        return found
-    raise HTTPException(404, "There is no such job, or its video has been forgotten.")
+    return [with_standing(rows[model], site) for model in site.cards if model in rows]
