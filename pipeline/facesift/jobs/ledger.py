@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,7 @@ class Ledger:
         self._finished: list[tuple[Video, dict[str, Result]]] = []
         self.before_commit: Callable[[Any], None] | None = None  # given the `videos` rows
         self.after_commit: Callable[[Any, str], None] | None = None  # and their file
+        self.is_unwanted: Callable[[str], bool] = lambda _uri: False  # asked just before a commit
         self._waiting_faces = 0
         self._last_commit = time.monotonic()
 
@@ -110,10 +112,11 @@ class Ledger:
         for video, results in finished:
             if version := self._newer_version(video):
                 self.summary.screened -= 1
-                newer.append(Video(video.uri, version))
+                newer.append(replace(video, version=version))
             else:
                 committed.append(video)
-                self._write(video, results)
+                if not self.is_unwanted(video.uri):
+                    self._write(video, results)
         rows, name = self._writer.commit(self._earlier.latest_commit, self.before_commit)
         self._earlier.add(rows, name)
         if name and self.after_commit:

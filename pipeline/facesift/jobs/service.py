@@ -5,14 +5,16 @@ import threading
 from collections import Counter, deque
 from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from facesift.core.errors import FacesiftError, one_line
 from facesift.core.records import Video
 from facesift.jobs.job import TICK_S, Job, open_job
 from facesift.jobs.options import JobOptions, PathLike
 from facesift.jobs.spool import Spool
-from facesift.storage.inputs import current_version
+from facesift.results.erasure import Erasure, Named
+from facesift.storage.inputs import version_now
+from facesift.storage.store import open_store
 from facesift.storage.uploads import where_stored
 
 _REOPEN_S = 5
@@ -109,6 +111,7 @@ class Service:
 
     def _serve(self, job: Job) -> None:
         self._on_open(job)
+        job.ledger.is_unwanted = self._is_forgotten
         job.wait_for_a_worker()
         self._job, self.problem = job, None
         if not self._started.done():
@@ -116,10 +119,9 @@ class Service:
         offered: dict[str, Video] = {}
         while job.in_hand or not self._stopping.is_set():
             while job.room and not self._stopping.is_set() and (request := self._next(job)):
-                stored = where_stored(Video(request.uri, ""), self._spool.folder)
-                video = offered[request.uri] = Video(
-                    request.uri, current_version(stored.uri, job.s3)
-                )
+                named = Video(request.uri, "", follows_links=False)
+                version = version_now(where_stored(named, self._spool.folder), job.s3)
+                video = offered[request.uri] = replace(named, version=version)
                 if len(job.ledger.models_left(video)) < len(job.summary.models):
                     job.ledger.refresh()  # its rows may have been forgotten since
                 job.offer(video)
@@ -128,7 +130,14 @@ class Service:
             for uri in self._begun.keys() - job.in_hand:
                 video = offered.pop(uri)
                 is_settled = not video.version or not job.ledger.models_left(video)
+                if self._is_forgotten(uri):
+                    is_settled = True
+                    if job.ledger.earlier(video):  # `forget` came and went during the commit
+                        Erasure(open_store(self._output), Named([uri])).carry_out()
                 self._finish(self._begun.pop(uri), has_row=True, is_settled=is_settled)
+
+    def _is_forgotten(self, uri: str) -> bool:
+        return self.owes(uri) and self._spool.is_forgotten(uri)
 
     def _next(self, job: Job) -> _Request | None:
         """One that comes while its video is in hand waits: it may announce a newer version."""
@@ -151,6 +160,8 @@ class Service:
                         self._spool.finish(request.uri, has_row=has_row)
         except FacesiftError as error:  # the next start clears the spool
             _log.error("%s", error)
+        if request.is_owed and is_settled and not self.owes(request.uri):
+            self._spool.take_down_notice(request.uri)
         if has_row:
             request.committed.set_result(None)
         else:
