@@ -1,15 +1,18 @@
 import json
+import shutil
 import unicodedata
 from pathlib import Path
 
 import pytest
 
-from facesift import FacesiftError, read_results
+from facesift import FacesiftError, read_results, screen
 from facesift.evaluation import matching
 from facesift.evaluation.labels import Drawn, read_labels
 from facesift.evaluation.matching import Reason, match_labels
+from facesift.inference.bundle import load_bundle
 from facesift.results.reader import current_rows
 from facesift.storage.store import open_store
+from tests.support.commands import run
 from tests.support.outputs import facesift, write_labels, write_scores
 
 REALS = {f"/in/r{n}.mp4": (n / 1000, n / 2000) for n in range(1, 301)}
@@ -74,6 +77,30 @@ def test_labels_drawn_by_rank_do_not_count_unless_also_drawn_at_random(dest):
     assert "0 of 300" in printed
 
 
+def sampled(numbers, name="0000000a", label="real", drawn="random"):
+    return [(f"r{n}.mp4", label, drawn, f"{n} of {name}") for n in numbers]
+
+
+@pytest.mark.parametrize(
+    ("rows", "reals"),
+    [
+        (sampled([3, 1, 2, 5, 6]), 3),
+        (sampled([1, 2, 4]) + sampled([3], drawn="rank"), 2),
+        (sampled([1, 2, 4]) + sampled([3], label=""), 2),
+        (sampled([1, 2, 4]) + sampled([3, 5], label="", drawn="unjudged"), 3),
+        (sampled([1, 2, 4]) + sampled([3], name="0000000b"), 2),
+    ],
+)
+def test_only_the_unbroken_start_of_each_sample_counts(rows, reals, dest):
+    printed = calibrate(dest, rows, "--fpr", 0.8, header="uri,label,drawn,sample")
+    assert f" of {reals} were flagged" in printed
+
+
+def test_a_sampled_video_that_has_changed_counts_against_the_bound(dest):
+    rows = [(uri, "real", "1-1") for uri in REALS] + [("f1.mp4", "real", "1-0")]
+    assert "score above 0.9\n" in calibrate(dest, rows, header="uri,label,version")
+
+
 def test_a_group_of_reals_counts_once_by_its_highest(dest):
     rows = [(uri, "real", f"source {n % 30}") for n, uri in enumerate(REALS)]
     with pytest.raises(FacesiftError, match=r"give 30 \(a group counts once\); label 269 more"):
@@ -98,6 +125,7 @@ def test_copies_of_one_video_count_once(dest):
     printed = calibrate(dest, [*LABELS, ("fake.mp4", "fake"), ("other.mp4", "real")])
     assert "counts already: 1\n  line 302: /in/f1.mp4\n" in printed
     assert "real and fake: 2\n  line 303: /in/f2.mp4\n  line 306: other.mp4\n" in printed
+    assert "score above 0.301\n" in printed  # the video in conflict may be real
     assert "1 of 2 were flagged" in printed
 
 
@@ -120,7 +148,8 @@ def test_unmatched_and_conflicting_labels_are_listed(dest):
     printed = calibrate(dest, [*LABELS, ("typo.mp4", 0), ("f1.mp4", 0)])
     assert "no video: 1\n  line 305: typo.mp4\n" in printed
     assert "real and fake: 2\n  line 302: /in/f1.mp4\n  line 306: f1.mp4\n" in printed
-    assert "1 of 2 were flagged" in printed
+    assert "score above 0.9\n" in printed
+    assert "0 of 300 were flagged, and 0 of 1 that were unseen, changed or disputed" in printed
 
 
 def test_a_calibration_belongs_to_its_weights_and_settings(dest, tmp_path, capsys):
@@ -156,6 +185,40 @@ def test_an_output_takes_a_threshold_before_its_first_video(make, dest, tmp_path
         facesift("calibrate", tmp_path, "--from", dest)
 
 
+def test_an_output_that_took_a_threshold_begins_with_its_settings(brightness, clip, tmp_path):
+    dest = write_scores(
+        tmp_path / "out", REALS, sha256=load_bundle(brightness).card.sha256, frames=2
+    )
+    calibrate(dest, LABELS)
+    printed = facesift("calibrate", new := tmp_path / "new", "--from", dest)
+    with pytest.raises(FacesiftError, match="nothing would be flagged; use --frames 2 --sampling"):
+        screen(clip, new, model=brightness, workers=1)
+    options = printed.partition("Screen with:")[2].splitlines()[0].split()
+    assert run("screen", clip, "-o", new, "--model", brightness, *options).returncode == 0
+    assert read_results(new)["flagged"].to_pylist() == [True]
+
+
+def test_a_threshold_that_no_new_video_could_have_is_not_taken(tmp_path):
+    dest = shutil.copytree(Path(__file__).parents[1] / "results/format-2", tmp_path / "out")
+    calibrate(dest, [(uri, "real") for uri in read_results(dest)["uri"].to_pylist()], "--fpr", 0.96)
+    with pytest.raises(FacesiftError, match="another release"):
+        facesift("calibrate", tmp_path / "new", "--from", dest)
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.mark.parametrize("labels", ["labels.csv", "the review pages' sample"])
+def test_format_1_still_flags_but_its_pages_sample_supports_no_claim(labels, dest, tmp_path):
+    calibrate(dest, LABELS)
+    fields = json.loads((stored := without_checksum(dest)).read_text())
+    older = dict(list(fields.items())[: list(fields).index("calibrated_on") + 1])
+    older |= {"labels": labels, "stored_at": "2026-03-01T09:30:00+00:00", "format_version": 1}
+    stored.write_text(json.dumps(older))
+    assert list(flagged(dest, "--flagged")) == ["/in/f1.mp4", "/in/f2.mp4"]
+    printed = facesift("calibrate", tmp_path / "new", "--from", dest)
+    assert ("at most 1%" in printed) == (labels == "labels.csv") != ("out of date" in printed)
+    assert "on 2026-03-01 09:30 UTC" in facesift("results", dest)
+
+
 def test_python_sees_the_flags_too(dest):
     assert set(read_results(dest)["flagged"].to_pylist()) == {None}
     calibrate(dest, LABELS)
@@ -164,7 +227,7 @@ def test_python_sees_the_flags_too(dest):
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"format_version": 2}, "newer facesift"), ({"threshold": "high"}, "not a calibration")],
+    [({"format_version": 3}, "newer facesift"), ({"threshold": "high"}, "not a calibration")],
 )
 def test_a_calibration_that_cannot_be_read_is_named(change, message, dest):
     calibrate(dest, LABELS)

@@ -1,5 +1,6 @@
 """`facesift rerank`: a learned model's rows, from embeddings."""
 
+import hashlib
 import shutil
 from dataclasses import replace
 
@@ -53,6 +54,42 @@ def test_estimates_are_near_a_fresh_screening_and_say_what_they_are(archive):
     assert read_results(archive.dest).filter(pc.field("model") == "base") == before
     printed = facesift("results", archive.dest, "--model", "ours")
     assert printed.count("estimated from embeddings") == 60
+
+
+def test_calibrate_and_compare_say_that_the_rows_are_estimates(archive, tmp_path):
+    fresh = Archive(tmp_path, archive.model, first=100)
+    rerank(archive)
+    labels = "--labels", fresh.labels()
+    printed = facesift("calibrate", archive.dest, *labels, "--fpr", 0.1, "--model", "ours")
+    for text in (printed, facesift("results", archive.dest, "--model", "ours")):
+        assert "labelled videos are estimates from embeddings" in text
+    assert "120 of its scores are estimates" in facesift("compare", archive.dest, "base", "ours")
+
+
+@pytest.mark.parametrize("is_by_names", [False, True])
+def test_renamed_copies_of_what_it_learned_from_are_left_out(is_by_names, tmp_path):
+    """A card of an earlier release has only names, so the originals must be in the output."""
+    archive = Archive(tmp_path, write_headed_bundle(tmp_path / "base"))
+    hashes = [hashlib.sha256(b"%d" % n).hexdigest() for n in range(60)]
+    results = [replace(result_of(t), sha256=h) for t, h in zip(archive.tracks, hashes, strict=True)]
+
+    def screen(dest, card):
+        commit(dest, card, zip((Video(uri, "1-1") for uri in archive.uris), results, strict=True))
+
+    if not is_by_names:
+        screen(archive.dest, load_bundle(archive.model).card)
+    options = "--labels", archive.labels(), "--model", archive.model, "--no-rerank"
+    facesift("learn", archive.dest, *options, "--output", tmp_path / "ours")
+    for card in (load_bundle(tmp_path / name).card for name in ("base", "ours") if is_by_names):
+        screen(tmp_path / "other", card)
+    archive.uris = [f"/copies/{n}.mp4" for n in range(60)]
+    for name in ("base", "ours"):
+        screen(tmp_path / "other", load_bundle(tmp_path / name).card)
+    labels = "--labels", archive.labels()
+    with pytest.raises(FacesiftError, match="labels give 0;"):
+        facesift("calibrate", tmp_path / "other", *labels, "--fpr", 0.1, "--model", "ours")
+    with pytest.raises(FacesiftError, match="0 real and 0 fake"):
+        facesift("compare", tmp_path / "other", "base", "ours", *labels)
 
 
 def test_screening_replaces_an_estimate_and_never_the_reverse(archive):

@@ -11,6 +11,8 @@ import facesift
 from facesift.hosting.repository import onnx_servable, publish
 from facesift.inference.bundle import load_bundle
 from tests.support.bundles import write_bundle
+from tests.support.commands import run
+from tests.support.outputs import facesift as command
 from tests.support.triton import LocalTriton
 
 VIDEOS = 12
@@ -105,6 +107,19 @@ def test_a_new_version_stays_out_of_a_job_and_a_rollback_names_the_old(screen, s
 
     server.remove("m", 2)
     assert weights_and_scores(screen("after", model="m")) == weights_and_scores(during)
+
+
+def test_two_versions_go_by_tritons_names_without_the_server(server, clip, tmp_path):
+    bundles = [write_bundle(tmp_path / str(d) / "v", divisor=d) for d in (255.0, 510.0)]
+    for bundle in bundles:
+        server.serve(bundle)
+    old, new = (load_bundle(bundle).card.sha256[:12] for bundle in bundles)
+    words = ["--triton", server.address, "--model", "v:1", "--model", "v", "--workers", 1]
+    printed = run("screen", clip, "-o", dest := tmp_path / "out", "--frames", 2, *words).stdout
+    assert f"Model v:1 ({old}): 1 scored" in printed
+    assert f"Model v:2 ({new}): 1 scored" in printed
+    assert f"A: v ({new})" in command("compare", dest, "v:2", "v:1")
+    assert new not in command("results", dest, "--model", "v:1")
 
 
 def test_requests_from_several_actors_are_joined_into_batches(screen, server, tmp_path):

@@ -11,6 +11,7 @@ from facesift.storage.local import LocalStore
 from facesift.web.index import ResultIndex
 from facesift.web.review.desk import Desk
 from facesift.web.review.labels import LabelLog
+from facesift.web.review.sample import Samples
 from facesift.web.review.video_routes import Said, save
 from tests.support.outputs import facesift, write_scores
 
@@ -31,6 +32,7 @@ class LabelDesk(Desk):
     def __init__(self, store, index):
         self.site, self.index = SimpleNamespace(store=store), index
         self.labels, self._erasure_mark = LabelLog(store), None
+        self.samples = Samples(index, self.labels, bool)
 
 
 @pytest.mark.parametrize("forgotten", ["/in/a.mp4", "/in/b.mp4"])

@@ -5,6 +5,7 @@ import csv
 import json
 import shutil
 from dataclasses import replace
+from itertools import dropwhile
 from pathlib import Path
 
 import cv2
@@ -21,7 +22,15 @@ from facesift.web.report import report as reporting
 from facesift_train.data.datasets.folders import read_folders
 from tests.support.browser import start_browser
 from tests.support.clips import write_clip
-from tests.support.outputs import card_of, commit, facesift, screen_into, write_labels, write_scores
+from tests.support.outputs import (
+    card_of,
+    commit,
+    facesift,
+    screen_into,
+    write_copies,
+    write_labels,
+    write_scores,
+)
 from tests.support.planted import plant, write_planted_bundle
 from tests.support.portraits import scene
 
@@ -68,6 +77,17 @@ def folder(tmp_path_factory):
 def many(tmp_path):
     scores = {f"/in/{n:03}.mp4": (n / 200, 0.999 if n == 10 else n / 200) for n in range(120)}
     return write_scores(tmp_path / "out", scores | {"/in/none.mp4": None})
+
+
+@pytest.fixture(scope="module")
+def stills(tmp_path_factory):
+    """Results of seven pictures that can be seen."""
+    folder = tmp_path_factory.mktemp("stills").resolve()
+    face = scene(160, 160, ("astronaut", 0, 0, 160))
+    for n in range(7):
+        cv2.imwrite(str(folder / f"{n}.png"), plant(face, 80, 52, n + 1)[..., ::-1])
+    screen_into(folder / "out", sorted(folder.glob("*.png")), write_planted_bundle(folder / "m"))
+    return folder / "out"
 
 
 def show(page, path):
@@ -173,19 +193,22 @@ def load(page, path):
     return page.text("#loaded")
 
 
-def test_downloaded_marks_load_into_a_report_elsewhere(browser, page, many, tmp_path):
-    write_scores(many, {'=a\x1b\u202e;+1,"é"\n\\u{41}.mp4': 1.0, CLOSING: 0.9999})
-    report(page, many, "--random", 9).type("fr")
+def test_downloaded_marks_load_into_a_report_elsewhere(browser, page, stills, tmp_path):
+    dest = shutil.copytree(stills, tmp_path / "out")
+    odd = {'=a\x1b\u202e;+1,"é"\n\\u{41}.mp4': 1.0, CLOSING: 0.9999}
+    write_scores(dest, odd, sha256=read_runs(open_store(dest))[0].model_hash)
+    report(page, dest, "--random", 9).type("fr")
     page.click("#show-sample")
-    page.type("rrf")
+    page.type("r" * 9)
+    unjudged = len(list(dropwhile(lambda name: ".png" not in name, reversed(names(page))))) - 7
     rows = download(page, tmp_path / "labels.csv")
-    assert [row["drawn"] for row in rows] == ["rank"] * 2 + ["random"] * 3
+    assert [row["drawn"] for row in rows] == ["rank"] * 2 + ["random"] * 7 + ["unjudged"] * unjudged
     with (tmp_path / "resaved.csv").open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter=";").writerows([rows[0], *(row.values() for row in rows), []])
     moved = (tmp_path / "report.html").rename(tmp_path / "moved.html")
     for name in ("labels.csv", "resaved.csv"):
         with browser.page() as other:
-            assert load(show(other, moved), tmp_path / name) == "Loaded 5 labels."
+            assert load(show(other, moved), tmp_path / name) == "Loaded 9 labels."
             assert show(other, moved).texts("#videos .tag")[:2] == ["fake", "real"]
             assert download(other, tmp_path / "again.csv") == rows
 
@@ -271,89 +294,70 @@ def test_ranking_filters_and_pages(page, many, tmp_path):
     assert (names(page), page.text("#progress")) == ([], "0 marked")
 
 
-def test_only_the_random_sample_calibrates(page, many, tmp_path):
-    report(page, many, "--random", 50)
-    page.click("#show-sample")
-    sample = names(page)
-    assert "Peak" not in page.text("#detail")
-    assert page.count("#videos .value, .lane") == 0
-    page.click("#show-ranked")
-    for name in (sample[3], sample[10], sample[30]):
-        page.fill("#search", name)
-        page.press("Enter")
-        page.press("r")
-    page.click("#show-sample")
-    page.type("r" * 10)
-    assert drawn(page, tmp_path) == dict.fromkeys(sample[:11], "random") | {sample[30]: "rank"}
-    printed = facesift("calibrate", many, "--labels", tmp_path / "labels.csv", "--fpr", 0.3)
-    assert "0 of 11 were" in printed
-    assert "biased sample: 1\n" in printed
-
-
 def sample_of(page, dest, *words):
     report(page, dest, "--random", *words).click("#show-sample")
     return names(page)
 
 
-def drawn(page, tmp_path):
-    return {Path(row["uri"]).name: row["drawn"] for row in download(page, tmp_path / "labels.csv")}
+def calibrated(page, dest, tmp_path):
+    download(page, labels := tmp_path / "labels.csv")
+    return facesift("calibrate", dest, "--labels", labels, "--fpr", 0.8)
 
 
-def test_only_an_unbroken_start_of_the_sample_is_random(page, many, tmp_path):
-    sample = sample_of(page, many, 50)
-    page.click("#show-ranked")
-    choose(page, by_rank := next(name for name in names(page) if name in sample[5:49]))
-    page.press("r")
-    page.click("#show-sample")
-    page.type("rrr")
-    choose(page, sample[49])
-    page.press("r")
-    start = dict.fromkeys(sample[:3], "random")
-    assert drawn(page, tmp_path) == start | {by_rank: "rank", sample[49]: "other"}
-    assert "3 random real; mark number 4 of the sample" in page.text("#progress")
-    printed = facesift("calibrate", many, "--labels", tmp_path / "labels.csv", "--fpr", 0.7)
-    assert "0 of 3 were" in printed
+def test_only_marks_given_in_an_unbroken_start_of_the_sample_calibrate(page, stills, tmp_path):
+    report(page, stills).type("r" * 7)
+    sample = sample_of(page, stills, 7)
+    with pytest.raises(FacesiftError, match="labels give 0"):
+        calibrated(page, stills, tmp_path)
+    assert "Peak" not in page.text("#detail")
+    assert page.count("#videos .value, .lane, #videos .tag, #detail [aria-pressed=true]") == 0
+    page.type("rrrjr")
+    assert "4 real in the sample; number 4 was skipped" in page.text("#progress")
+    printed = calibrated(page, stills, tmp_path)
+    assert " of 3 were" in printed
     assert "video that was skipped: 1\n" in printed
-    choose(page, sample[1])
-    page.press("u")
-    assert [name for name, how in drawn(page, tmp_path).items() if how == "random"] == sample[:1]
+    page.click("#show-ranked")
+    for name, key in zip(sample, "rf", strict=False):
+        choose(page, name)
+        page.press(key)
+    assert " of 2 were flagged, and " in calibrated(page, stills, tmp_path)
 
 
-def test_two_samples_are_kept_apart(page, many, tmp_path):
-    def random():
-        return [name for name, how in drawn(page, tmp_path).items() if how == "random"]
+def test_a_sampled_video_with_no_pictures_counts_against_the_bound(page, stills, tmp_path):
+    first = stills.parent / sample_of(page, stills, 7)[0]
+    away = first.rename(tmp_path / "away.png")
+    try:
+        sample_of(page, stills, 7)
+    finally:
+        away.rename(first)
+    page.type("kf" + "r" * 6)
+    assert page.text("#progress") == "6 marked, 6 real in the sample"
+    assert " of 1 that were unseen" in calibrated(page, stills, tmp_path)
 
-    first = sample_of(page, many, 9)
-    page.type("rrrr")
-    second = sample_of(page, many, 9, "--seed", 1)
+
+def test_two_samples_fill_none_of_each_others_gaps(page, stills, tmp_path):
+    first = sample_of(page, stills, 7)
     page.type("rr")
-    assert (random(), len(drawn(page, tmp_path))) == (second[:2], 6)
-    report(page, many)
-    assert random() == second[:2]
-    sample_of(page, many, 9)
-    assert random() == first[:4]
+    second = sample_of(page, stills, 7, "--seed", 1)
+    skipped, last = [name for name in second if name not in first[:2]][:2]
+    choose(page, last)
+    page.press("r")
+    report(page, stills)
+    assert skipped not in str(download(page, tmp_path / "labels.csv"))
+    assert " of 2 were" in calibrated(page, stills, tmp_path)
 
 
-def test_a_sample_that_was_all_marked_in_the_ranking_calibrates(page, tmp_path):
-    dest = write_scores(tmp_path / "out", {f"/in/{n}.mp4": n / 10 for n in range(5)})
-    report(page, dest).type("r" * 5)
-    report(page, dest, "--random", 5)
-    assert set(drawn(page, tmp_path).values()) == {"random"}
-    assert "0 of 5" in facesift(
-        "calibrate", dest, "--labels", tmp_path / "labels.csv", "--fpr", 0.5
-    )
-
-
-def test_marks_that_an_earlier_release_kept_are_sorted_anew(page, many, tmp_path):
+def test_marks_that_an_earlier_release_kept_are_numbered_anew(page, many, tmp_path):
     sample = sample_of(page, many, 9)
     kept = [
-        {"uri": f"/in/{sample[at]}", "version": "1-1", "label": "real", "drawn": "random"}
-        for at in (0, 1, 5)
+        {"uri": f"/in/{name}", "version": "1-1", "label": "real", "drawn": "random"}
+        for name in (*sample[:2], "none.mp4")
     ]
     stored = [f"facesift labels 1 {many}", json.dumps(kept)]
     page.run("localStorage.setItem(...arguments)", *stored)
     sample_of(page, many, 9)
-    assert list(drawn(page, tmp_path).values()) == ["random", "random", "other"]
+    rows = [(row["drawn"], row["sample"][:4]) for row in download(page, tmp_path / "labels.csv")]
+    assert rows == [("random", "1 of"), ("random", "2 of"), ("other", "")]
 
 
 @pytest.mark.parametrize(
@@ -402,6 +406,17 @@ def test_a_sample_ignores_the_scores_and_grows_without_changing(many):
 
     assert sample(one, 5, 0) == sample(other, 9, 0)[:5] != sample(one, 5, 1)
     assert "/in/none.mp4" not in sample(one, 500, 0)
+
+
+def test_copies_share_one_turn_in_a_sample_and_the_newest_takes_it(tmp_path):
+    def sample():
+        (run,) = read_runs(open_store(tmp_path))
+        return run.rows["uri"].take(listing.Listing(run, None, 99, 0).sample).to_pylist()
+
+    write_copies(tmp_path, {f"/in/{n}": (0.5, str(n)) for n in range(9)})
+    before = sample()
+    write_copies(tmp_path, {"/moved/3": (0.5, "3")})
+    assert sample() == [uri.replace("/in/3", "/moved/3") for uri in before]
 
 
 def test_heat_maps_come_only_from_the_weights_that_scored(page, folder, tmp_path):

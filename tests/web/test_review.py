@@ -1,7 +1,10 @@
 """What the review pages ask of a real `facesift serve`."""
 
 import base64
+import getpass
+import html
 import io
+import re
 import shutil
 import uuid
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -235,31 +238,121 @@ def test_the_sample_is_blind_fixed_and_counts_from_its_start(team, server, tmp_p
         found = ana.get("sample/progress", fpr=0.1).json()
         return found["needed"] - found["reals"], found["gap"]["number"]
 
-    def drawn():
-        return [row["drawn"] for row in own_labels(ana, tmp_path)]
-
     for video in sample[:2] + sample[4:30]:
         ana.label(video, "real", drawn="random")
-    ana.label(sample[40], "real")
-    assert (progress(), drawn()) == ((27, 3), ["random"] * 2 + ["other"] * 26 + ["rank"])
-    ana.label(sample[2], "real")
-    bo.label(sample[2], "fake")
     assert progress() == (27, 3)
     assert ana.send("POST", "threshold", fpr=0.1).status_code == 409
-    ana.say(sample[2], "settle", label="real")
+    ana.label(sample[2], "real", drawn="random")
+    bo.label(sample[2], "fake")
+    assert progress() == (27, 4)
+    ana.say(sample[2], "settle", label="real", drawn="random")
     (tmp_path / sample[3]["uri"]).unlink()
-    assert (progress(), drawn().count("random")) == ((0, 31), 29)
+    assert progress() == (0, 31)
     ana.post("threshold", fpr=0.1)
-    highest = max(scores[video["uri"]] for video in sample[:3] + sample[4:30])
+    highest = max(scores[video["uri"]] for video in sample[:30])
+    for calibration in (stored(server, tmp_path), from_the_download(ana, server, tmp_path)):
+        assert (calibration.threshold, calibration.reals) == (highest, 29)
 
-    def stored():
-        found = read_calibrations(open_store(server.output)).values()
-        return next((c.threshold, c.reals) for c in found if c.model == tmp_path.name)
 
-    assert stored() == (highest, 29)
-    (labels := tmp_path / "labels.csv").write_bytes(ana.get("labels.csv").content)
-    facesift("calibrate", server.output, "--labels", labels, "--model", tmp_path.name, "--fpr", 0.1)
-    assert stored() == (highest, 29)
+def stored(server, folder):
+    found = read_calibrations(open_store(server.output)).values()
+    return next(each for each in found if each.model == folder.name)
+
+
+def from_the_download(reviewer, server, folder):
+    (labels := folder / "labels.csv").write_bytes(reviewer.get("labels.csv").content)
+    facesift("calibrate", server.output, "--labels", labels, "--model", folder.name, "--fpr", 0.1)
+    return stored(server, folder)
+
+
+def label_the_sample(reviewer):
+    """Until it is enough for 10%. Returns the videos."""
+    done = []
+    while (found := reviewer.get("sample/progress", fpr=0.1).json())["reals"] < found["needed"]:
+        reviewer.label(found["gap"], "real", drawn="random")
+        done.append(found["gap"])
+    return done
+
+
+def test_sampled_files_that_are_gone_count_against_the_bound(team, server, tmp_path):
+    ana, _ = team(50)
+    top = ana.queue()[:20]
+    for video in top:
+        (tmp_path / video["uri"]).unlink()
+    ana.post("sample")
+    label_the_sample(ana)
+    ana.post("threshold", fpr=0.1)
+    threshold = stored(server, tmp_path).threshold
+    assert sum(video["score"] > threshold for video in top) <= 5
+    assert from_the_download(ana, server, tmp_path).threshold == threshold
+    ids = [video["id"] for video in top]
+    assert ana.post("take", {"ids": ids, "unlabelled": True, "blind": True}).json()["id"] is None
+    guess = {"id": uuid.uuid4().hex, "action": "label", "label": "fake", "drawn": "random"}
+    assert ana.send("POST", f"videos/{ids[0]}/entries", guess).status_code == 409
+
+
+def test_an_outage_changes_no_label_and_no_sample(team, tmp_path):
+    ana, _ = team(40)
+    ana.post("sample")
+    for video in ana.queue()[:30]:
+        ana.label(video, "real")
+    ana.label(ana.get("sample").json()["videos"][5], "real", drawn="random")
+
+    def state():
+        return ana.get("sample").json(), ana.get("sample/progress", fpr=0.1).json(), ana.labels()
+
+    before = state()
+    away = tmp_path.rename(tmp_path.with_name(f"{tmp_path.name}-away"))
+    assert [row for row in state()[2] if row["label"]] == before[2]
+    assert ana.send("POST", "threshold", fpr=0.1).status_code == 409
+    away.rename(tmp_path)
+    assert state() == before
+
+
+def test_the_sample_asks_again_for_what_was_labelled_with_its_score_showing(team, tmp_path):
+    ana, _ = team(30)
+    for video in ana.queue():
+        ana.label(video, "real")
+    ana.post("sample")
+    assert ana.send("POST", "threshold", fpr=0.1).status_code == 409
+    assert {row["drawn"] for row in own_labels(ana, tmp_path)} == {"rank"}
+    first = ana.get("sample").json()["videos"][0]["id"]
+    seen = ana.post("watch", {"ids": [first], "open": first, "holding": False, "blind": True})
+    assert (seen.json()["marks"][first]["verdict"], seen.json()["history"]) == (None, [])
+    done = label_the_sample(ana)
+    assert len(done) == 29
+    ana.label(done[0], "real")
+    assert label_the_sample(ana) == []
+    ana.label(done[0], "fake")
+    assert ana.get("sample/progress", fpr=0.1).json()["reals"] == 28
+    assert [video["id"] for video in label_the_sample(ana)] == [first]
+
+
+@pytest.mark.parametrize("downloaded", [False, True])
+def test_a_correction_puts_the_threshold_out_of_date(downloaded, team, server, tmp_path):
+    ana, bo = team(31)
+    ana.post("sample")
+    done = label_the_sample(ana)
+    from_the_download(ana, server, tmp_path) if downloaded else bo.post("threshold", fpr=0.1)
+    wait_for(lambda: ana.queue()[0]["flagged"] is not None)
+    who = getpass.getuser() if downloaded else "=Bo &lt;b&gt;"
+
+    def everywhere():
+        model = ["--model", tmp_path.name]
+        pages = [ana.http.get(path, params={"run": ana.run}) for path in ("/sample", "/overview")]
+        facesift("report", server.output, "-o", tmp_path / "r.html", "--top", 0, *model)
+        printed = html.escape(facesift("results", server.output, *model))
+        return [*(page.text for page in pages), (tmp_path / "r.html").read_text(), printed]
+
+    bo.label(done[0], "real")
+    ana.label(ana.get("sample/progress", fpr=0.1).json()["gap"], "real", drawn="random")
+    assert all("0 of 29 were flagged" in text for text in everywhere())
+    ana.label(done[1], "fake", drawn="random")
+    for text in everywhere():
+        assert "out of date" in text and "0 of 29" not in text
+        assert re.search(rf"by {who} on \d{{4}}-\d\d-\d\d \d\d:\d\d UTC", text)
+    ana.post("threshold", fpr=0.1)
+    assert not any("out of date" in text for text in everywhere())
 
 
 def test_compaction_keeps_the_labels_and_forgetting_erases_them(server, tmp_path):

@@ -186,11 +186,13 @@ def test_the_sample_hides_the_scores_and_ends_in_a_threshold(browser, server, tm
         page.select("#fpr", "0.1")
         page.find("#needed", "29 more real videos needed")
         sample = bo.get("sample").json()["videos"]
+        bo.label(sample[29], "real")
         for video in sample[2:29]:
             bo.label(video, "real", drawn="random")
         for number, key in ((1, "f"), (2, "r"), (30, "r")):
             assert sample[number - 1]["uri"].endswith(f"/{shown(page)}")
             assert "0.9" not in page.text("main")
+            assert page.texts("#history li") == []
             assert "frame" not in page.text("#facts")  # how many were scored follows from scores
             page.press(key)
         page.find("#needed", "Enough")

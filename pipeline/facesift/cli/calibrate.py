@@ -1,6 +1,8 @@
 """`facesift calibrate`"""
 
+import getpass
 import shlex
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -60,7 +62,9 @@ def calibrate(
 
 
 def _from_output(dest: str, source: str, model: str | None, settings: str | None) -> None:
+    from facesift.core.settings import options_for
     from facesift.evaluation.calibrate import borrow, runs_to_come
+    from facesift.results.cards import weights_named
     from facesift.results.reader import open_results
     from facesift.results.runs import read_runs, select_runs
     from facesift.results.writer import prepare_output
@@ -68,13 +72,22 @@ def _from_output(dest: str, source: str, model: str | None, settings: str | None
 
     store, lender = open_store(dest), open_store(source)
     present = read_runs(open_results(dest), []) if store.names("") else []
-    runs = select_runs(present or runs_to_come(lender), model, settings)
+    runs = select_runs(
+        present or runs_to_come(lender), weights_named(model, store, lender), settings
+    )
     if not present:
         prepare_output(store)
-    for run, calibration in borrow(lender, runs):
+    borrowed = borrow(lender, runs)
+    for run in runs:
         say(f"Model {run.title}")
-        say(f"Calibrated on {calibration.calibrated_on}; it holds only for videos like those.")
-        _keep(store, run, calibration)
+        if calibration := borrowed.get(run.key):
+            say(f"Calibrated on {calibration.calibrated_on}; it holds only for videos like those.")
+            if not present:
+                say(f"Screen with:  {options_for(run.settings)}")
+            _keep(store, run, calibration)
+        else:
+            say(f"Not calibrated. {lender.location()} has no threshold for these settings.")
+            say()
 
 
 def _from_labels(
@@ -83,13 +96,13 @@ def _from_labels(
     from facesift.evaluation.calibrate import calibrate
     from facesift.evaluation.matching import MATCHED_COLUMNS, match_labels
     from facesift.evaluation.trained_videos import digests_in
-    from facesift.results.cards import read_card
+    from facesift.results.cards import read_card, weights_named
     from facesift.results.reader import open_results
     from facesift.results.runs import every_uri, read_runs, select_runs
 
-    store = open_results(dest)
+    store, now = open_results(dest), datetime.now(UTC)
     all_runs = read_runs(store, MATCHED_COLUMNS)
-    runs, known = select_runs(all_runs, model, settings), every_uri(all_runs)
+    runs, known = select_runs(all_runs, weights_named(model, store), settings), every_uri(all_runs)
     failures = []
     for run in runs:
         matched = match_labels(
@@ -99,7 +112,9 @@ def _from_labels(
         for line in describe_left_out(matched):
             say(line)
         try:
-            calibration = calibrate(run, matched, by, fpr, labels=labels, store=store)
+            calibration = calibrate(
+                run, matched, by, fpr, labels=labels.name, store=store, set_by=_user(), set_at=now
+            )
         except FacesiftError as error:
             failures.append(error)
             if len(runs) > 1:
@@ -111,6 +126,13 @@ def _from_labels(
         raise failures[0]
 
 
+def _user() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return ""
+
+
 def _keep(store: "Store", run: "Run", calibration: "Calibration") -> None:
     from facesift.results.calibrations import flags, save_calibration
 
@@ -119,4 +141,6 @@ def _keep(store: "Store", run: "Run", calibration: "Calibration") -> None:
     flagged = flags(run, calibration).drop_null().to_numpy()
     here = f"{flagged.sum():,} of {len(flagged):,} scored videos are flagged"
     say(f"Here:         {here if len(run.rows) else f'{store.location()} has no videos yet'}")
+    if estimated := run.is_estimated.sum():
+        say(f"Estimates:    {estimated:,} scores here are from embeddings; `screen` replaces them")
     say()

@@ -35,12 +35,13 @@ def compare(
     from facesift.evaluation.matching import MATCHED_COLUMNS
     from facesift.evaluation.trained_videos import digests_in
     from facesift.results.calibrations import read_calibrations
-    from facesift.results.cards import read_card
+    from facesift.results.cards import read_card, weights_named
     from facesift.results.reader import open_results
     from facesift.results.runs import read_runs
 
     store = open_results(dest)
-    pair = Pair(read_runs(store, MATCHED_COLUMNS), model_a, model_b, settings)
+    first, second = weights_named(model_a, store), weights_named(model_b, store)
+    pair = Pair(read_runs(store, MATCHED_COLUMNS), first, second, settings)
     comparison = pair.compare(by, top, read_calibrations(store))
     if labels is not None:
         cards = [read_card(store, run.model_hash) for run in (pair.a, pair.b)]
@@ -54,6 +55,8 @@ def compare(
     for letter, run, side in (("A", pair.a, comparison.a), ("B", pair.b, comparison.b)):
         alone = f"; it alone scored {side.scored_alone:,} more" if side.scored_alone else ""
         say(f"{letter}: {run.title}{alone}")
+        if side.estimated:
+            say(f"   {side.estimated:,} of its scores are estimates from embeddings.")
     if pair.a.settings_id != pair.b.settings_id:
         say("Their settings differ, which may account for some of what follows.")
     _show_agreement(comparison)

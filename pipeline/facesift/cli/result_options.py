@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from facesift.evaluation.matching import Matched
     from facesift.results.calibrations import Calibration
 
-MODEL_HELP = "A name, the start of a hash, or a bundle's folder."
+MODEL_HELP = "A name, Triton's NAME:VERSION, the start of a hash, or a bundle's folder."
 _LABELS_SHOWN = 20
 
 Dest = Annotated[str, typer.Argument(metavar="DEST", help="The folder that was --output.")]
@@ -37,6 +37,7 @@ def show_calibration(calibration: "Calibration") -> None:
     say(f"Flagged:      {calibration.rule}")
     say(f"False alarms: {calibration.false_alarms}")
     say(f"Detection:    {calibration.detection}")
+    say(f"Set:          {calibration.origin}")
 
 
 def describe_left_out(matched: "Matched") -> list[str]:

@@ -46,7 +46,7 @@ def results(
     """Show the current result of every video, highest score first."""
     from facesift.results import export
     from facesift.results.calibrations import read_calibrations
-    from facesift.results.cards import read_card
+    from facesift.results.cards import read_card, weights_named
     from facesift.results.list_columns import with_list_columns
     from facesift.results.queries import Query, exported
     from facesift.results.reader import open_results
@@ -65,7 +65,7 @@ def results(
     calibrations = read_calibrations(store)
     answers = {answer.run.key: answer for answer in query.ask(store, calibrations)}
     runs = [answer.run for answer in answers.values()]
-    runs = select_runs(runs, model, settings) if runs else []
+    runs = select_runs(runs, weights_named(model, store), settings) if runs else []
     if flagged:
         runs = _calibrated(runs, calibrations)
     if form is not Format.TABLE:

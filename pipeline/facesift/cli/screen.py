@@ -82,17 +82,20 @@ def _show(summary: Summary, output: str) -> None:
         for folder, cause in list(summary.unlisted.items())[:_UNLISTED_SHOWN]:
             say(f"  {folder} ({cause})")
     for model in summary.models:
-        _show_model(model)
+        name = model.card.name
+        if sum(each.card.name == name for each in summary.models) > 1:
+            name = f"{model.served_as or name} ({model.card.sha256[:12]})"
+        _show_model(model, name)
     say()
     say("A score ranks videos for review and proves nothing. An unscored video was not checked.")
     say(f"Every row, with causes: facesift results {shlex.quote(output)}")
 
 
-def _show_model(model: ModelSummary) -> None:
+def _show_model(model: ModelSummary, name: str) -> None:
     counts = [f"{model.counts[status]:,} {status}" for status in Status if model.counts[status]]
     partial = f" ({model.partial:,} partial)" if model.partial else ""
     say()
-    say(f"Model {model.card.name}: {', '.join(counts) or 'no videos'}{partial}")
+    say(f"Model {name}: {', '.join(counts) or 'no videos'}{partial}")
     if model.top:
         say()
         say("  rank  score  video")

@@ -98,6 +98,14 @@ class Settings:
         return hashlib.sha256(self.as_json().encode()).hexdigest()[:16]
 
 
+def options_for(settings: str) -> str | None:
+    """Those that give these stored settings. None if this facesift scores by another method."""
+    chosen = json.loads(settings or "{}")
+    if chosen.pop("method", None) != _METHOD:
+        return None
+    return " ".join(f"--{name.replace('_', '-')} {to}" for name, to in chosen.items() if to)
+
+
 def check_timeout(seconds: float) -> None:
     if not 0 < seconds < math.inf:
         raise FacesiftError(f"--timeout must be a number of seconds above 0, not {seconds}.")

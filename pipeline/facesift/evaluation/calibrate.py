@@ -1,17 +1,19 @@
 """Setting a threshold from the user's own labels, or taking one from another output."""
 
 import math
-from pathlib import Path
+from dataclasses import replace
+from datetime import datetime
 
 import numpy as np
 
 from facesift.core.errors import FacesiftError
+from facesift.core.settings import options_for
 from facesift.evaluation import statistics
 from facesift.evaluation.matching import Matched, Reason
 from facesift.results import schema
 from facesift.results.calibrations import Calibration, read_calibrations
 from facesift.results.measures import Measure
-from facesift.results.runs import Run
+from facesift.results.runs import Run, read_runs
 from facesift.storage.store import Store
 
 _LOWEST_FPR = 1e-6
@@ -26,10 +28,19 @@ def check_fpr(fpr: float) -> None:
 
 
 def calibrate(
-    run: Run, matched: Matched, by: Measure, fpr: float, *, labels: Path, store: Store
+    run: Run,
+    matched: Matched,
+    by: Measure,
+    fpr: float,
+    *,
+    labels: str,
+    store: Store,
+    set_by: str,
+    set_at: datetime,
 ) -> Calibration:
     run.require(by)
     values, is_fake = run.values(by)[matched.places], matched.is_fake
+    unjudged = run.values(by)[matched.unjudged]
     # A group is one draw. Its highest score stands for it, which errs towards fewer alarms.
     names, members = np.unique(matched.groups[~is_fake], return_inverse=True)
     highest = np.full(len(names), -np.inf)
@@ -37,7 +48,9 @@ def calibrate(
     if len(highest) < statistics.reals_needed(fpr):
         raise FacesiftError(_too_few(len(highest), fpr, matched))
     # The bound is on videos too, and the one group left above it could hold a great many of them.
-    threshold = max(statistics.threshold_for(reals, fpr) for reals in (highest, values[~is_fake]))
+    threshold = max(
+        statistics.threshold_for(reals, fpr, unjudged) for reals in (highest, values[~is_fake])
+    )
     flagged = values > threshold
     detection = (
         statistics.rate(flagged[is_fake], matched.groups[is_fake]) if is_fake.any() else None
@@ -54,8 +67,15 @@ def calibrate(
         fakes=int(is_fake.sum()),
         fakes_flagged=int(flagged[is_fake].sum()),
         detection_interval_95=list(detection.interval_95 or ()) if detection else None,
-        labels=labels.name,
+        labels=labels,
         calibrated_on=store.location(),
+        unjudged=len(unjudged),
+        unjudged_flagged=int((unjudged > threshold).sum()),
+        estimated=int(run.is_estimated[matched.places].sum()),
+        settings=run.settings,
+        set_by=set_by,
+        set_at=set_at.isoformat(timespec="microseconds"),
+        follows_labels=matched.is_of_a_sample,
     )
 
 
@@ -69,25 +89,36 @@ def _stored_in(source: Store) -> dict[tuple[str, str], Calibration]:
 
 
 def runs_to_come(source: Store) -> list[Run]:
-    """For an output with no rows yet: one for each calibration that it could take."""
-    empty = schema.VIDEOS.empty_table()
-    return [
+    """For an output with no rows yet: one for each calibration that its videos could have."""
+    stored, empty = _stored_in(source).values(), schema.VIDEOS.empty_table()
+    # Format 1 left the settings to the rows.
+    of_rows = [] if all(c.settings for c in stored) else read_runs(source, [])
+    settings = {c.settings_id: c.settings for c in stored}
+    settings |= {run.settings_id: run.settings for run in of_rows}
+    runs = [
         Run(
             model=c.model,
             model_hash=c.model_hash,
             settings_id=c.settings_id,
-            settings="",
+            settings=settings[c.settings_id],
             rows=empty,
         )
-        for c in _stored_in(source).values()
+        for c in stored
+        if options_for(settings[c.settings_id])
     ]
+    if not runs:
+        raise FacesiftError(
+            f"The thresholds of {source.location()} are for scores of another release of facesift, "
+            "and would flag nothing that this one screens. Screen its videos and calibrate again."
+        )
+    return runs
 
 
-def borrow(source: Store, runs: list[Run]) -> list[tuple[Run, Calibration]]:
+def borrow(source: Store, runs: list[Run]) -> dict[tuple[str, str], Calibration]:
     """The calibrations of `source` that are of these runs' models and settings."""
     stored = _stored_in(source)
     if found := [(run, stored[run.key]) for run in runs if run.key in stored]:
-        return found
+        return {r.key: _as_borrowed(each, r) for r, each in found}
     theirs = "; ".join(
         f"{each.model} ({each.model_hash[:12]}), settings {each.settings_id[:8]}"
         for each in stored.values()
@@ -97,6 +128,11 @@ def borrow(source: Store, runs: list[Run]) -> list[tuple[Run, Calibration]]:
         f"calibrated for {theirs}, but these results are of "
         f"{'; '.join(run.title for run in runs)}. Screen both alike, or calibrate with --labels."
     )
+
+
+def _as_borrowed(calibration: Calibration, run: Run) -> Calibration:
+    set_at = calibration.set_at or calibration.stored_at
+    return replace(calibration, settings=run.settings, set_at=set_at, follows_labels=False)
 
 
 def _too_few(have: int, fpr: float, matched: Matched) -> str:

@@ -25,6 +25,7 @@ class Side:
     model_hash: str
     settings_id: str
     scored_alone: int  # videos that the other has not scored, or not in that version
+    estimated: int  # of those that both scored: from embeddings, and not by screening
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -94,6 +95,7 @@ class Pair:
                 model_hash=run.model_hash,
                 settings_id=run.settings_id,
                 scored_alone=alone,
+                estimated=int(run.is_estimated.sum()),
             )
             for run, alone in zip((self.a, self.b), self._alone, strict=True)
         ]
@@ -123,7 +125,8 @@ class Pair:
         scores = pc.if_else(shared, rows["score"], None)
         rows = rows.drop_columns("score").append_column("score", scores)
         matched = match_labels(labels, rows, every_uri(self._runs), trained_on)
-        return replace(matched, places=np.searchsorted(self._places, matched.places))
+        places, unjudged = map(self._places.searchsorted, (matched.places, matched.unjudged))
+        return replace(matched, places=places, unjudged=unjudged)
 
     def accuracy(self, matched: Matched, by: Measure) -> Accuracy:
         fakes, reals = int(matched.is_fake.sum()), int((~matched.is_fake).sum())

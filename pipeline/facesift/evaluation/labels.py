@@ -15,6 +15,7 @@ _COLUMNS = {
     "path": ("path", "uri", "filepath", "file", "filename", "video", "name"),
     "label": ("label", "class"),
     "drawn": ("drawn",),
+    "sample": ("sample",),
     "version": ("version",),
     "split": ("split",),
     "group": ("group",),
@@ -23,15 +24,17 @@ _COLUMNS = {
 _LABELS = {"real": REAL, "0": REAL, "fake": FAKE, "1": FAKE}
 # A column of the user's own may be called "version" too. Ours is a size and a dash, and no date.
 _OUR_VERSION = re.compile(r"(?!\d{4}-\d\d\b)\d+-.")
+_OUR_SAMPLE = re.compile(r"(\d{1,9}) of ([0-9a-f]{8})")  # a video's number, and the sample's name
 
 
 class Drawn(StrEnum):
     """How a video came to be labelled."""
 
     UNSAID = ""
-    RANDOM = "random"
+    RANDOM = "random"  # in a sample, with the score hidden
     RANK = "rank"
-    OTHER = "other"  # in a sample but after a gap in it, or in another sample
+    UNJUDGED = "unjudged"  # in a sample, but unseen, or its label there has been overruled
+    OTHER = "other"  # in a sample, but its number there is not known
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,9 +44,11 @@ class Labelled:
     label: int | None  # None where the cell is empty: nobody has decided yet
     drawn: Drawn
     version: str  # of the file that was looked at; empty if unknown
-    split: str
-    group: str
-    method: str
+    split: str = ""
+    group: str = ""
+    method: str = ""
+    sample: str = ""  # the name of the one that it is in
+    number: int = 0  # there, from 1
 
 
 def read_labels(path: Path) -> list[Labelled]:
@@ -72,16 +77,18 @@ def _entry(values: dict[str, str], line: int, path: Path) -> Labelled:
     except ValueError:
         raise FacesiftError(
             f"Line {line} of {path} was drawn by {values['drawn']!r}; "
-            "use random, rank, other or nothing."
+            "use random, rank, unjudged, other or nothing."
         ) from None
-    version = values.get("version", "")
+    version, place = values.get("version", ""), _OUR_SAMPLE.fullmatch(values.get("sample", ""))
     return Labelled(
         line=line,
         path=unguard(values["path"]),
-        label=_LABELS.get(label),
+        label=None if drawn is Drawn.UNJUDGED else _LABELS.get(label),
         drawn=drawn,
         version=version if _OUR_VERSION.match(version) else "",
         split=values.get("split", ""),
         group=values.get("group", ""),
         method=values.get("method", ""),
+        sample=place[2] if place else "",
+        number=int(place[1]) if place else 0,
     )

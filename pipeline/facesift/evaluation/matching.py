@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Container, Hashable, Iterable
+from collections.abc import Hashable, Iterable, Set
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
@@ -13,15 +13,18 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from facesift.core.records import Indices
 from facesift.evaluation.labels import FAKE, Drawn, Labelled, read_labels
-from facesift.evaluation.trained_videos import digest_of
+from facesift.evaluation.sampling import fairly_drawn
+from facesift.evaluation.trained_videos import digests_of
+from facesift.results.copies import COPY_COLUMNS
 from facesift.storage.uris import path_to_uri, uri_to_path
 
-# What `match_labels` needs of a row.
-MATCHED_COLUMNS = ["uri", "version", "score", "peak_score", "duration_s", "face_px", "sha256"]
+# What `match_labels` and `calibrate` need of a row.
+MATCHED_COLUMNS = [*COPY_COLUMNS, "score", "peak_score", "duration_s", "face_px", "cause"]
 
 
 class Reason(StrEnum):
@@ -35,6 +38,7 @@ class Reason(StrEnum):
     COPY = "are of copies of a video that counts already"
     BY_RANK = "were drawn by rank, which is a biased sample"
     OUT_OF_SAMPLE = "are of an earlier sample, or come after a video that was skipped"
+    UNJUDGED = "are blank, because a sampled video could not be seen or must be labelled again"
     BLANK = "are blank"
 
 
@@ -46,10 +50,13 @@ class Matched:
     is_fake: NDArray[np.bool_]
     groups: Indices  # videos that share one are not independent
     left_out: dict[Reason, list[Labelled]]
+    # Other rows that were fairly drawn, but may be real or fake: unseen, changed or disputed.
+    unjudged: Indices
+    is_of_a_sample: bool  # one that facesift drew
 
 
 def match_labels(
-    path: Path, rows: pa.Table, known: set[str], trained_on: Container[str] = ()
+    path: Path, rows: pa.Table, known: set[str], trained_on: Set[str] = frozenset()
 ) -> Matched:
     """`trained_on` has the digests of a card.
 
@@ -63,7 +70,7 @@ def match_labelled(
     beside: Path,
     rows: pa.Table,
     known: set[str],
-    trained_on: Container[str],
+    trained_on: Set[str],
 ) -> Matched:
     rows = rows.select(MATCHED_COLUMNS)
     uris = rows["uri"].to_pylist()
@@ -72,29 +79,41 @@ def match_labelled(
     find = cache(_Finder(uris, [label.path for label in labels], beside).find)
     left_out: dict[Reason, list[Labelled]] = {reason: [] for reason in Reason}
     by_video: defaultdict[int, list[Labelled]] = defaultdict(list)
+    fair, drawn = fairly_drawn(labels), set[int]()
     for label in labels:
-        if label.label is None:
+        if label.label is None and not (label.drawn is Drawn.UNJUDGED and label in fair):
             left_out[Reason.BLANK].append(label)
         elif len(places := find(label.path)) != 1:
             left_out[Reason.AMBIGUOUS if places else Reason.UNMATCHED].append(label)
         elif places[0] >= len(rows):
             left_out[Reason.ELSEWHERE].append(label)
-        elif label.version not in ("", rows["version"][places[0]].as_py()):
-            left_out[Reason.CHANGED].append(label)
         else:
-            by_video[places[0]].append(label)
+            given = by_video[places[0]]
+            drawn.update(places if label in fair else ())
+            if label.label is None:
+                left_out[Reason.UNJUDGED].append(label)
+            elif label.version not in ("", rows["version"][places[0]].as_py()):
+                left_out[Reason.CHANGED].append(label)
+            else:
+                given.append(label)
     places = sorted(by_video)
     videos = dict(zip(places, rows.take(np.array(places, np.intp)).to_pylist(), strict=True))
     by_content: defaultdict[Hashable, list[int]] = defaultdict(list)
     hashed = {_likeness(video): video["sha256"] for video in videos.values() if _is_hashed(video)}
     for place, video in videos.items():
         by_content[_content_of(video, hashed)].append(place)
-    kept = []
+    kept, unjudged, trained = [], [], _trained(rows, videos.values(), trained_on)
     groups: dict[str | int, int] = {}
     for copies in by_content.values():
-        place, given = copies[0], [label for copy in copies for label in by_video[copy]]
-        if reason := _why_not(given, [videos[copy] for copy in copies], trained_on):
+        place = next((copy for copy in copies if by_video[copy]), copies[0])
+        given = [label for copy in copies for label in by_video[copy]]
+        if videos[place]["score"] is None:
+            left_out[Reason.UNSCORED] += given
+        elif any(videos[copy]["uri"] in trained for copy in copies):
+            left_out[Reason.TRAINED_ON] += given
+        elif reason := _why_not(given, fair):
             left_out[reason] += given
+            unjudged += [place] * (not drawn.isdisjoint(copies))
         else:
             left_out[Reason.COPY] += given[len(by_video[place]) :]
             group = max(label.group.casefold() for label in given) or place
@@ -107,6 +126,8 @@ def match_labelled(
         left_out={
             why: sorted(each, key=attrgetter("line")) for why, each in left_out.items() if each
         },
+        unjudged=np.array(unjudged, np.intp),
+        is_of_a_sample=any(label.sample for label in fair),
     )
 
 
@@ -135,18 +156,25 @@ def _likeness(video: dict[str, Any]) -> Hashable:
     return size, video["duration_s"], video["face_px"], scores
 
 
-def _why_not(
-    given: list[Labelled], copies: list[dict[str, Any]], trained_on: Container[str]
-) -> Reason | None:
-    drawn = {label.drawn for label in given}
+def _trained(rows: pa.Table, videos: Iterable[dict[str, Any]], trained_on: Set[str]) -> set[str]:
+    """The URIs of those that the card knows. An older card may know only a copy, by its name."""
+    videos = [*videos] if trained_on else []
+    hashes = pa.array([video["sha256"] for video in videos if video["sha256"]], pa.string())
+    copies = rows.filter(pc.is_in(rows["sha256"], hashes)).to_pylist()
+    known = {
+        row["sha256"] or row["uri"]
+        for row in videos + copies
+        if not trained_on.isdisjoint(digests_of(row["uri"], row["version"], row["sha256"]))
+    }
+    return {video["uri"] for video in videos if (video["sha256"] or video["uri"]) in known}
+
+
+def _why_not(given: list[Labelled], fair: set[Labelled]) -> Reason | None:
     if len({label.label for label in given}) > 1:
         return Reason.CONFLICTING
-    if copies[0]["score"] is None:
-        return Reason.UNSCORED
-    if drawn <= {Drawn.RANK, Drawn.OTHER}:
-        return Reason.OUT_OF_SAMPLE if Drawn.OTHER in drawn else Reason.BY_RANK
-    if any(digest_of(copy["uri"], copy["version"]) in trained_on for copy in copies):
-        return Reason.TRAINED_ON
+    if fair.isdisjoint(given):
+        by_rank = all(label.drawn is Drawn.RANK for label in given)
+        return Reason.BY_RANK if by_rank else Reason.OUT_OF_SAMPLE
     return None
 
 

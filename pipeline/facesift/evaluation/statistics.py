@@ -4,7 +4,7 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from scipy import stats
 
 from facesift.core.records import Floats, Indices
@@ -25,14 +25,15 @@ def reals_needed(fpr: float) -> int:
     return math.ceil(math.log(1 - CONFIDENCE) / math.log1p(-fpr))
 
 
-def threshold_for(reals: Floats, fpr: float) -> float:
+def threshold_for(reals: Floats, fpr: float, unjudged: ArrayLike = ()) -> float:
     """The lowest of these scores that at most `fpr` of their population exceeds, with confidence.
 
     It holds for any distribution, ties included. There must be `reals_needed(fpr)` of them.
+    The `unjudged` are taken at their worst: as real if they are above it, and as nothing if not.
     """
     chances = stats.binom.cdf(np.arange(len(reals)), len(reals), fpr)
     above = max(0, int((chances <= 1 - CONFIDENCE).sum()) - 1)
-    return float(np.sort(reals)[-1 - above])
+    return float(np.sort(np.append(reals, unjudged))[-1 - above])
 
 
 def upper_bound(hits: int, count: int) -> float:

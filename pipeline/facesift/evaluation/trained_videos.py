@@ -9,10 +9,14 @@ from facesift.inference.bundle import Card
 _FIELD = "videos"
 
 
-def digest_of(path: str, version: str) -> str:
-    """Of the file's name and size, which a copy keeps. It is short, to give little away."""
+def digests_of(path: str, version: str, sha256: str | None) -> set[str]:
+    """Of the bytes, and of the name and size for where those were not hashed.
+
+    They are short, to give little away.
+    """
     name, size = unicodedata.normalize("NFC", path.rpartition("/")[2]), version.partition("-")[0]
-    return hashlib.sha256(f"{size}/{name}".encode()).hexdigest()[:8]
+    named = hashlib.sha256(f"{size}/{name}".encode()).hexdigest()
+    return {digest[:8] for digest in (named, sha256) if digest}
 
 
 def for_card(digests: Iterable[str]) -> dict[str, str]:

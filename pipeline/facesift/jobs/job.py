@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from facesift.core.errors import ChangedError, FacesiftError, GoneError
 from facesift.core.records import Cause, Status, Task, Video
@@ -14,10 +15,15 @@ from facesift.jobs.metrics import Monitor
 from facesift.jobs.options import JobOptions, PathLike
 from facesift.jobs.triage import KNOWN_GOOD_VIDEOS, Results, Triage
 from facesift.jobs.workers import Workers
+from facesift.results.calibrations import check_first_job
+from facesift.results.cards import save_served_name
 from facesift.storage.inputs import is_readable_here, other_version
 from facesift.storage.s3 import S3
 from facesift.storage.store import open_store
 from facesift.storage.uris import is_s3
+
+if TYPE_CHECKING:
+    from facesift.inference.triton import TritonModel
 
 TICK_S = 0.2
 # So many in a row point to the storage or the machine, not to the videos.
@@ -49,6 +55,7 @@ class Job:
             Retry(options.patience, has_answered=True), requester_pays=options.requester_pays
         )
         cards = [model.card for model in self._workers.models]
+        check_first_job(store, [card.sha256 for card in cards], settings)
         notifier = None
         if options.notify:
             from facesift.jobs.notifications import Notifier  # most jobs need no HTTP client
@@ -56,6 +63,11 @@ class Job:
             notifier = Notifier(options.notify, options.notify_above, store, cards, settings.id)
         self.ledger = Ledger(store, cards, settings, options.timeout, self.s3)
         self.summary = self.ledger.summary
+        if options.triton:
+            served = cast("list[TritonModel]", self._workers.models)
+            for model, summary in zip(served, self.summary.models, strict=True):
+                summary.served_as = f"{model.name}:{model.version}"
+                save_served_name(store, model.card.sha256, summary.served_as)
         if notifier:
             self.ledger.before_commit = notifier.enqueue
             stack.enter_context(notifier.delivering(self.summary, is_batch=is_batch))

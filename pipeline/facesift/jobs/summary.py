@@ -26,6 +26,7 @@ class ModelSummary:
     """Covers every input of the job, whether this run or an earlier one screened it."""
 
     card: Card
+    served_as: str | None = field(default=None, kw_only=True)  # Triton's NAME:VERSION
     counts: Counter[Status] = field(default_factory=Counter)
     screened: Counter[Status] = field(default_factory=Counter)  # by this run alone
     partial: int = 0

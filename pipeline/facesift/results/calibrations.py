@@ -3,6 +3,7 @@
 import json
 import math
 import uuid
+from collections.abc import Container
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime, timedelta
 
@@ -10,13 +11,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from facesift.core.errors import DamagedFileError, FacesiftError
+from facesift.core.settings import Settings, options_for
 from facesift.results.checksums import check_against_name, named_with_checksum
 from facesift.results.measures import Measure
+from facesift.results.parts import part_names
 from facesift.results.runs import Run
-from facesift.results.schema import CALIBRATIONS_FOLDER
+from facesift.results.schema import CALIBRATIONS_FOLDER, VIDEOS_FOLDER
 from facesift.storage.store import Store
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+PAGES_SAMPLE = "the review pages' sample"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +38,15 @@ class Calibration:
     detection_interval_95: list[float] | None  # None without fakes
     labels: str  # the file's name
     calibrated_on: str  # the results folder that the labelled videos are in
+    # These are not known of format 1.
+    unjudged: int = 0  # sampled videos that were unseen, changed or disputed
+    unjudged_flagged: int = 0
+    estimated: int = 0  # labelled videos whose scores were estimates
+    settings: str = ""
+    set_by: str = ""
+    set_at: str = ""  # before its labels were read
+    follows_labels: bool = False  # they were given in this output's sample, and may be corrected
+    out_of_date: str = ""  # why its figures no longer hold; it still flags
     stored_at: str = ""
     format_version: int = FORMAT_VERSION
 
@@ -46,14 +59,32 @@ class Calibration:
         return f"{self.measure} above {self.threshold:.6g}"
 
     @property
+    def origin(self) -> str:
+        when = datetime.fromisoformat(self.set_at or self.stored_at)
+        return f"{f'by {self.set_by} ' if self.set_by else ''}on {when:%Y-%m-%d %H:%M} UTC"
+
+    @property
     def false_alarms(self) -> str:
+        if self.out_of_date:
+            return f"unknown. The threshold is out of date, because {self.out_of_date}; set it anew"
+        unjudged = (
+            f", and {self.unjudged_flagged:,} of {self.unjudged:,} that were unseen, changed or "
+            "disputed, which count against the bound"
+        )
+        estimates = (
+            f". The scores of {self.estimated:,} labelled videos are estimates from embeddings, so "
+            "this does not hold for videos that the model screens itself"
+        )
         return (
             f"at most {self.fpr * 100:g}% of real videos like the labelled ones, with 95% "
-            f"confidence ({self.reals_flagged:,} of {self.reals:,} were flagged)"
+            f"confidence ({self.reals_flagged:,} of {self.reals:,} were flagged"
+            f"{unjudged if self.unjudged else ''}){estimates if self.estimated else ''}"
         )
 
     @property
     def detection(self) -> str:
+        if self.out_of_date:
+            return "unknown"
         if self.detection_interval_95 is None:
             return "unknown, because no scored video was labelled fake"
         low, high = self.detection_interval_95
@@ -80,11 +111,39 @@ def read_calibrations(store: Store) -> dict[tuple[str, str], Calibration]:
     return {each.key: each for each in sorted(stored, key=lambda each: each.stored_at)}
 
 
+def check_first_job(store: Store, model_hashes: Container[str], settings: Settings) -> None:
+    """Refuses to begin an output with settings that its thresholds do not hold for."""
+    if not calibration_names(store) or part_names(store, VIDEOS_FOLDER):
+        return
+    ready = [each for each in read_calibrations(store).values() if each.model_hash in model_hashes]
+    usable = {each.model_hash for each in ready if each.settings_id == settings.id}
+    if unusable := [each for each in ready if each.model_hash not in usable]:
+        options = options_for(unusable[0].settings) or "those of the output that it came from"
+        raise FacesiftError(
+            f"The threshold of {unusable[0].model} in {store.location()} holds only for other "
+            f"settings, so nothing would be flagged; use {options}, or another --output."
+        )
+
+
 def save_calibration(store: Store, calibration: Calibration) -> None:
     stamp = datetime.now(UTC)
     if earlier := read_calibrations(store).get(calibration.key):  # the clock may have gone back
-        stamp = max(stamp, datetime.fromisoformat(earlier.stored_at) + timedelta(microseconds=1))
-    fields = asdict(replace(calibration, stored_at=stamp.isoformat(timespec="microseconds")))
+        stamp = max(stamp, _just_after(earlier))
+    _write(store, calibration, stamp)
+
+
+def mark_out_of_date(store: Store, calibration: Calibration, why: str) -> None:
+    """Only just later, so that a threshold which someone sets meanwhile stays in force."""
+    _write(store, replace(calibration, out_of_date=why), _just_after(calibration))
+
+
+def _just_after(calibration: Calibration) -> datetime:
+    return datetime.fromisoformat(calibration.stored_at) + timedelta(microseconds=1)
+
+
+def _write(store: Store, calibration: Calibration, stamp: datetime) -> None:
+    stored_at = stamp.isoformat(timespec="microseconds")
+    fields = asdict(replace(calibration, stored_at=stored_at, format_version=FORMAT_VERSION))
     name = f"{CALIBRATIONS_FOLDER}/{stamp:%Y%m%dT%H%M%S}-{uuid.uuid4().hex[:12]}.json"
     data = (json.dumps(fields, indent=2) + "\n").encode()
     store.write(named_with_checksum(name, data), data)
@@ -98,8 +157,11 @@ def read_calibration(store: Store, name: str) -> Calibration:
         fields = json.loads(data)
         if fields["format_version"] > FORMAT_VERSION:
             raise FacesiftError(f"{path} was written by a newer facesift; upgrade to read it.")
+        if fields["format_version"] == 1 and fields["labels"] == PAGES_SAMPLE:
+            fields["out_of_date"] = "an earlier facesift set it, whose sample could be biased"
         calibration = Calibration(**fields | {"measure": Measure(fields["measure"])})
         datetime.fromisoformat(calibration.stored_at)
+        datetime.fromisoformat(calibration.set_at or calibration.stored_at)
         if not math.isfinite(calibration.threshold):
             raise ValueError("the threshold is not a number")
     except (ValueError, TypeError, KeyError) as error:

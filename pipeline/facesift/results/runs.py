@@ -5,11 +5,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from facesift.core.errors import FacesiftError
-from facesift.core.records import Floats
+from facesift.core.records import Cause, Floats
 from facesift.inference.bundle import CARD_FILE, load_bundle
 from facesift.results.copies import COPY_COLUMNS
 from facesift.results.measures import Measure
@@ -45,6 +47,10 @@ class Run:
     def has_peaks(self) -> bool:
         return bool(self.rows["peak_score"].null_count < len(self.rows))
 
+    @property
+    def is_estimated(self) -> NDArray[np.bool_]:
+        return np.asarray(pc.equal(self.rows["cause"], Cause.ESTIMATED.value).fill_null(False))
+
     def require(self, by: Measure) -> None:
         """For statistics, which must not mix the two measures."""
         if by is Measure.PEAK and self.without_peak:
@@ -64,7 +70,7 @@ class Run:
 
 
 def read_runs(store: Store, columns: Sequence[str] | None = None) -> list[Run]:
-    needed = ["model", "settings", "score", "peak_score", *COPY_COLUMNS]
+    needed = ["model", "settings", "cause", "score", "peak_score", *COPY_COLUMNS]
     return runs_in(current_rows(store, None if columns is None else [*needed, *columns]))
 
 

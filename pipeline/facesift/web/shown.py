@@ -1,13 +1,9 @@
 """What the report and the review pages both make of rows."""
 
-import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from facesift.core.provenance import describe
-from facesift.core.records import Indices
 
 HISTOGRAM_BINS = 40
 _AS_THEY_ARE = [
@@ -43,9 +39,3 @@ def as_shown(row: Mapping[str, Any]) -> dict[str, Any]:
         | {name: row[name] and round(row[name], places) for name, places in _DECIMALS.items()}
         | {"provenance": describe(row["provenance"])}
     )
-
-
-def random_order(uris: Iterable[str], seed: int = 0) -> Indices:
-    """By name alone: a larger sample extends a smaller, and every model gets the same one."""
-    lots = (hashlib.sha256(f"{seed}/{uri}".encode()).digest() for uri in uris)
-    return np.argsort(np.fromiter(lots, "S32"))

@@ -35,7 +35,7 @@ from facesift_train.evaluate.evaluation import (
 from facesift_train.evaluate.known_reals import real_scores
 from facesift_train.export.bundles import add_card, check_parity, drafting
 from facesift_train.export.onnx_writer import write_onnx
-from facesift_train.export.seen_videos import seen_videos
+from facesift_train.export.seen_videos import seen_videos, with_base_limits
 from facesift_train.files import read_record
 from facesift_train.models.detector import Detector
 from facesift_train.models.lora import merge_adapters
@@ -83,7 +83,9 @@ def export_run(
         crop=plan.crop,
         trained_on=plan.trained_on,
         terms="; ".join(plan.terms),
-        limits="Expect lower accuracy on videos unlike those that it was measured on.",
+        limits=with_base_limits(
+            "Expect lower accuracy on videos unlike those that it was measured on.", plan
+        ),
         accuracy=report.for_card(evaluation) if evaluation else None,
         training={
             "recipe": plan.name,

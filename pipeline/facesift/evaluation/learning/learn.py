@@ -20,7 +20,7 @@ from facesift.evaluation.learning.heads import Head, HeadLayer, unfit_head
 from facesift.evaluation.learning.measuring import Counts, Measurement, measure
 from facesift.evaluation.learning.stored_faces import StoredFaces, read_stored_faces
 from facesift.evaluation.matching import MATCHED_COLUMNS, Matched, match_labelled
-from facesift.evaluation.trained_videos import digest_of, digests_in
+from facesift.evaluation.trained_videos import digests_in, digests_of
 from facesift.inference.bundle import CARD_FILE, WEIGHTS_FILE, Bundle, load_bundle, shipped_bundles
 from facesift.results.runs import Run, every_uri, is_bundle, read_runs, select_runs
 from facesift.storage.files import writing_to
@@ -116,7 +116,7 @@ def learn(lesson: Lesson, folder: Path, name: str | None = None) -> Outcome:
         counts=lesson.counts,
         not_at_random=lesson.not_at_random,
         measured=measured,
-        digests=[digest_of(row["uri"], row["version"]) for row in rows],
+        digests=[d for r in rows for d in digests_of(r["uri"], r["version"], r["sha256"])],
     )
     output = LocalStore(str(folder))
     output.write(WEIGHTS_FILE, weights)

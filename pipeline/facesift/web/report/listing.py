@@ -2,6 +2,7 @@
 
 import base64
 import gzip
+import hashlib
 import json
 
 import numpy as np
@@ -10,10 +11,11 @@ import pyarrow.compute as pc
 
 from facesift.core.provenance import describe
 from facesift.core.records import Floats, Indices
-from facesift.results.copies import Copies
+from facesift.evaluation.sampling import random_order
+from facesift.results.copies import COPY_COLUMNS, Copies, contents
 from facesift.results.measures import Measure
 from facesift.results.runs import Run
-from facesift.web.shown import HISTOGRAM_BINS, SHOWN_COLUMNS, as_shown, random_order
+from facesift.web.shown import HISTOGRAM_BINS, SHOWN_COLUMNS, as_shown
 
 # Of each ranking, and of the unscored. A browser would choke on a whole archive's rows.
 MOST_LISTED = 100_000
@@ -33,7 +35,11 @@ class Listing:
             for by in Measure
             if by is Measure.SCORE or run.has_peaks
         }
-        self.sample = self._draw(random, seed)
+        order = self._draw(seed) if random else []
+        self.sample: Indices = pc.index_in(
+            pa.array(order[:random], pa.string()), run.rows["uri"].combine_chunks()
+        ).to_numpy()
+        self.sample_name = hashlib.sha256("\0".join(order).encode()).hexdigest()[:8]
         self.listed = self.leading(MOST_LISTED)
 
     def leading(self, count: int) -> Indices:
@@ -78,6 +84,8 @@ class Listing:
         places = self.scored if each_copy else self.scored[self._copies.shown(values)[self.scored]]
         return places[np.argsort(-values[places], kind="stable")]
 
-    def _draw(self, count: int, seed: int) -> Indices:
-        uris = self._run.rows["uri"].take(self.scored).to_pylist() if count else []
-        return self.scored[random_order(uris, seed)[:count]]
+    def _draw(self, seed: int) -> list[str]:
+        rows = self._run.rows.select(["committed_at", *COPY_COLUMNS]).take(self.scored)
+        rows = rows.sort_by("committed_at")
+        videos = zip(rows["uri"].to_pylist(), contents(rows).to_pylist(), strict=True)
+        return random_order(videos, seed)

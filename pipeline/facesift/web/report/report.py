@@ -17,7 +17,7 @@ from facesift.core.errors import FacesiftError
 from facesift.core.records import Indices, Status
 from facesift.evaluation.matching import find_videos
 from facesift.results.calibrations import flags, read_calibrations
-from facesift.results.cards import read_card
+from facesift.results.cards import read_card, weights_named
 from facesift.results.measures import Measure
 from facesift.results.reader import faces_of, open_results, rows_of_each_result
 from facesift.results.runs import Run, read_runs
@@ -65,7 +65,8 @@ def write_report(
     _check_output(output)
     store = open_results(dest)
     runs = read_runs(store)
-    run, model = run_and_weights(runs, options.model, options.settings, options.triton)
+    given = options.model if options.triton else weights_named(options.model, store)
+    run, model = run_and_weights(runs, given, options.settings, options.triton)
     others = [other for other in runs if other is not run]
     if options.videos:
         run = _only_named(run, options.videos)
@@ -109,6 +110,7 @@ def write_report(
             "histograms": listing.histograms(),
             "threshold": calibration and {"by": calibration.measure, "at": calibration.threshold},
             "sample": listing.on_page(listing.sample),
+            "sampleName": listing.sample_name,
             "details": shown,
             "realQuantiles": card.real_quantiles if card else [],
         },

@@ -5,40 +5,54 @@ import io
 from collections.abc import Iterator
 
 from facesift.core.spreadsheets import guard
-from facesift.evaluation.labels import Drawn
+from facesift.evaluation.labels import FAKE, Drawn, Labelled
 from facesift.web.index import ResultIndex, Row
 from facesift.web.review.labels import Entry, History, LabelLog
 
-_HEADINGS = ("uri", "label", "drawn", "version", "reviewers", "labelled_at", "notes")
+_HEADINGS = ("uri", "label", "drawn", "version", "reviewers", "labelled_at", "notes", "sample")
 
 
-def labels_file(index: ResultIndex, labels: LabelLog, sampled: list[Row]) -> bytes:
-    """`sampled` is the unbroken start of the sample.
-
-    A disputed video has a row for each side, which every reader of the file reports as a conflict.
-    """
-    random = {entry for row in sampled for entry in labels.of(row).entries}
+def labels_file(index: ResultIndex, labels: LabelLog, sampled: list[tuple[Row, Labelled]]) -> bytes:
+    """A disputed video has a row for each side, which readers report as a conflict."""
     text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL)
     text.write(",".join(_HEADINGS) + "\r\n")
-    for history in labels.histories():
-        writer.writerows(map(guard, cells) for cells in _rows(index, history, random))
+    rows = (map(guard, cells) for cells in _rows(index, labels, sampled))
+    csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
     return text.getvalue().encode("utf-8-sig")
 
 
-def _rows(index: ResultIndex, history: History, random: set[Entry]) -> Iterator[list[str]]:
-    standing = [*history.labels.values()]
+def _rows(
+    index: ResultIndex, labels: LabelLog, sampled: list[tuple[Row, Labelled]]
+) -> Iterator[list[str]]:
+    written: set[Entry] = set()
+    for row, said in sampled:
+        label, about = "", ["", "", ""]
+        if said.label is not None:
+            label, history = "fake" if said.label == FAKE else "real", labels.of(row)
+            about = _who_when_and_notes(history, label)
+            written.update(history.labels.values())
+        yield [
+            said.path,
+            label,
+            said.drawn,
+            said.version,
+            *about,
+            f"{said.number} of {said.sample}",
+        ]
+    for history in labels.histories():
+        standing = [*history.labels.values()]
+        if not written.issuperset(standing) and (version := _version_now(index, standing[0])):
+            drawn = Drawn.OTHER if history.blind_verdict else Drawn.RANK
+            for label in sorted({str(entry.label) for entry in standing}):
+                about = _who_when_and_notes(history, label)
+                yield [standing[0].uri, label, drawn, version, *about, ""]
+
+
+def _who_when_and_notes(history: History, label: str) -> list[str]:
+    side = [entry for entry in history.labels.values() if entry.label == label]
+    times = (entry.committed_at.isoformat(timespec="seconds") for entry in side)
     notes = " | ".join(f"{entry.reviewer}: {entry.note}" for entry in history.notes)
-    if not random.isdisjoint(standing):
-        drawn = Drawn.RANDOM
-    else:
-        drawn = Drawn.RANK if all(each.drawn == Drawn.RANK for each in standing) else Drawn.OTHER
-    for label in sorted({str(entry.label) for entry in standing}):
-        side = [entry for entry in standing if entry.label == label]
-        who = ", ".join(entry.reviewer for entry in side)
-        when = max(entry.committed_at for entry in side).isoformat(timespec="seconds")
-        if version := _version_now(index, standing[0]):
-            yield [standing[0].uri, label, drawn, version, who, when, notes]
+    return [", ".join(entry.reviewer for entry in side), max(times, default=""), notes]
 
 
 def _version_now(index: ResultIndex, entry: Entry) -> str | None:

@@ -11,6 +11,7 @@ from typing import Any, Literal
 
 import pyarrow as pa
 
+from facesift.evaluation.labels import Drawn
 from facesift.results import schema
 from facesift.results.copies import content_of
 from facesift.results.rewriting import Rewriter
@@ -45,6 +46,10 @@ class Entry:
     note: str | None = None
     undoes: str | None = None
 
+    @property
+    def is_blind(self) -> bool:
+        return self.drawn == Drawn.RANDOM
+
 
 _COLUMNS = pa.schema(
     {each.name: pa.string() for each in fields(Entry)}
@@ -71,12 +76,28 @@ class History:
             elif entry.action == Action.NOTE:
                 self.notes.append(entry)
             elif entry.label:
-                self.labels[entry.reviewer] = entry
+                own = self.labels.get(entry.reviewer)
+                # To say the same again, with the score showing, takes nothing from a blind label.
+                if not (own and own.is_blind and own.label == entry.label and not entry.is_blind):
+                    self.labels[entry.reviewer] = entry
 
     @property
     def verdict(self) -> Verdict:
         given = {entry.label for entry in self.labels.values()}
         return "disputed" if len(given) > 1 else next(iter(given), None)
+
+    @property
+    def blind_verdict(self) -> Verdict:
+        """None until somebody has labelled it in a sample, where its score is hidden."""
+        return self.verdict if any(entry.is_blind for entry in self.labels.values()) else None
+
+    @property
+    def was_in_a_sample(self) -> bool:
+        return any(e.is_blind and e.label and e.entry_id not in self.undone for e in self.entries)
+
+    def was_corrected_after(self, moment: datetime) -> bool:
+        then = History(entry for entry in self.entries if entry.committed_at <= moment)
+        return then.blind_verdict not in (None, self.verdict)
 
 
 class LabelLog:

@@ -1,9 +1,10 @@
 """What the pages' scripts ask about the sample, the threshold and learning, and the downloads."""
 
 import io
+import math
 import zipfile
+from datetime import UTC, datetime
 from itertools import islice
-from pathlib import Path
 from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
@@ -12,7 +13,7 @@ from facesift.core.errors import FacesiftError
 from facesift.evaluation.calibrate import calibrate
 from facesift.evaluation.matching import Reason
 from facesift.evaluation.statistics import reals_needed
-from facesift.results.calibrations import save_calibration
+from facesift.results.calibrations import PAGES_SAMPLE, save_calibration
 from facesift.results.measures import Measure
 from facesift.web.index import Row
 from facesift.web.review.desk import Desk, ThisDesk, ThisRanking
@@ -41,48 +42,67 @@ def _member(row: Row, desk: Desk, reviewer: str) -> Row:
 
 @router.post("/sample", status_code=204)
 def draw(desk: ThisDesk, ranking: ThisRanking, reviewer: Reviewer) -> None:
-    desk.samples.draw(ranking, reviewer)
+    try:
+        desk.samples.draw(ranking, reviewer, with_uploads=desk.site.options.keep_uploads)
+    except FacesiftError as error:
+        raise HTTPException(409, str(error)) from None
 
 
 @router.get("/sample")
 def sample(desk: ThisDesk, ranking: ThisRanking, reviewer: Reviewer, start: int = 0) -> Row:
     """A page of it, from that number, or else from just before its first gap."""
-    drawn = _sample(desk, ranking)
+    drawn, has_more = _sample(desk, ranking), True
     if not start:
         begun = desk.samples.start(drawn, ranking)
-        start = begun.rows[-3:][0]["number"] if begun.rows else 1
+        end = begun.gap["number"] if begun.gap else math.inf
+        labelled = [row["number"] for row in begun.rows if row["verdict"] and row["number"] < end]
+        start, has_more = min(labelled[-3:], default=1), begun.gap is not None
     rows = list(islice(desk.samples.members(drawn, ranking, start), PAGE + 1))
     return {
         "videos": [_member(row, desk, reviewer) for row in rows[:PAGE]],
-        "next": rows[PAGE]["number"] if len(rows) > PAGE else None,
+        "next": rows[PAGE]["number"] if has_more and len(rows) > PAGE else None,
     }
 
 
 @router.get("/sample/progress")
 def progress(desk: ThisDesk, ranking: ThisRanking, reviewer: Reviewer, fpr: Fpr) -> Row:
-    drawn = _sample(desk, ranking)
+    drawn, card = _sample(desk, ranking), desk.models.card(ranking.model_hash)
     start = desk.samples.start(drawn, ranking)
-    _, matched = start.matched(ranking, desk.models.card(ranking.model_hash))
+    _, matched = desk.samples.matched(drawn, start, ranking, card)
+    disputed = next((row for row in start.rows if row["verdict"] == "disputed"), None)
     return {
         "needed": reals_needed(fpr),
         "reals": int((~matched.is_fake).sum()),
         "fakes": int(matched.is_fake.sum()),
         "learnedFrom": len(matched.left_out.get(Reason.TRAINED_ON, ())),
-        "unseeable": len(drawn.unseeable),
+        "unjudged": len(start.unjudged),
         "gap": start.gap and _member(start.gap, desk, reviewer),
+        "disputed": disputed and _member(disputed, desk, reviewer),
     }
 
 
 @router.post("/threshold", status_code=204)
-def set_threshold(desk: ThisDesk, ranking: ThisRanking, fpr: Fpr) -> None:
-    start = desk.samples.start(_sample(desk, ranking), ranking)
-    run, matched = start.matched(ranking, desk.models.card(ranking.model_hash))
-    store, source = desk.site.store, Path("the review pages' sample")
+def set_threshold(desk: ThisDesk, ranking: ThisRanking, reviewer: Reviewer, fpr: Fpr) -> None:
+    store, now = desk.site.store, datetime.now(UTC)
+    desk.labels.follower.refresh()
+    drawn, card = _sample(desk, ranking), desk.models.card(ranking.model_hash)
+    start = desk.samples.start(drawn, ranking)
+    run, matched = desk.samples.matched(drawn, start, ranking, card)
     try:
-        calibration = calibrate(run, matched, Measure.SCORE, fpr, labels=source, store=store)
+        calibration = calibrate(
+            run,
+            matched,
+            Measure.SCORE,
+            fpr,
+            labels=PAGES_SAMPLE,
+            store=store,
+            set_by=reviewer,
+            set_at=now,
+        )
     except FacesiftError as error:
         raise HTTPException(409, str(error)) from None
     save_calibration(store, calibration)
+    desk.samples.heed_corrections(map(desk.labels.of, start.rows))  # any that came meanwhile
     desk.index.thresholds.refresh()
 
 
@@ -104,8 +124,8 @@ async def learning_step(desk: ThisDesk) -> Row:
 @router.get("/labels.csv")
 def labels(desk: ThisDesk, ranking: ThisRanking) -> Response:
     drawn = desk.samples.of(ranking) or desk.samples.newest()
-    sampled = desk.samples.start(drawn, ranking).rows if drawn else []
-    return _download(labels_file(desk.index, desk.labels, sampled), "labels.csv", "text/csv")
+    data = labels_file(desk.index, desk.labels, desk.samples.said(drawn, ranking) if drawn else [])
+    return _download(data, "labels.csv", "text/csv")
 
 
 @router.get("/bundle.zip")

@@ -72,6 +72,14 @@ def rows_named(index: ResultIndex, ranking: Ranking, uris: list[str]) -> dict[st
     return {row["uri"]: row for row in rows}
 
 
+def rows_with_bytes_of(index: ResultIndex, ranking: Ranking, rows: list[Row]) -> list[Row]:
+    return index.select(
+        """WHERE id IN (SELECT rows.id FROM json_each(?)
+        CROSS JOIN rows INDEXED BY by_hash ON sha256 = value AND run = ?)""",
+        [json.dumps([row["sha256"] for row in rows]), ranking.number],
+    )
+
+
 def copies_in(ranking: Ranking) -> str:
     """SQL for how many of its rows have the bytes of a row of `videos`."""
     first, end = first_place(ranking.number), first_place(ranking.number + 1)

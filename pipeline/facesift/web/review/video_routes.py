@@ -38,11 +38,14 @@ def listed(row: Row, desk: Desk, reviewer: str, *, blind: bool = False) -> Row:
     video = as_shown(row)
     if blind:
         video = {name: video[name] for name in _BLIND}
-    return video | {"id": row["result_id"], "status": row["status"]} | _marks(row, desk, reviewer)
+    marks = _marks(row, desk, reviewer, blind)
+    return video | {"id": row["result_id"], "status": row["status"]} | marks
 
 
-def _marks(row: Row, desk: Desk, reviewer: str) -> Row:
-    return {"verdict": desk.labels.of(row).verdict, "others": desk.holds.others_on(row, reviewer)}
+def _marks(row: Row, desk: Desk, reviewer: str, blind: bool) -> Row:
+    history = desk.labels.of(row)
+    verdict = history.blind_verdict if blind else history.verdict
+    return {"verdict": verdict, "others": desk.holds.others_on(row, reviewer)}
 
 
 def _rows(desk: Desk, ids: list[str]) -> list[Row]:
@@ -111,14 +114,21 @@ async def _finished(answer: Future[Made]) -> Made:
 class Candidates(BaseModel):
     ids: Ids
     unlabelled: bool
+    blind: bool = False
 
 
 @router.post("/take")
 def take(given: Candidates, desk: ThisDesk, reviewer: Reviewer) -> Row:
     """Holds the first of them that nobody else has open."""
     rows = _rows(desk, given.ids)
+
+    def needs_label(row: Row) -> bool:
+        if given.blind:
+            return not desk.labels.of(row).blind_verdict and desk.samples.can_be_seen(row)
+        return not desk.labels.of(row).verdict
+
     # Lazily, so that it is judged under the holds' lock: a label may come just before a release.
-    fit = (row for row in rows if not (given.unlabelled and desk.labels.of(row).verdict))
+    fit = (row for row in rows if not given.unlabelled or needs_label(row))
     row = desk.holds.take(fit, reviewer)
     return {"id": row and row["result_id"]}
 
@@ -127,6 +137,7 @@ class Watching(BaseModel):
     ids: Ids
     open: Id | None
     holding: bool
+    blind: bool = False
 
 
 @router.post("/watch")
@@ -135,15 +146,17 @@ def watch(given: Watching, desk: ThisDesk, reviewer: Reviewer) -> Row:
     rows = {row["result_id"]: row for row in _rows(desk, given.ids)}
     history = []
     if row := rows.get(given.open):
-        history = _history(row, desk)
+        history = _history(row, desk, given.blind)
         if given.holding:
             desk.holds.hold(row, reviewer)
-    marks = {result_id: _marks(row, desk, reviewer) for result_id, row in rows.items()}
+    marks = {key: _marks(row, desk, reviewer, given.blind) for key, row in rows.items()}
     return {"marks": marks, "history": history, "reviewer": reviewer}
 
 
-def _history(row: Row, desk: Desk) -> list[Row]:
+def _history(row: Row, desk: Desk, blind: bool) -> list[Row]:
     history = desk.labels.of(row)
+    # What was said with the score showing gives the score away.
+    is_hidden = blind and not history.blind_verdict
     return [
         {
             name: getattr(entry, name)
@@ -152,7 +165,7 @@ def _history(row: Row, desk: Desk) -> list[Row]:
         | {"id": entry.entry_id, "undone": entry.entry_id in history.undone}
         | {"stands": entry in history.labels.values()}
         for entry in history.entries
-        if entry.action != Action.UNDO
+        if entry.action != Action.UNDO and (entry.is_blind or not is_hidden)
     ]
 
 
@@ -180,6 +193,8 @@ def _save(result_id: str, said: Said, desk: Desk, reviewer: str) -> None:
     own = {each.entry_id for each in desk.labels.of(row).entries if each.reviewer == reviewer}
     if said.undoes and said.undoes not in own:
         raise HTTPException(403, "Only whoever made an entry can undo it.")
+    if is_label and said.drawn == "random" and (unseen := desk.evidence.why_unseen(row)):
+        raise HTTPException(409, f"{unseen} In the sample, only what is seen can be labelled.")
     entry = Entry(
         entry_id=said.id,
         uri=row["uri"],
@@ -189,11 +204,12 @@ def _save(result_id: str, said: Said, desk: Desk, reviewer: str) -> None:
         committed_at=datetime.now(UTC),
         action=said.action.value,
         label=said.label,
-        drawn=said.drawn if is_label else None,
+        drawn=said.drawn,
         note=said.note or None,
         undoes=said.undoes,
     )
     desk.labels.save(entry, rewriter)
+    desk.samples.heed_corrections([desk.labels.of(row)])
 
 
 @uploads.post("/check")

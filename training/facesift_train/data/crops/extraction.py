@@ -19,6 +19,7 @@ from facesift.faces.finder import FaceFinder
 from facesift.media.container import as_source
 from facesift.media.reader import VideoReader, open_video
 from facesift.media.timeline import spread
+from facesift.storage.digests import sha256_of
 from facesift.storage.files import open_regular
 from facesift_train.data.crops import layout
 from facesift_train.data.crops.layout import Selection
@@ -59,7 +60,8 @@ class Extractor:
             for frame in self._frames(video):
                 mask = None if masks is None else _mask_at(masks, frame.index)
                 crops += self._crops(frame.image, faces_of(frame).faces, frame.index, mask)
-            return [self._row(sample.key, crops, video.damage)]
+            sha256 = sha256_of(stack.enter_context(open_regular(sample.path)))
+            return [self._row(sample.key, crops, video.damage) | {"sha256": sha256}]
 
     def _frames(self, video: VideoReader) -> Iterator[Frame]:
         """By index, which masks and the store's rows go by."""

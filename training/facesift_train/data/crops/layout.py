@@ -39,6 +39,7 @@ INDEX_SCHEMA = pa.schema(
         "cause": pa.string(),
         "shard": pa.string(),
         "crops": pa.list_(pa.struct(CROP_FIELDS)),
+        "sha256": pa.string(),  # of a video, if it was hashed
     }
 )
 # Kept apart from the index, so that a corrected label or split needs nothing decoded again.
@@ -94,7 +95,7 @@ def read_index(folder: Path) -> pa.Table:
         keys = part["key"].to_pylist()
         tables.append(part.filter(pa.array([key not in seen for key in keys], pa.bool_())))
         seen.update(keys)
-    return pa.concat_tables(table.cast(INDEX_SCHEMA) for table in tables)
+    return pa.concat_tables(tables, promote_options="permissive").cast(INDEX_SCHEMA)
 
 
 def read_table(path: Path) -> pa.Table:

@@ -9,13 +9,23 @@ async function unpack(base64) {
 
 const { scored, ranks, unscored } = await unpack($("packed").textContent);
 const fileAt = (place) => ({ uri: scored.uri[place], version: scored.version[place] });
-const marks = new Marks(data.dest, data.sample.map(fileAt), draw);
+const isUnseen = (place) => !data.details[place]?.faces.length;
+const sample = data.sample.map((place, at) => ({
+  ...fileAt(place),
+  sample: `${at + 1} of ${data.sampleName}`,
+  isUnseen: isUnseen(place),
+}));
+const marks = new Marks(data.dest, sample, draw);
 const changes = [];
 const state = { sampling: false, queue: [], at: 0, lowest: null, heat: false, unsaved: false };
 
 const videoAt = (place) =>
   Object.fromEntries(Object.entries(scored).map(([name, column]) => [name, column[place]]));
 const markAt = (place) => marks.of(scored.uri[place], scored.version[place]);
+const isBlind = (place) => markAt(place)?.drawn === "random";
+const isDue = (place) => !isBlind(place) && !isUnseen(place);
+// A mark that was given with the score showing would give the score away in the sample.
+const labelAt = (place) => (state.sampling && markAt(place)?.drawn === "rank" ? undefined : markAt(place)?.label);
 const peaks = scored.peak_score.map((peak, place) => peak ?? scored.score[place]);
 const values = () => ($("by").value === "peak" ? peaks : scored.score);
 
@@ -40,7 +50,7 @@ function rankedQueue() {
 function refill() {
   state.queue = state.sampling ? data.sample : rankedQueue();
   // The sample goes on where the reviewer left it.
-  state.at = state.sampling ? Math.max(0, data.sample.findIndex(FILTERS.unmarked)) : 0;
+  state.at = state.sampling ? Math.max(0, data.sample.findIndex(isDue)) : 0;
   $("filters").hidden = state.sampling;
   $("sample-advice").hidden = !state.sampling;
   $("show-ranked").ariaPressed = String(!state.sampling);
@@ -68,7 +78,7 @@ function draw() {
       video: videoAt(place),
       number: sampling ? first + offset + 1 : ranks[$("by").value][place],
       value: sampling ? null : values()[place],
-      label: markAt(place)?.label,
+      label: labelAt(place),
       chosen: first + offset === at,
       onclick: () => {
         choose(first + offset);
@@ -86,10 +96,11 @@ function drawChosen(place) {
   const video = place === undefined ? undefined : videoAt(place);
   const detail = data.details[place];
   $("unpictured").hidden = Boolean(detail);
+  $("real").ariaDisabled = $("fake").ariaDisabled = String(state.sampling && isUnseen(place));
   drawDetail({
     video,
     detail,
-    label: video && markAt(place)?.label,
+    label: video && labelAt(place),
     blind: state.sampling,
     heat: state.heat,
     canUndo: changes.length > 0,
@@ -109,11 +120,11 @@ function videoLink(video) {
 }
 
 function drawProgress() {
-  const [all, start] = [marks.all, marks.random];
-  const reals = start.filter((mark) => mark.label === "real").length;
-  const stranded = data.sample.slice(start.length).filter((place) => markAt(place)?.drawn === "random");
-  const gap = stranded.length ? `; mark number ${thousands(start.length + 1)} of the sample to count more` : "";
-  const random = data.sample.length ? `, ${thousands(reals)} random real${gap}` : "";
+  const { all } = marks;
+  const reals = data.sample.filter((place) => isBlind(place) && markAt(place).label === "real").length;
+  const due = data.sample.findIndex(isDue);
+  const skipped = due >= 0 && due < data.sample.findLastIndex(isBlind) ? `; number ${thousands(due + 1)} was skipped` : "";
+  const random = data.sample.length ? `, ${thousands(reals)} real in the sample${skipped}` : "";
   const warning = marks.kept ? "" : " (this browser will not keep them)";
   $("progress").textContent = `${thousands(all.length)} marked${random}${warning}`;
   $("download").disabled = !all.length;
@@ -133,13 +144,14 @@ const actions = {
   move: (step) => choose(state.at + step),
   mark(label) {
     const place = state.queue[state.at];
-    const drawn = state.sampling ? "random" : (markAt(place)?.drawn ?? "rank");
-    change(place, { ...fileAt(place), label, drawn });
+    const mark = { ...fileAt(place), label, drawn: "rank", sample: markAt(place)?.sample };
+    if (!state.sampling) change(place, markAt(place)?.label === label ? markAt(place) : mark);
+    else if (!isUnseen(place)) change(place, { ...mark, drawn: "random", sample: sample[state.at].sample });
     actions.move(1);
   },
   unmark() {
     const place = state.queue[state.at];
-    if (markAt(place)) change(place, undefined);
+    if (labelAt(place)) change(place, undefined);
     draw();
   },
   undo() {

@@ -3,17 +3,14 @@
 
 class Marks {
   #key;
-  #sampleKey;
   #byUri = new Map();
-  #ownSample;
-  #lastSample = [];
+  #sample;
   kept = true;
 
-  // `sample` has the uri and version of each video of this page's sample, in order.
+  // `sample` has this page's sample in order: each video's uri, version and place, and if it is unseen.
   constructor(dest, sample, onChange) {
     this.#key = `facesift labels 1 ${dest}`;
-    this.#sampleKey = `facesift sample 1 ${dest}`;
-    this.#ownSample = sample;
+    this.#sample = sample;
     this.#load();
     addEventListener("storage", () => {
       this.#load();
@@ -23,14 +20,6 @@ class Marks {
 
   get all() {
     return [...this.#byUri.values()];
-  }
-
-  // Only the unbroken start of one sample is a fair draw, however its videos came to be marked.
-  // A page that has no sample goes by the last that was worked on.
-  get random() {
-    const sample = this.#ownSample.length ? this.#ownSample : this.#lastSample;
-    const marks = sample.map(({ uri, version }) => this.of(uri, version));
-    return marks.slice(0, [...marks, undefined].indexOf(undefined));
   }
 
   // A label on an earlier version of the file says nothing of this one.
@@ -48,14 +37,21 @@ class Marks {
     return before;
   }
 
+  // It says only where each mark was given. `calibrate` decides which of them count.
   download() {
-    const random = new Set(this.random);
-    const drawn = (mark) => (random.has(mark) ? "random" : mark.drawn === "rank" ? "rank" : "other");
-    const cell = (text) => `"${guard(text).replaceAll('"', '""')}"`;
-    const rows = [
-      ["uri", "label", "drawn", "version"],
-      ...this.all.map((mark) => [mark.uri, mark.label, drawn(mark), mark.version].map(cell)),
-    ];
+    const blindMark = ({ uri, version }) => [this.of(uri, version)].find((mark) => mark?.drawn === "random");
+    const places = new Map(this.#sample.map((video) => [blindMark(video), video.sample]));
+    const marks = this.all.map((mark) => {
+      const sample = mark.drawn === "random" ? (places.get(mark) ?? mark.sample) : "";
+      return { ...mark, sample, drawn: mark.drawn === "random" && !sample ? "other" : mark.drawn };
+    });
+    const unjudged = this.#sample
+      .slice(0, this.#sample.findLastIndex(blindMark) + 1)
+      .filter((video) => !blindMark(video) && (video.isUnseen || this.of(video.uri, video.version)?.sample))
+      .map((video) => ({ ...video, drawn: "unjudged" }));
+    const columns = ["uri", "label", "drawn", "version", "sample"];
+    const cell = (text) => `"${guard(text ?? "").replaceAll('"', '""')}"`;
+    const rows = [columns, ...[...marks, ...unjudged].map((mark) => columns.map((name) => cell(mark[name])))];
     const text = `\ufeff${rows.map((row) => `${row.join(",")}\r\n`).join("")}`;
     const href = URL.createObjectURL(new Blob([text], { type: "text/csv" }));
     make("a", { href, download: "labels.csv" }).click();
@@ -63,16 +59,18 @@ class Marks {
 
   // It replaces no mark, and takes all of the file or none. Returns what to tell the reviewer.
   adopt(text) {
-    const marks = readTable(text).map(({ uri, version, label, drawn }) => ({
+    const rows = readTable(text).map(({ uri, version, label, drawn, sample }) => ({
       uri,
       version,
+      sample,
       label: label?.trim().toLowerCase(),
-      drawn: drawn === "rank" ? "rank" : "random",
+      drawn: ["random", "unjudged", "other"].includes(drawn) ? drawn : "rank",
     }));
+    const marks = rows.filter((row) => row.drawn !== "unjudged");
     const remedy = "Choose a file that Download labels saved, as CSV in UTF-8.";
     const isWhole = ({ uri, version, label }) =>
       uri && !uri.includes("\ufffd") && version && ["real", "fake"].includes(label);
-    const wrong = marks.findIndex((mark) => !isWhole(mark));
+    const wrong = rows.findIndex((row) => row.drawn !== "unjudged" && !isWhole(row));
     if (!marks.length) return `Nothing loaded: the file has no labels. ${remedy}`;
     if (wrong >= 0) return `Nothing loaded: row ${wrong + 2} needs a uri, a version, and real or fake. ${remedy}`;
     const added = marks.filter((mark) => !this.#byUri.has(mark.uri));
@@ -84,9 +82,8 @@ class Marks {
 
   #load() {
     try {
-      const stored = (key) => JSON.parse(localStorage.getItem(key) ?? "[]");
-      this.#byUri = new Map(stored(this.#key).map((mark) => [mark.uri, mark]));
-      this.#lastSample = stored(this.#sampleKey);
+      const stored = JSON.parse(localStorage.getItem(this.#key) ?? "[]");
+      this.#byUri = new Map(stored.map((mark) => [mark.uri, mark]));
     } catch {
       this.kept = false;
     }
@@ -95,8 +92,6 @@ class Marks {
   #save() {
     try {
       localStorage.setItem(this.#key, JSON.stringify(this.all));
-      const start = this.#ownSample.slice(0, this.random.length);
-      if (start.length) localStorage.setItem(this.#sampleKey, JSON.stringify(start));
     } catch {
       this.kept = false;
     }

@@ -4,11 +4,12 @@ class VideoList {
   videos = [];
   by = "peak";
   #fetchPage;
+  #blind;
   #starts = [];
   #next = null;
 
-  constructor(fetchPage) {
-    this.#fetchPage = fetchPage;
+  constructor({ fetchPage, blind }) {
+    [this.#fetchPage, this.#blind] = [fetchPage, blind];
   }
 
   get hasBack() {
@@ -37,7 +38,7 @@ class VideoList {
   // The first video after that one which nobody else has open, and which the server now holds for us.
   async take(video, unlabelled) {
     for (let rest = this.after(video); ; rest = this.videos) {
-      const { id } = await askFor("take", { json: { ids: rest.map((each) => each.id), unlabelled } });
+      const { id } = await askFor("take", { json: { ids: rest.map((each) => each.id), unlabelled, blind: this.#blind } });
       if (id || !this.hasMore) return rest.find((each) => each.id === id);
       await this.more();
     }

@@ -7,7 +7,7 @@ const WATCH_MS = 3000;
 const IDLE_MS = 10 * 60 * 1000; // after which a page no longer holds its video
 
 function startReviewing(source) {
-  const [list, evidence] = [new VideoList(source.fetchPage), new Evidence(source.blind)];
+  const [list, evidence] = [new VideoList(source), new Evidence(source.blind)];
   const state = { video: null, detail: null, history: [], heat: false, seen: false };
   const undoable = [];
   let [turn, waiting, saving, activeAt] = [Promise.resolve(), 0, 0, Date.now()];
@@ -75,7 +75,7 @@ function startReviewing(source) {
   async function watch() {
     const { video } = state;
     const ids = list.videos.map((each) => each.id);
-    const json = (latestWatch = { ids, open: video?.id ?? null, holding: Date.now() - activeAt < IDLE_MS });
+    const json = (latestWatch = { ids, open: video?.id ?? null, holding: Date.now() - activeAt < IDLE_MS, blind: source.blind });
     const { marks, history, reviewer } = await askFor("watch", { json });
     if (json !== latestWatch || video !== state.video) return;
     const before = JSON.stringify([list.videos, state.history, data.reviewer]);

@@ -2,7 +2,7 @@
 
 async function drawProgress() {
   const fpr = $("fpr").value;
-  const { needed, reals, fakes, gap, learnedFrom, unseeable } = await askFor("sample/progress", { query: { fpr } });
+  const { needed, reals, fakes, gap, disputed, learnedFrom, unjudged } = await askFor("sample/progress", { query: { fpr } });
   if (fpr !== $("fpr").value) return;
   const more = Math.max(0, needed - reals);
   $("needed").textContent = more ? `${counted(more, "more real video")} needed` : "Enough for a threshold";
@@ -10,17 +10,18 @@ async function drawProgress() {
   $("set-threshold").disabled = more > 0;
   $("progress").textContent = [
     `Counted so far: ${thousands(reals)} real and ${thousands(fakes)} fake.`,
-    gap?.verdict && "No label counts after a video that is disputed.",
-    gap && !gap.verdict && `Number ${thousands(gap.number)} is next.`,
-    !gap && more && "The sample is used up; allow more false alarms, or screen more videos and draw again.",
+    gap && `Number ${thousands(gap.number)} is next.`,
+    !gap && more && !unjudged && "The sample is used up; allow more false alarms, or screen more videos and draw again.",
     learnedFrom && `Left out, because this model learned from them: ${thousands(learnedFrom)}.`,
-    unseeable && `Passed over, because their files are not there to look at: ${thousands(unseeable)}.`,
+    unjudged &&
+      `Not there to look at, or overruled in the queue: ${thousands(unjudged)}. Until they are labelled here, each may raise the threshold.`,
+    disputed && "A disputed video may raise the threshold until it is settled.",
   ]
     .filter(Boolean)
     .join(" ");
-  $("to-dispute").hidden = !gap?.verdict;
-  $("to-dispute").textContent = `Settle number ${gap?.number}`;
-  $("to-dispute").onclick = () => restart(() => gap);
+  $("to-dispute").hidden = !disputed;
+  $("to-dispute").textContent = `Settle number ${disputed?.number}`;
+  $("to-dispute").onclick = () => restart(() => disputed);
 }
 
 const restart = startReviewing({
