@@ -41,7 +41,7 @@ def assert_it_learnt_the_artefact(folder, prepared):
     train("export", folder / "run", "--output", folder / "stripes")
     card = load_bundle(folder / "stripes").card
     assert card.trained_on == ["a private dataset, planted"]
-    assert card.accuracy["datasets"][0]["video"] == measured["video"]
+    assert (measured["real_videos"], card.accuracy_summary[:12]) == (6, "not measured")
 
     unseen = planted_videos(folder / "unseen", 4, seed=99)
     screened = run(

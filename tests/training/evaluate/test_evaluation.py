@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -45,6 +46,18 @@ def test_a_faceless_fake_counts_as_missed_and_methods_are_told_apart(prepared):
         "lost": 0,
     }
     assert "2 no_face, counted as never flagged" in "".join(report.describe(evaluation))
+
+
+def test_a_card_takes_no_figure_from_too_few_videos(prepared):
+    store = CropStore(prepared / "videos")
+    store.model_input = lambda row: np.full((1, 1, 1), store.of_crops("label")[row])
+    perfect = Subject(name="x", sha256="", crop={}, score=lambda crops: crops.ravel() * 1.0)
+    evaluation = measure(perfect, [store])
+    few, enough = (replace(evaluation.datasets[0], real_videos=n, fake_videos=10) for n in (9, 10))
+    assert "1.0" not in str(report.for_card(replace(evaluation, datasets=[few])))
+    card = report.for_card(replace(evaluation, datasets=[few, enough]))
+    assert card["summary"].startswith("video AUC 1.00 [1.00, 1.00] on planted (10 real, 10 fake),")
+    assert [each["video"]["auc"]["value"] for each in card["datasets"]] == [1]
 
 
 @pytest.mark.parametrize("name", DAMAGES)

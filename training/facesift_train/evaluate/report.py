@@ -7,7 +7,7 @@ from typing import Any
 
 from matplotlib.figure import Figure
 
-from facesift.evaluation.statistics import Estimate
+from facesift.evaluation.statistics import FEWEST_FOR_AN_INTERVAL, Estimate
 from facesift.storage.files import replacing, writing_to
 from facesift_train.evaluate.evaluation import Estimates, Evaluation, Measured
 from facesift_train.files import write_record
@@ -53,17 +53,22 @@ def save(evaluation: Evaluation, folder: Path) -> None:
 
 
 def for_card(evaluation: Evaluation) -> dict[str, Any]:
+    """A dataset with too few videos gives no figure: a card's is quoted by every run."""
+    fewest = FEWEST_FOR_AN_INTERVAL
+    datasets = [d for d in evaluation.datasets if min(d.real_videos, d.fake_videos) >= fewest]
+    if not datasets:
+        return {"summary": f"not measured: that takes {fewest} real and {fewest} fake test videos"}
     sentences = [
         f"{_figure(each.video['auc'], scale=1, digits=2)} on {each.dataset} "
         f"({each.real_videos} real, {each.fake_videos} fake)"
-        for each in evaluation.datasets
+        for each in datasets
     ]
     return {
         "summary": f"video AUC {'; '.join(sentences)}, {evaluation.split} split. Chance is 0.50.",
         "method": "`facesift-train evaluate`; 95% intervals by resampling source videos",
         "datasets": [
             {name: value for name, value in asdict(each).items() if name != "roc"}
-            for each in evaluation.datasets
+            for each in datasets
         ],
     }
 
