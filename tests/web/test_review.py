@@ -8,6 +8,7 @@ import re
 import shutil
 import uuid
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 
 import av
 import cv2
@@ -17,13 +18,15 @@ import pyarrow.parquet as pq
 import pytest
 
 from facesift import FacesiftError
+from facesift.core.records import Cause, Result, Status, Video
 from facesift.evaluation.labels import read_labels
 from facesift.results.calibrations import read_calibrations
+from facesift.results.runs import read_runs, select_runs
 from facesift.storage.store import open_store
 from facesift.web.review.cache import Cache, Made
 from tests.support.clips import write_clip
 from tests.support.commands import run, wait_for
-from tests.support.outputs import facesift, screen_into
+from tests.support.outputs import card_of, commit, facesift, screen_into
 from tests.support.planted import plant, write_planted_bundle
 from tests.support.portraits import scene
 from tests.support.reviewers import Reviewer, ranking_of_files
@@ -289,6 +292,23 @@ def test_sampled_files_that_are_gone_count_against_the_bound(team, server, tmp_p
     assert ana.post("take", {"ids": ids, "unlabelled": True, "blind": True}).json()["id"] is None
     guess = {"id": uuid.uuid4().hex, "action": "label", "label": "fake", "drawn": "random"}
     assert ana.send("POST", f"videos/{ids[0]}/entries", guess).status_code == 409
+
+
+def test_sampled_files_that_a_rerun_found_gone_stop_the_threshold(team, server, tmp_path):
+    ana, _ = team(50)
+    ana.post("sample")
+    gone = Result(status=Status.UNAVAILABLE, cause=Cause.GONE)
+    top = [(Video(video["uri"], ""), gone) for video in ana.queue()[:20]]
+    for video, _ in top:
+        (tmp_path / video.uri).unlink()
+    (run,) = select_runs(read_runs(open_store(server.output), []), tmp_path.name, None)
+    commit(server.output, replace(card_of(run.model), sha256=run.model_hash), top)
+    wait_for(lambda: len(ana.queue(show="unscored")) == 20)
+    label_the_sample(ana)
+    assert "Restore them" in ana.send("POST", "threshold", fpr=0.1).text
+    with pytest.raises(FacesiftError, match="Restore them"):
+        from_the_download(ana, server, tmp_path)
+    assert "from the 30 that have" in ana.http.get("/sample", params={"run": ana.run}).text
 
 
 def test_an_outage_changes_no_label_and_no_sample(team, tmp_path):

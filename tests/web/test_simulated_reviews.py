@@ -180,5 +180,5 @@ def test_the_promised_false_alarm_rate_is_exceeded_in_one_review_of_twenty_at_mo
         shutil.rmtree(folder)
     exceeded = sum(1 - threshold > FPR for threshold in thresholds)
     print(f"{RUNS} reviews, {len(thresholds)} thresholds, {exceeded} above the promised rate")
-    assert len(thresholds) > 0.8 * RUNS
     assert exceeded <= stats.binom.ppf(0.99, len(thresholds), 0.05)
+    assert len(thresholds) > 0.8 * RUNS

@@ -40,7 +40,7 @@ def calibrate(
 ) -> Calibration:
     run.require(by)
     values, is_fake = run.values(by)[matched.places], matched.is_fake
-    unjudged = run.values(by)[matched.unjudged]
+    unjudged = np.nan_to_num(run.values(by)[matched.unjudged], nan=np.inf)
     # A group is one draw. Its highest score stands for it, which errs towards fewer alarms.
     names, members = np.unique(matched.groups[~is_fake], return_inverse=True)
     highest = np.full(len(names), -np.inf)
@@ -51,6 +51,12 @@ def calibrate(
     threshold = max(
         statistics.threshold_for(reals, fpr, unjudged) for reals in (highest, values[~is_fake])
     )
+    if math.isinf(threshold):
+        raise FacesiftError(
+            f"{np.isinf(unjudged).sum():,} videos of the sample could not be reached by a later "
+            "screening, so any of them may be a false alarm. Restore them and screen again, or "
+            "draw again without them."
+        )
     flagged = values > threshold
     detection = (
         statistics.rate(flagged[is_fake], matched.groups[is_fake]) if is_fake.any() else None

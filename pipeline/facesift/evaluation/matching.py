@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from facesift.core.records import Indices
+from facesift.core.records import Cause, Indices, Status
 from facesift.evaluation.labels import FAKE, Drawn, Labelled, read_labels
 from facesift.evaluation.sampling import fairly_drawn
 from facesift.evaluation.trained_videos import digests_of
@@ -25,6 +25,7 @@ from facesift.storage.uris import path_to_uri, uri_to_path
 
 # What `match_labels` and `calibrate` need of a row.
 MATCHED_COLUMNS = [*COPY_COLUMNS, "score", "peak_score", "duration_s", "face_px", "cause"]
+_OUT_OF_REACH = {cause.value for cause in Cause if cause.status is Status.UNAVAILABLE}
 
 
 class Reason(StrEnum):
@@ -80,6 +81,7 @@ def match_labelled(
     left_out: dict[Reason, list[Labelled]] = {reason: [] for reason in Reason}
     by_video: defaultdict[int, list[Labelled]] = defaultdict(list)
     fair, drawn = fairly_drawn(labels), set[int]()
+    is_of_a_sample = any(label.sample for label in fair)
     for label in labels:
         if label.label is None and not (label.drawn is Drawn.UNJUDGED and label in fair):
             left_out[Reason.BLANK].append(label)
@@ -109,6 +111,9 @@ def match_labelled(
         given = [label for copy in copies for label in by_video[copy]]
         if videos[place]["score"] is None:
             left_out[Reason.UNSCORED] += given
+            # It had a score when it was sampled, and a rerun has since found it out of reach.
+            is_lost = is_of_a_sample and videos[place]["cause"] in _OUT_OF_REACH
+            unjudged += [place] * (is_lost and place in drawn)
         elif any(videos[copy]["uri"] in trained for copy in copies):
             left_out[Reason.TRAINED_ON] += given
         elif reason := _why_not(given, fair):
@@ -127,7 +132,7 @@ def match_labelled(
             why: sorted(each, key=attrgetter("line")) for why, each in left_out.items() if each
         },
         unjudged=np.array(unjudged, np.intp),
-        is_of_a_sample=any(label.sample for label in fair),
+        is_of_a_sample=is_of_a_sample,
     )
 
 

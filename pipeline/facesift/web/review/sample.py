@@ -12,6 +12,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from facesift.core.errors import FacesiftError
+from facesift.core.records import Status
 from facesift.evaluation.labels import FAKE, REAL, Drawn, Labelled
 from facesift.evaluation.matching import Matched, match_labelled
 from facesift.evaluation.sampling import random_order
@@ -133,7 +134,7 @@ class Samples:
             some = {number: sample.uris[number] for number in numbers[at : at + _ROWS_AT_ONCE]}
             rows = rows_named(self._index, ranking, [*some.values()])
             for number, uri in some.items():
-                if uri in rows and (row := rows[uri])["score"] is not None:
+                if (row := rows.get(uri)) and row["status"] in (Status.SCORED, Status.UNAVAILABLE):
                     yield row | {"number": number, "verdict": self._labels.of(row).blind_verdict}
 
     def start(self, sample: Sample, ranking: Ranking) -> Start:
