@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 from facesift.core.errors import ChangedError, FacesiftError, GoneError
 from facesift.core.interrupts import Interrupts
@@ -16,10 +17,15 @@ from facesift.jobs.metrics import Monitor
 from facesift.jobs.options import JobOptions, PathLike
 from facesift.jobs.triage import KNOWN_GOOD_VIDEOS, Results, Triage
 from facesift.jobs.workers import Workers
+from facesift.results.calibrations import check_first_job
+from facesift.results.cards import save_served_name
 from facesift.storage.inputs import is_readable_here, other_version
 from facesift.storage.s3 import S3
 from facesift.storage.store import open_store
 from facesift.storage.uris import is_s3
+
+if TYPE_CHECKING:
+    from facesift.inference.triton import TritonModel
 
 TICK_S = 0.2
 # So many in a row point to the storage or the machine, not to the videos.
@@ -52,6 +58,7 @@ class Job:
             Retry(options.patience, has_answered=True), requester_pays=options.requester_pays
         )
         cards = [model.card for model in self._workers.models]
+        check_first_job(store, [card.sha256 for card in cards], settings)
         notifier = None
         if options.notify:
             from facesift.jobs.notifications import Notifier  # most jobs need no HTTP client
@@ -66,6 +73,11 @@ class Job:
             )
         self.ledger = Ledger(store, cards, settings, options.timeout, self.s3)
         self.summary = self.ledger.summary
+        if options.triton:
+            served = cast("list[TritonModel]", self._workers.models)
+            for model, summary in zip(served, self.summary.models, strict=True):
+                summary.served_as = f"{model.name}:{model.version}"
+                save_served_name(store, model.card.sha256, summary.served_as)
         if notifier:
             self.ledger.before_commit = notifier.enqueue
             stack.enter_context(

@@ -1,13 +1,9 @@
 """What the report and the review pages both make of rows."""
 
-import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
-import numpy as np
-
 from facesift.core.provenance import describe
-from facesift.core.records import Indices
 from facesift.inference.bundle import Card
 
 HISTOGRAM_BINS = 40
@@ -52,9 +48,3 @@ def real_quantiles(card: Card | None) -> dict[str, list[tuple[float, float]]]:
     """What the pages' scripts set a score against."""
     cases = {"still": False, "moving": True}
     return {name: card.real_quantiles(with_motion=cases[name]) if card else [] for name in cases}
-
-
-def random_order(uris: Iterable[str], seed: int = 0) -> Indices:
-    """By name alone: a larger sample extends a smaller, and every model gets the same one."""
-    lots = (hashlib.sha256(f"{seed}/{uri}".encode()).digest() for uri in uris)
-    return np.argsort(np.fromiter(lots, "S32"))

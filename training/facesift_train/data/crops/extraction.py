@@ -20,6 +20,7 @@ from facesift.faces.finder import FaceFinder
 from facesift.media.container import as_source
 from facesift.media.reader import VideoReader, open_video
 from facesift.media.timeline import spread
+from facesift.storage.digests import sha256_of
 from facesift.storage.files import open_regular
 from facesift_train.data.crops import layout
 from facesift_train.data.crops.layout import Selection
@@ -63,7 +64,8 @@ class Extractor:
                 if self._selection.bursts:
                     bursts = cut_bursts(frame, dict(enumerate(seen.points)))
                 crops += self._crops(frame.image, seen.faces, frame.index, mask, bursts)
-            return [self._row(sample.key, crops, video.damage)]
+            sha256 = sha256_of(stack.enter_context(open_regular(sample.path)))
+            return [self._row(sample.key, crops, video.damage) | {"sha256": sha256}]
 
     def _frames(self, video: VideoReader) -> Iterator[Frame]:
         """By index, which masks and the store's rows go by."""
