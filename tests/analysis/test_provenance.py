@@ -6,6 +6,7 @@ import json
 import os
 import random
 import shutil
+import struct
 import subprocess
 import sys
 import threading
@@ -104,19 +105,50 @@ def test_a_damaged_manifest_is_invalid(signed):
     assert json.loads(read_provenance(io.BytesIO(data), TRUSTED))["c2pa"]["state"] == "invalid"
 
 
+def test_a_misplaced_exclusion_is_not_called_a_change(make):
+    for letters in range(1, 99):  # until the manifest's chunk ends with a byte of padding
+        path = AUTHORITY.sign(make("a.avi"), generator="x" * letters)
+        data = bytearray(path.read_bytes())
+        (length,) = struct.unpack_from("<I", data, length_at := data.index(b"C2PA") + 4)
+        if length % 2:
+            break
+    struct.pack_into("<I", data, length_at, length + 1)  # no signed byte changes
+    path.write_bytes(data)
+    assert credentials(path)["reason"] == "they leave the wrong part of the file unsigned"
+    data[data.index(b"movi") + 99] ^= 1
+    path.write_bytes(data)
+    assert credentials(path)["reason"] == "the file was changed after signing"
+
+
+def test_an_ingredients_broken_signature_is_mentioned(make):
+    first = AUTHORITY.sign(make("a.jpg"))
+    assert "ingredient's" not in describe(column(AUTHORITY.sign(make("b.jpg"), component=first)))
+    first.write_bytes(first.read_bytes().replace(b"Example Maker", b"Another Maker"))
+    holder = AUTHORITY.sign(make("b.jpg"), component=first)
+    for path in (holder, AUTHORITY.sign(make("c.jpg"), parent=holder)):
+        assert credentials(path)["broken_ingredient"]
+        assert describe(column(path)).endswith("; an ingredient's own credentials are invalid.")
+        assert "changed after signing" not in describe(column(path))
+
+
 @pytest.mark.parametrize(
-    ("source", "own", "inherited"),
+    ("source", "own", "as_a_part"),
     [
         ("trainedAlgorithmicMedia", "generated", "ingredient"),
         ("compositeWithTrainedAlgorithmicMedia", "partly", "ingredient"),
         ("digitalCapture", None, None),
     ],
 )
-def test_ai_is_declared_by_the_file_or_an_ingredient(make, source, own, inherited):
+def test_ai_is_declared_by_the_file_its_earlier_versions_or_a_part(make, source, own, as_a_part):
     first = AUTHORITY.sign(make("a.jpg"), source=source)
-    edited = credentials(AUTHORITY.sign(make("b.mp4"), parent=first, signer="Editor"))
-    assert (credentials(first).get("ai"), edited.get("ai")) == (own, inherited)
-    assert (edited["state"], edited["signer"]) == ("trusted", "Editor")
+    second = AUTHORITY.sign(make("b.png"), parent=first)
+    third = credentials(AUTHORITY.sign(make("c.mp4"), parent=second, signer="Editor"))
+    assert (credentials(first).get("ai"), third.get("ai")) == (own, own)
+    assert (third["state"], third["signer"]) == ("trusted", "Editor")
+    photo = AUTHORITY.sign(make("d.jpg"), source="digitalCapture")
+    for parent, component in ((photo, first), (first, photo)):
+        collage = AUTHORITY.sign(make("e.jpg"), parent=parent, component=component)
+        assert credentials(collage).get("ai") == as_a_part
 
 
 def test_names_are_short_and_cannot_pass_for_the_verdict(make):

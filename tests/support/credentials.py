@@ -31,6 +31,7 @@ class Authority:
         generator="Example Maker",
         source="trainedAlgorithmicMedia",
         parent=None,
+        component=None,
         remote_url=None,
         ocsp_url=None,
     ):
@@ -54,6 +55,10 @@ class Authority:
                 builder.set_intent(c2pa.C2paBuilderIntent.EDIT)
                 with parent.open("rb") as file:
                     builder.add_ingredient({"relationship": "parentOf"}, parent.suffix[1:], file)
+            if component:
+                with component.open("rb") as file:
+                    about = {"relationship": "componentOf"}
+                    builder.add_ingredient(about, component.suffix[1:], file)
             if remote_url:
                 builder.set_remote_url(remote_url)
                 builder.set_no_embed()

@@ -4,6 +4,7 @@ It is given a file's descriptor as its argument and the trust list as its input,
 """
 
 import json
+import re
 import signal
 import sys
 from collections.abc import Iterator
@@ -22,6 +23,8 @@ _OFFLINE = {
     "core": {"allowed_network_hosts": [], "decode_identity_assertions": False},
 }
 _STATES = {"Trusted": State.TRUSTED, "Valid": State.UNLISTED}
+_MISPLACED = "data hash exclusion does not match"
+_BROKEN = re.compile(r"(?!timeStamp).*\.(?:mismatch|missing|invalid|malformed|revoked)")
 # IPTC's digital source types.
 _BY_AI = {"trainedAlgorithmicMedia", "trainedAlgorithmicData"}
 _PARTLY_BY_AI = {"compositeWithTrainedAlgorithmicMedia", "compositeSynthetic"}
@@ -45,17 +48,21 @@ def _summary(store: dict[str, Any]) -> dict[str, Any]:
     state = _STATES.get(store["validation_state"], State.INVALID)
     manifest = store["manifests"].get(store.get("active_manifest"), {})
     signature = manifest.get("signature_info", {})
-    own, every = _source_types(manifest.get("assertions")), _source_types(store["manifests"])
+    own = _source_types([each.get("assertions") for each in _versions(manifest, store)])
+    every = _source_types(store["manifests"])
     declarations = {
         "generated": own & _BY_AI,
         "partly": own & _PARTLY_BY_AI,
         "ingredient": every & (_BY_AI | _PARTLY_BY_AI),
     }
-    failed = chain.from_iterable(_values(store.get("validation_results"), "failure"))
-    failures = sorted({each["code"] for each in failed} - {"signingCredential.untrusted"})
+    results = store.get("validation_results") or {}
+    failures = sorted({each["code"] for each in _failures(results)})
     return {
         "state": state,
-        "reason": _reason(failures) if state is State.INVALID else None,
+        "reason": _reason(_failures(results.get("activeManifest")))
+        if state is State.INVALID
+        else None,
+        "broken_ingredient": _has_broken_ingredient(store),
         "ai": next((name for name, types in declarations.items() if types), None),
         "signer": plain_text(signature.get("issuer") or signature.get("common_name")),
         "generator": plain_text(_generator(manifest)),
@@ -64,10 +71,41 @@ def _summary(store: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _reason(failures: list[str]) -> str:
-    if any(code.endswith(".mismatch") for code in failures):
+def _versions(manifest: dict[str, Any], store: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    """This manifest, and those of the file's earlier versions, as long as nothing was added."""
+    unseen = dict(store["manifests"])
+    while manifest:
+        yield manifest
+        match manifest.get("ingredients"):
+            case [{"relationship": "parentOf", "active_manifest": parent}]:
+                manifest = unseen.pop(parent, {})
+            case _:
+                return
+
+
+def _failures(results: object) -> list[dict[str, Any]]:
+    failed = chain.from_iterable(_values(results, "failure"))
+    return [each for each in failed if each["code"] != "signingCredential.untrusted"]
+
+
+def _has_broken_ingredient(store: dict[str, Any]) -> bool:
+    """The library reports only what the signer who took the ingredient in did not note then."""
+    statuses = _failures((store.get("validation_results") or {}).get("ingredientDeltas"))
+    for manifest in store["manifests"].values():
+        for ingredient in manifest.get("ingredients") or ():
+            statuses += ingredient.get("validation_status") or ()
+            statuses += _failures(ingredient.get("validation_results"))
+    return any(_BROKEN.fullmatch(each["code"]) for each in statuses)
+
+
+def _reason(failures: list[dict[str, Any]]) -> str:
+    mismatches = [each for each in failures if each["code"].endswith(".mismatch")]
+    # The library gives both one code, and lists both if both are so.
+    if any(not each.get("explanation", "").startswith(_MISPLACED) for each in mismatches):
         return "the file was changed after signing"
-    if "signingCredential.expired" in failures:
+    if mismatches:
+        return "they leave the wrong part of the file unsigned"
+    if any(each["code"] == "signingCredential.expired" for each in failures):
         return "the certificate has expired"
     return "they break the standard's rules"
 

@@ -87,7 +87,8 @@ def _describe_credentials(found: dict[str, Any]) -> str:
     clause = "Content Credentials " + _STATES[state].format(found.get("reason"))
     if state in (State.REMOTE, State.UNCHECKED):
         return clause
-    return f"{clause} {_DECLARATIONS[found.get('ai')]}{_names(found, 'signer', 'generator')}"
+    clause += f" {_DECLARATIONS[found.get('ai')]}{_names(found, 'signer', 'generator')}"
+    return clause + "; an ingredient's own credentials are invalid" * ("broken_ingredient" in found)
 
 
 def _describe_tag(found: dict[str, Any]) -> str:
