@@ -4,8 +4,9 @@ import base64
 import gzip
 import io
 import struct
+from collections import Counter
 from functools import cache
-from itertools import pairwise
+from itertools import pairwise, permutations
 
 import av
 import numpy as np
@@ -114,6 +115,30 @@ def test_a_pid_that_first_comes_deep_in_the_file_is_read(made):
     advert = made("other pid", 15, 27)
     frames, _ = read(made("ts") + padding + advert + padding + made("ts", 27, 40))
     assert [read_index(frame.image) for frame in frames] == list(range(40))
+
+
+def on_one_pid(folder, *codecs):
+    """As a splicer joins them: neither the clock nor the packets' counters show a seam."""
+    data, counts = bytearray(), Counter()
+    for place, codec in enumerate(codecs):
+        ticks = range(15 * place, 15 * place + 15)
+        how = {"codec": codec, "muxer": {"tables_version": str(place), "mpegts_copyts": "1"}}
+        shifted = [tick + RATE for tick in ticks]
+        data += write_clip(folder / "a.ts", map(picture, ticks), ticks=shifted, **how).read_bytes()
+    for at in range(0, len(data), 188):
+        pid = data[at + 1] & 0x1F, data[at + 2]
+        counts[pid] += bool(data[at + 3] & 0x10)
+        data[at + 3] = data[at + 3] & 0xF0 | counts[pid] % 16
+    return bytes(data)
+
+
+@pytest.mark.parametrize(
+    "codecs",
+    [*permutations(["libx265", "libx264", "mpeg2video"], 2), ("libx264", "libx265", "libx264")],
+    ids="+".join,
+)
+def test_a_codec_may_change_on_one_pid(codecs, tmp_path):
+    assert_plays(on_one_pid(tmp_path, *codecs), 15 * len(codecs))
 
 
 def tracks(form, count):

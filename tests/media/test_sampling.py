@@ -1,5 +1,7 @@
 """Which frames are taken: by interval, and by stored time."""
 
+import struct
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,7 @@ from facesift.core.settings import Settings
 from facesift.faces.crop import crop_face
 from facesift.faces.extraction import FaceExtractor
 from facesift.media.reader import open_video
-from tests.support.clips import LENGTH, pictures, read_index, write_clip
+from tests.support.clips import LENGTH, RATE, pictures, read_index, write_clip
 
 
 @pytest.fixture(scope="module")
@@ -64,3 +66,26 @@ def test_a_face_can_be_cropped_again_from_its_time_and_points(clip):
     assert indices(frames) == [8, 26, 43]
     for seen, frame in zip(found, frames, strict=True):
         np.testing.assert_array_equal(seen.crops, [crop_face(frame.image, *seen.points)])
+
+
+@pytest.mark.parametrize("reordered", ["0", "2"])
+@pytest.mark.parametrize("stalled", [0, 20, 48])
+def test_a_picture_that_lasts_very_long_takes_one_sample(stalled, reordered, tmp_path):
+    ticks = [index + 1000 * RATE * (index > stalled) for index in range(LENGTH)]
+    with open_video(
+        write_clip(tmp_path / "a.mp4", ticks=ticks, options={"bf": reordered})
+    ) as video:
+        taken = indices(video.frames(8))
+    assert (len(set(taken)), stalled in taken) == (8, True)
+    assert np.diff([0, *taken, LENGTH]).max() <= 8
+
+
+@pytest.mark.parametrize("reordered", ["0", "2"])
+def test_an_edit_list_that_ends_within_the_first_picture_hides_nothing(reordered, tmp_path):
+    ticks = [0, *range(2, LENGTH + 1)]  # so that the first has an entry of its own in the table
+    path = write_clip(tmp_path / "a.mp4", ticks=ticks, options={"bf": reordered})
+    data = bytearray(path.read_bytes())
+    struct.pack_into(">I", data, data.rindex(b"stts") + 16, 1000 * 12_800)
+    path.write_bytes(data)
+    with open_video(path) as video:
+        assert indices(video.frames(99)) == list(range(LENGTH))

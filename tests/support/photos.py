@@ -17,6 +17,12 @@ def encoded(image, form, *, orientation=None, **options):
     return file.getvalue()
 
 
+def psd(image):
+    """Only the merged picture, uncompressed."""
+    header = struct.pack(">4sH6xHIIHH", b"8BPS", 1, 3, *image.shape[:2], 8 * image.itemsize, 3)
+    return header + bytes(14) + image.transpose(2, 0, 1).tobytes()
+
+
 def box(kind, *contents):
     return struct.pack(">I4s", 8 + sum(map(len, contents)), kind) + b"".join(contents)
 

@@ -8,7 +8,9 @@ from enum import StrEnum
 
 from facesift.core.errors import FacesiftError
 
-MAX_SIDE_PX = 8192
+MAX_SIDE_PX = 8192  # of a video
+# Phones take 200 megapixels. OpenCV warps no picture with a side of 2**15.
+MAX_STILL_PIXELS, MAX_STILL_SIDE_PX = 250_000_000, 32_000
 MAX_DURATION_S = 24 * 3600
 MAX_FACES_PER_FRAME = 32
 MAX_FRAMES = 100_000  # of one video: a day at one a second

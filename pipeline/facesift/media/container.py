@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import islice
 from typing import TYPE_CHECKING, BinaryIO, TypeAlias
 
 import av
@@ -28,8 +29,8 @@ _FORMATS = (
     "swf,ivf,yuv4mpegpipe,mjpeg,mpegvideo,m4v,h263,h264,hevc,vvc,vc1,obu,av1"
 )
 # Decoders pad their pictures, hence the slack.
-DECODER_OPTIONS = {"max_pixels": str((MAX_SIDE_PX + 128) ** 2)}
-_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", **DECODER_OPTIONS}
+_DECODER_OPTIONS = {"max_pixels": str((MAX_SIDE_PX + 128) ** 2)}
+_OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", **_DECODER_OPTIONS}
 # Each attempt to find the next packet gets through some 64 kB of damage.
 _RESYNC_ATTEMPTS = 20_000
 
@@ -51,11 +52,25 @@ def open_container(source: Source) -> InputContainer:
     for _, tag, entry in sample_entries(source) if source.at(4, 4) == b"ftyp" else ():
         if tag == b"dav1":  # Dolby Vision's name for AV1, which FFmpeg does not know
             entry.read_as(-len(tag), b"av01")
+    container = _open(source, _OPTIONS)
+    if container.format.name.startswith("mov") and any(map(_is_frozen, container.streams.video)):
+        container.close()
+        return _open(source, _OPTIONS | {"ignore_editlist": "1"})
+    return container
+
+
+def _is_frozen(stream: VideoStream) -> bool:
+    """Whether its edit list ends within its first picture, which a phone can make last minutes."""
+    shown = (entry for entry in stream.index_entries if not entry.is_discard)
+    return len(list(islice(shown, 2))) == 1 < stream.frames
+
+
+def _open(source: Source, options: dict[str, str]) -> InputContainer:
     source.seek(0)
     with ffmpeg_errors() as errors:
         try:
             container = av.open(
-                source, "r", source.format_name, options=_OPTIONS, metadata_errors="replace"
+                source, "r", source.format_name, options=options, metadata_errors="replace"
             )
         except MemoryError:
             raise
@@ -73,7 +88,7 @@ def codec_of(stream: VideoStream) -> VideoCodecContext:
     codec = stream.codec_context
     if not codec.is_open:
         codec.thread_count = 1
-        codec.options = dict(DECODER_OPTIONS)
+        codec.options = dict(_DECODER_OPTIONS)
     return codec
 
 
@@ -88,6 +103,13 @@ def take_in(codec: VideoCodecContext, packet: Packet) -> None:
     with suppress(av.InvalidDataError):
         codec.decode(packet)
     codec.flush_buffers()
+
+
+def packet_of(data: bytes) -> Packet:
+    """A decoder reads past the end of damaged data, where only FFmpeg's own packets have zeros."""
+    packet = Packet(len(data))
+    packet.update(data)
+    return packet
 
 
 def check_size(width: int, height: int) -> None:
@@ -135,8 +157,11 @@ def _explain(error: av.FFmpegError, errors: list[tuple[int, str, str]]) -> str:
     if "moov atom not found" in said:
         return "the index (moov atom) is missing, as in an unfinished upload; copy it again"
     if "not on whitelist" in said:
-        return "not a video but a playlist, sound, text or a rare picture; give the video itself"
-    return f"not a video, or its header is damaged ({error.strerror})"
+        if found := re.search(r"(\w+)_(?:pipe|anim)", " ".join(name for _, name, _ in errors)):
+            name = found[1].upper().replace("JPEG", "JPEG ").strip()
+            return f"pictures in the {name} format are not read; save it as JPEG or PNG"
+        return "not a video but a playlist, sound or text; give the video itself"
+    return f"not a video or a known kind of picture, or its header is damaged ({error.strerror})"
 
 
 def _too_large(width: int, height: int) -> TooLargeError:

@@ -12,6 +12,7 @@ from facesift.media.container import (
     codec_of,
     leans_on_first_packet,
     open_container,
+    packet_of,
     read_packets,
     take_in,
 )
@@ -105,7 +106,7 @@ class Feed:
 
 def _unhidden(packet: Packet) -> Packet:
     """A copy, since the flag that makes a decoder drop its picture cannot be cleared."""
-    copy = Packet(bytes(packet))
+    copy = packet_of(bytes(packet))
     copy.time_base, copy.is_keyframe = packet.time_base, packet.is_keyframe
     return copy
 

@@ -13,12 +13,14 @@ from av.video.reformatter import VideoReformatter
 
 from facesift.core.errors import UnreadableError, one_line
 from facesift.core.records import Frame, Image, Indices
+from facesift.core.settings import MAX_STILL_PIXELS
 from facesift.media.aperture import clean_aperture
 from facesift.media.boxes import box, boxes, number
-from facesift.media.container import DECODER_OPTIONS, check_size
+from facesift.media.container import packet_of
 from facesift.media.display import to_rgb
 from facesift.media.part import Part
 from facesift.media.source import Source
+from facesift.media.stills import check_still_size
 from facesift.media.timeline import Seconds
 
 # An item's type gives its decoder, and the property that sets that up.
@@ -47,7 +49,7 @@ class _Item:
     @property
     def size(self) -> tuple[int, int]:
         width, height = struct.unpack(">4xII", self.read(b"ispe"))
-        check_size(width, height)
+        check_still_size(width, height)
         return width, height
 
 
@@ -57,7 +59,7 @@ class HeifStills(Part):
     def __init__(self, source: Source) -> None:
         with _heif_errors():
             self._items = _shown_items(source)
-            check_size(*self._items[0].size)
+            check_still_size(*self._items[0].size)
         self._reformatter = VideoReformatter()
 
     @property
@@ -112,10 +114,10 @@ class HeifStills(Part):
         name, setup = _CODECS[item.kind]
         codec = av.VideoCodecContext.create(name, "r")
         assert isinstance(codec, av.VideoCodecContext)
-        codec.thread_count, codec.options = 1, dict(DECODER_OPTIONS)
+        codec.thread_count, codec.options = 1, {"max_pixels": str(MAX_STILL_PIXELS)}
         codec.extradata = item.read(setup) or None
         data = b"".join(extent.head(extent.size) for extent in item.extents)
-        frames = [*codec.decode(av.Packet(data)), *codec.decode(None)] if data else []
+        frames = [*codec.decode(packet_of(data)), *codec.decode(None)] if data else []
         if not frames:
             raise EOFError("a tile is missing")
         frame = frames[0]

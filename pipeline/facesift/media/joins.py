@@ -18,6 +18,7 @@ _TS_PACKETS_AT_ONCE = 20_000
 # Streams that run side by side take turns far more often than this many pictures.
 _SHORTEST_RUN = 10
 _MOST_TABLES = 8  # packets of them, ahead of a stream's first picture
+_VIDEO_STREAM_TYPES = (0x01, 0x02, 0x10, 0x1B, 0x24, 0x33, 0xEA)  # MPEG-1 to H.266, and VC-1
 
 
 def container_starts(source: Source, after: int = 0, within: str | None = None) -> list[int]:
@@ -57,30 +58,53 @@ def form_fields(source: Source, boundary: bytes) -> Iterator[tuple[bytes, Source
 
 
 def stream_changes(source: Source) -> list[int]:
-    """Where an MPEG-TS moves its video to another PID. PyAV sees only the PIDs near its ends."""
+    """Where an MPEG-TS moves its video to another PID or codec. PyAV follows neither."""
     head = source.head(HEAD_BYTES)
     grids = ((first, stride) for stride in _TS_STRIDES for first in range(stride))
     first, stride = next(((f, s) for f, s in grids if set(head[f::s]) == {0x47}), (0, _TS_BYTES))
     step = stride * _TS_PACKETS_AT_ONCE
-    found = [_picture_starts(source, at, step, stride) for at in range(first, source.size, step)]
-    offsets, pids = np.concatenate(found, axis=1)
+    pictures, changes, codecs = [], [], dict[int, int]()
+    for at in range(first, source.size, step):
+        offsets, pids, payloads = _unit_starts(source, at, step, stride)
+        is_video = (payloads[:, :3] == (0, 0, 1)).all(axis=1) & (payloads[:, 3] >> 4 == 0xE)
+        pictures.append(np.stack([offsets, pids])[:, is_video])
+        is_map = (payloads[:, :2] == (0, 2)).all(axis=1)
+        for offset, table in zip(offsets[is_map].tolist(), payloads[is_map], strict=True):
+            listed = dict(_video_codecs(table.tobytes()))
+            changes += [offset] * any(codecs.get(pid, now) != now for pid, now in listed.items())
+            codecs |= listed
+    offsets, pids = np.concatenate(pictures, axis=1)
     runs = np.flatnonzero(np.diff(pids, prepend=-1, append=-1))
     is_long = np.diff(runs) >= _SHORTEST_RUN
-    changes = offsets[runs[1:-1][is_long[:-1] & is_long[1:]]].tolist()
-    return [_with_its_tables(source, offset, stride) - first for offset in changes]
+    changes += offsets[runs[1:-1][is_long[:-1] & is_long[1:]]].tolist()
+    return sorted({_with_its_tables(source, offset, stride) - first for offset in changes})
 
 
-def _picture_starts(source: Source, start: int, count: int, stride: int) -> NDArray[np.int64]:
-    """The offsets and PIDs of the packets that begin a video PES packet."""
+def _unit_starts(
+    source: Source, start: int, count: int, stride: int
+) -> tuple[NDArray[np.int64], NDArray[np.int64], NDArray[np.uint8]]:
+    """The offsets, PIDs and payloads of the packets that begin a PES packet or a table."""
     data = source.at(start, count)
     packets = np.frombuffer(data + bytes(-len(data) % stride), np.uint8).reshape(-1, stride)
     places = np.flatnonzero((packets[:, 0] == 0x47) & (packets[:, 1] & 0x40 > 0))
-    packets = packets[places].astype(np.int64)
-    payloads = np.minimum(4 + (packets[:, 3] & 0x20 > 0) * (1 + packets[:, 4]), _TS_BYTES - 4)
-    codes = np.take_along_axis(packets, payloads[:, None] + np.arange(4), axis=1)
-    is_video = (codes[:, :3] == (0, 0, 1)).all(axis=1) & (codes[:, 3] >> 4 == 0xE)
-    pids = (packets[:, 1] & 0x1F) << 8 | packets[:, 2]
-    return np.stack([start + places * stride, pids])[:, is_video]
+    headers = packets[places, :5].astype(np.int64)
+    begins = 4 + (headers[:, 3] & 0x20 > 0) * (1 + headers[:, 4])
+    columns = np.minimum(begins[:, None] + np.arange(_TS_BYTES - 4), _TS_BYTES - 1)
+    pids = (headers[:, 1] & 0x1F) << 8 | headers[:, 2]
+    return start + places * stride, pids, np.take_along_axis(packets[places], columns, axis=1)
+
+
+def _video_codecs(program_map: bytes) -> Iterator[tuple[int, int]]:
+    """The PID and stream type of each video stream that the table's first packet lists."""
+
+    def field(at: int, bits: int) -> int:
+        return int.from_bytes(program_map[at : at + 2]) & (1 << bits) - 1
+
+    at, end = 13 + field(11, 12), min(field(2, 12), len(program_map))
+    while at + 5 <= end:
+        if program_map[at] in _VIDEO_STREAM_TYPES:
+            yield field(at + 1, 13), program_map[at]
+        at += 5 + field(at + 3, 12)
 
 
 def _with_its_tables(source: Source, offset: int, stride: int) -> int:

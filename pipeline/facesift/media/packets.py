@@ -15,6 +15,7 @@ DECODE_TIME_FORMATS = {"avi", "asf"}
 # Xvid follows packed frames with a placeholder this small, which can carry a keyframe's flag.
 _PLACEHOLDER_BYTES = 20
 _MOST_LEADING = 16
+_MPEG_2_SEQUENCE = b"\xb3"  # which begins its keyframes; its other pictures begin with 0
 
 
 @dataclass
@@ -31,6 +32,8 @@ class Packets:
     keyframe: bytearray = field(default_factory=bytearray)
     hidden: bytearray = field(default_factory=bytearray)  # cut away by an edit list, or encrypted
     after_holes: set[int] = field(default_factory=set)  # ordinals
+    # In an MPEG-TS, a codec begins every picture with the same code, so two hint at a change.
+    start_codes: set[bytes] = field(default_factory=set)
     reconfigures: bool = False
     corrupt: bool = False
     encrypted: bool = False
@@ -50,6 +53,9 @@ class Packets:
         self.encrypted |= is_encrypted
         self.reconfigures |= reconfigures(packet)
         self.corrupt |= packet.is_corrupt
+        if format_name == "mpegts":
+            code = bytes(memoryview(packet)[:5]).partition(b"\0\0\1")[2][:1]
+            self.start_codes.add(b"\0" if code == _MPEG_2_SEQUENCE else code)
         if self._is_opening and (self.opening or self.keyframe[-1]):
             leads = not self.opening or NO_TIME < self.pts[-1] < (self.opening[0].pts or 0)
             self._is_opening = leads and len(self.opening) <= _MOST_LEADING

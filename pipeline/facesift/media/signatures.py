@@ -49,17 +49,22 @@ _VIDEO = _pattern(
     rb"\xb7\xd8\0\x20\x37\x49",  # WTV
     rb"DKIF\0|YUV4MPEG2 |\.RMF\0|DHAV[\xf0-\xfd]|DAHUA|IMKH",
 )
-_PICTURES = (
-    rb"\xff\xd8\xff",
-    rb"\x89PNG\r\n",
-    rb"RIFF.{4}WEBP",
-    rb"II[*+]\0|MM\0[*+]",
-    rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
-    rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
-)
+# By Pillow's names.
+PICTURES = {
+    "JPEG": rb"\xff\xd8\xff",
+    "PNG": rb"\x89PNG\r\n",
+    "WEBP": rb"RIFF.{4}WEBP",
+    "TIFF": rb"II[*+]\0|MM\0[*+]",
+    "BMP": rb"BM.{12}[\x0c\x28\x34\x38\x40\x6c\x7c]\0\0\0",
+    "JPEG2000": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
+    "PSD": rb"8BPS\0[\x01\x02]",
+    "PPM": rb"P[1-6]\s+(?:#[^\n]*\n\s*)*\d+\s+\d+\s|P7\nWIDTH ",
+}
 # A script that serves a picture may print blank lines first, and a download may keep its headers.
 _PICTURE = _pattern(
-    rb"(?:\xef\xbb\xbf)?\s*(?:(?:--|HTTP/)[\t\r\n -~]*?\n)?(?=" + b"|".join(_PICTURES) + b")"
+    rb"(?:\xef\xbb\xbf)?\s*(?:(?:--|HTTP/)[\t\r\n -~]*?\n)?(?="
+    + b"|".join(PICTURES.values())
+    + b")"
 )
 _HEIF = _pattern(rb"\0\0\0.ftyp(?:.{4}){0,15}?(?:mif[12]|hei[cx]|avif)")
 _SEQUENCE = _pattern(rb"\0\0\0.ftyp(?:.{4}){0,15}?(?:msf1|avis)")
@@ -90,6 +95,10 @@ def kind_of(head: bytes) -> Kind:
 def picture_start(head: bytes) -> int | None:
     found = _PICTURE.match(head)
     return found.end() if found else None
+
+
+def picture_format(head: bytes) -> str | None:
+    return next((name for name, start in PICTURES.items() if _pattern(start).match(head)), None)
 
 
 def is_heif(head: bytes) -> bool:

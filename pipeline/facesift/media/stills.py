@@ -8,19 +8,19 @@ from typing import BinaryIO, cast
 
 import numpy as np
 import PIL.Image
-from PIL import ExifTags, ImageFile
+from PIL import ExifTags, ImageFile, TiffImagePlugin
 
 from facesift.core.errors import TooLargeError, UnreadableError, VideoError, one_line
 from facesift.core.records import Frame, Image, Indices
-from facesift.core.settings import MAX_SIDE_PX, SMALLEST_MIN_FACE
-from facesift.media.container import check_size
+from facesift.core.settings import MAX_STILL_PIXELS, MAX_STILL_SIDE_PX, SMALLEST_MIN_FACE
 from facesift.media.display import upright
 from facesift.media.part import Part
+from facesift.media.signatures import HEAD_BYTES, PICTURES, picture_format
 from facesift.media.source import Source
 from facesift.media.timeline import Seconds
 
 # Pillow knows many more, and runs another program for some of them.
-_FORMATS = ("JPEG", "PNG", "WEBP", "TIFF", "BMP", "JPEG2000", "GIF")
+_FORMATS = (*PICTURES, "GIF")
 _EXIF_MATRICES = {
     2: (-1, 0, 0, 1),
     3: (-1, 0, 0, -1),
@@ -31,6 +31,12 @@ _EXIF_MATRICES = {
     8: (0, -1, 1, 0),
 }
 _MOST_PAGES = 1000  # Pillow takes quadratic time to count a TIFF's
+_STRIP_ROWS = 512
+_TIFF_FLOATS = 3
+_PAST_THE_LIMIT = (
+    f"past the limit of {MAX_STILL_PIXELS // 10**6} megapixels or {MAX_STILL_SIDE_PX:,} px a side; "
+    "screen a smaller copy"
+)
 _JPEG_END = re.compile(rb"\xff\xd9")
 _BETWEEN_FRAMES_BYTES = 1024  # a camera's stream has headers there
 
@@ -44,7 +50,7 @@ class Stills(Part):
         self._duration_s: float | None = None
         with _pillow_errors():
             image = _open(source)
-            check_size(*image.size)
+            check_still_size(*image.size)
             self.holds_no_face = min(image.size) < SMALLEST_MIN_FACE
             is_animated = image.format == "GIF" or getattr(image, "is_animated", False)
             self.is_video = is_animated and image.format in ("GIF", "PNG")
@@ -89,8 +95,8 @@ class Stills(Part):
             raise failure
 
     def _load(self, image: PIL.Image.Image, page: int) -> PIL.Image.Image:
-        image.seek(page)
-        check_size(*image.size)
+        image.seek(page + (image.format == "PSD"))  # Pillow counts a PSD's pictures from 1
+        check_still_size(*image.size)
         try:
             image.load()
         except OSError:
@@ -122,23 +128,66 @@ class Stills(Part):
         return pages[:_MOST_PAGES]
 
 
+def check_still_size(width: int, height: int) -> None:
+    if width * height > MAX_STILL_PIXELS or max(width, height) > MAX_STILL_SIDE_PX:
+        raise TooLargeError(f"the picture is {width}x{height}, {_PAST_THE_LIMIT}")
+
+
 def _open(source: Source) -> PIL.Image.Image:
-    return PIL.Image.open(cast(BinaryIO, source.window(0)), formats=_FORMATS)
+    try:
+        return PIL.Image.open(cast(BinaryIO, source.window(0)), formats=_FORMATS)
+    except PIL.UnidentifiedImageError as error:
+        name = picture_format(source.head(HEAD_BYTES)) or "GIF"
+        if name == "TIFF" and (samples := _tiff_samples(source)):
+            raise UnreadableError(
+                f"this kind of TIFF of {samples} samples is not read; save it as JPEG or PNG"
+            ) from error
+        raise UnreadableError(
+            f"the picture is damaged, or a rare kind of {name}; copy it again, or save it as JPEG"
+        ) from error
+
+
+def _tiff_samples(source: Source) -> str | None:
+    with suppress(Exception):  # then its header is damaged
+        tags = TiffImagePlugin.ImageFileDirectory_v2(
+            source.head(16 if b"+" in source.head(4) else 8)
+        )
+        (file := source.window(0)).seek(tags.next)
+        tags.load(cast(BinaryIO, file))
+        is_float = _TIFF_FLOATS in tags.get(ExifTags.Base.SampleFormat, ())
+        return f"{tags[ExifTags.Base.BitsPerSample][0]}-bit{' floating-point' * is_float}"
+    return None
 
 
 def _as_shown(image: PIL.Image.Image) -> Image:
     orientation = 1
     with suppress(Exception):  # a viewer shows a photo whose EXIF is damaged
         orientation = int(image.getexif().get(ExifTags.Base.Orientation, 1))
+    return upright(_rgb(image), *_EXIF_MATRICES.get(orientation, (1, 0, 0, 1)))
+
+
+def _rgb(image: PIL.Image.Image) -> Image:
+    """A strip at a time: each whole copy of a large photo takes most of a gigabyte."""
+    white = None
     if image.mode.startswith(("I", "F")):  # Pillow would clip deep greys to white
+        white = (
+            65535 if image.mode.startswith("I;16") else np.nan_to_num(np.asarray(image)).max() or 1
+        )
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, _STRIP_ROWS):
+        strip = image.crop((0, top, image.width, min(top + _STRIP_ROWS, image.height)))
+        pixels[top : top + _STRIP_ROWS] = _in_eight_bits_on_white(strip, white)
+    return pixels
+
+
+def _in_eight_bits_on_white(image: PIL.Image.Image, white: float | None) -> Image:
+    if white:
         values = np.nan_to_num(np.asarray(image, np.float32))
-        white = 65535 if image.mode.startswith("I;16") else values.max() or 1
         image = PIL.Image.fromarray(np.rint(values.clip(0) * (255 / white)).astype(np.uint8))
     if image.has_transparency_data:
         page = PIL.Image.new("RGBA", image.size, "white")
         image = PIL.Image.alpha_composite(page, image.convert("RGBA"))
-    pixels = np.array(image if image.mode == "RGB" else image.convert("RGB"))
-    return upright(pixels, *_EXIF_MATRICES.get(orientation, (1, 0, 0, 1)))
+    return np.asarray(image.convert("RGB"))
 
 
 def _is_bare_jpeg(image: PIL.Image.Image, source: Source) -> bool:
@@ -181,17 +230,18 @@ def _taking_what_there_is() -> Iterator[None]:
 
 @contextmanager
 def _pillow_errors() -> Iterator[None]:
+    pillows_limit, PIL.Image.MAX_IMAGE_PIXELS = PIL.Image.MAX_IMAGE_PIXELS, MAX_STILL_PIXELS
     try:
         with warnings.catch_warnings(action="ignore"):
             yield
     except (MemoryError, VideoError):
         raise
     except PIL.Image.DecompressionBombError as error:
-        raise TooLargeError(
-            f"the picture is far past the limit of {MAX_SIDE_PX} px a side; screen a smaller copy"
-        ) from error
+        raise TooLargeError(f"the picture is far {_PAST_THE_LIMIT}") from error
     except Exception as error:  # Pillow's parsers raise all kinds
-        why = "its header" if isinstance(error, PIL.UnidentifiedImageError) else one_line(error)
         raise UnreadableError(
-            f"the picture is damaged or of a rare kind ({why}); copy it again, or save it as JPEG"
+            f"the picture is damaged or of a rare kind ({one_line(error)}); copy it again, or "
+            "save it as JPEG"
         ) from error
+    finally:
+        PIL.Image.MAX_IMAGE_PIXELS = pillows_limit

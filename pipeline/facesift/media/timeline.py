@@ -102,7 +102,10 @@ def spread(times: Seconds, duration_s: float, count: int) -> Indices:
         return np.arange(len(times))
     steps = np.arange(count)
     ranks = on_screen(times, times[0] + middles(duration_s - times[0], count))
-    # Where one picture lasts several slices, its neighbours stand in for the repeats.
+    if len(np.unique(ranks)) < count:
+        ends = np.cumsum(_at_most_a_slice(np.diff(times, append=duration_s), count))
+        ranks = on_screen(np.append(0, ends[:-1]), middles(ends[-1], count))
+    # Pictures that share a time can still repeat, and their neighbours stand in.
     return np.minimum(np.maximum.accumulate(ranks - steps), len(times) - count) + steps
 
 
@@ -125,6 +128,14 @@ def times_every(seconds: float, duration_s: float) -> Seconds:
 
 def on_screen(times: Seconds, wanted_s: Seconds) -> Indices:
     return np.maximum(np.searchsorted(times, wanted_s, side="right") - 1, 0)
+
+
+def _at_most_a_slice(lengths: Seconds, count: int) -> Seconds:
+    """Shortens the longest, until none is more than one of `count` equal slices of their sum."""
+    longest = np.sort(lengths)[::-1]
+    rests = np.cumsum(longest[::-1])[::-1]
+    slice_s = float(np.min(rests[:count] / np.arange(count, 0, -1)))
+    return np.minimum(lengths, slice_s) if slice_s > 0 else np.ones(len(lengths))
 
 
 def _is_reordered(pts: NDArray[np.int64]) -> bool:

@@ -82,6 +82,7 @@ class Track(Part):
             self.format_name == "mpegts"
             and (
                 bool(self.others.scans)
+                or len(self._whole[0].packets.start_codes) > 1
                 or np.diff(self.times).max(initial=0) > _LONGEST_PAUSE_S
                 or self.source.size - self.last_position > _LONGEST_TAIL_BYTES
             )

@@ -15,7 +15,10 @@ VIDEO_EXTENSIONS = _extensions(
     "mpg mpeg mpe mpv m1v m2v m2p ts mts m2ts m2t trp vob vro mod tod mxf gxf dv dif",
     "y4m ivf h264 264 h265 265 hevc mjpeg mjpg avifs heics",
 )
-IMAGE_EXTENSIONS = _extensions("jpg jpeg jpe jfif mpo png heic heif hif tif tiff bmp jp2 jxl")
+IMAGE_EXTENSIONS = _extensions(
+    "jpg jpeg jpe jfif mpo png heic heif hif tif tiff bmp jp2 psd ppm pgm pnm",
+    "jxl exr dpx qoi",  # not read, but each gets a row that says so
+)
 EITHER_EXTENSIONS = _extensions("webp avif")  # as often animated as not
 # These begin as a video or a picture does, and are neither: sound, raw photos and archives.
 LOOKALIKE_EXTENSIONS = _extensions(
@@ -27,7 +30,7 @@ _OTHER_EXTENSIONS = LOOKALIKE_EXTENSIONS | _extensions(
     "txt md log json jsonl ndjson xml xmp aae yaml yml toml ini csv tsv parquet avro orc sql db",
     "srt vtt ass ssa sub idx nfo m3u m3u8 mpd html htm css js svg pdf doc xls ppt rtf eml",
     "mp3 aac ac3 wav flac opus oga aiff amr gz tgz bz2 xz zst 7z rar md5 sha1 sha256",
-    "py sh npy npz pkl pt onnx ttf woff woff2 ico psd",
+    "py sh npy npz pkl pt onnx ttf woff woff2 ico",
 )
 _KINDS = (
     dict.fromkeys(VIDEO_EXTENSIONS, Kind.VIDEO)
