@@ -17,9 +17,11 @@ os.environ.update(
 import pytest
 from hypothesis import settings
 
+from facesift.executors.processes import local_processes
 from tests.support.aws import isolate_from_aws
 from tests.support.bundles import write_bundle
 from tests.support.clips import write_clip
+from tests.support.clock import WorkersClock
 from tests.support.triton import LocalTriton
 
 pytest_plugins = ["tests.support.services"]
@@ -46,6 +48,17 @@ def triton(tmp_path_factory, brightness):
     """A real server, which polls its repository."""
     with LocalTriton(tmp_path_factory.mktemp("triton"), brightness) as server:
         yield server
+
+
+@pytest.fixture
+def clock(tmp_path_factory, monkeypatch):
+    """A job's workers keep their deadlines by it."""
+    clock = WorkersClock(tmp_path_factory.mktemp("clock"))
+    monkeypatch.setattr("facesift.executors.protocol._CLOCK_TIMEOUT_S", 600)
+    monkeypatch.setattr(
+        "facesift.jobs.workers.local_processes", lambda make: local_processes(clock.timing(make))
+    )
+    return clock
 
 
 @pytest.hookimpl(wrapper=True)

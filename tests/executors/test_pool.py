@@ -3,6 +3,7 @@
 import ctypes
 import os
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from facesift.executors.processes import local_processes
 from facesift.executors.ray_actors import ray_actors
 from facesift.executors.ray_cluster import joined_cluster
 from facesift.executors.runner import TASK_MEMORY_BYTES
+from tests.support.clock import TIMEOUT_S, WorkersClock
 from tests.support.commands import wait_for
 
 
@@ -35,9 +37,9 @@ def make_worker():
             Retry(3).persist(queue_is_full, "Triton", "here")
         if task == "raise":
             raise ValueError("unforeseen")
-        if task == "wait":
+        if task.startswith("wait"):
             with DELAYS.waiting():
-                time.sleep(2)
+                wait_for(Path(task.split(":")[1]).exists)
         if task == "allocate":
             try:
                 np.empty(TASK_MEMORY_BYTES + 2**29, np.uint8)
@@ -71,7 +73,7 @@ def executor(request):
 
 @pytest.fixture
 def run(executor):
-    def run_all(tasks, make=make_worker, size=2, timeout_s=60):
+    def run_all(tasks, make=make_worker, size=2, timeout_s=600):
         with closing(Pool(executor(make), size, timeout_s)) as pool:
             outcomes = list(pool.run(tasks))
         assert len(outcomes) == len(tasks)
@@ -87,20 +89,28 @@ def test_a_crash_costs_only_its_own_task(run):
     assert "unforeseen" in outcomes["raise"].detail
 
 
-def test_a_wait_for_a_service_is_outside_the_deadline(run):
-    assert run(["wait"], timeout_s=1) == {"wait": "WAIT"}
+def test_a_wait_for_a_service_is_outside_the_deadline(run, clock, tmp_path):
+    wait = f"wait:{tmp_path}/answer"
+    with ThreadPoolExecutor() as service:
+        outage = service.submit(clock.pass_the_deadline)
+        outage.add_done_callback(lambda _: (tmp_path / "answer").touch())
+        assert run([wait], clock.timing(make_worker), timeout_s=TIMEOUT_S) == {wait: wait.upper()}
+    outage.result()
 
 
-def test_a_hang_costs_only_its_own_task_and_its_process_ends(run, tmp_path):
-    hang = f"hang:{tmp_path}/pid"
-    outcomes = run(["a", hang, "b"], size=1, timeout_s=1)
+def test_a_hang_costs_only_its_own_task_and_its_process_ends(executor, tmp_path):
+    hang, make = f"hang:{tmp_path}/pid", WorkersClock(tmp_path).timing(make_worker)
+    with closing(Pool(executor(make), 1, TIMEOUT_S)) as pool:
+        for task in ("a", hang, "b"):
+            pool.submit(task, extra_s=0 if task == hang else 600)
+        outcomes = dict(pool.run([]))
     assert (outcomes["a"], outcomes[hang].cause, outcomes["b"]) == ("A", "timeout", "B")
     wait_for(lambda: not psutil.pid_exists(int((tmp_path / "pid").read_text())))
 
 
 def test_a_busy_service_costs_no_task_and_idle_deaths_cost_one_attempt(executor, tmp_path):
     refused, outcomes, pids = f"refused:{tmp_path}/marker", {}, set()
-    with closing(Pool(executor(make_worker), 2, 60)) as pool:
+    with closing(Pool(executor(make_worker), 2, 600)) as pool:
 
         def work_until(is_done):
             while not is_done():

@@ -91,14 +91,19 @@ def is_commit(action, path):
 
 
 def test_a_driver_killed_at_any_moment_leaves_one_row_each(screen, proxy, uris, dest):
-    chance = random.Random(5)
-    # Slow reads make the job last several commits.
-    proxy.fault = lambda _, path: time.sleep(0.9) if path.endswith(".mp4") else None
+    chance, reads = random.Random(5), []
+
+    def kill_at_the_last_read(_action, path):
+        if path.endswith(".mp4"):
+            time.sleep(0.9)  # so that the job lasts several commits
+            if reads and reads.pop():
+                job.kill()
+
+    proxy.fault = kill_at_the_last_read
     for _ in range(2):
-        proxy.answered.clear()
-        with screen("--workers", 2):
-            wait_for(lambda: any(path.endswith(".mp4") for _, path, _ in proxy.answered))
-            time.sleep(chance.uniform(0, 4))
+        reads[:] = [True] + [False] * chance.randint(3, 7)
+        with screen("--workers", 2) as job:
+            assert job.wait() == -signal.SIGKILL
     gate = Gate(proxy, is_commit)
     with screen("--workers", 2):
         gate.reached()  # its faces are written, and its rows are not
@@ -113,14 +118,14 @@ def test_a_killed_actor_and_a_restart_of_s3_blame_no_video(
     screen, proxy, minio, cluster, uris, dest
 ):
     gate = Gate(proxy, lambda _, path: path.endswith("03.mp4"))
-    with screen("--workers", 1, "--timeout", 4, "--ray", cluster.address) as job:
+    with screen("--workers", 1, "--ray", cluster.address) as job:
         gate.reached()
         (worker,) = cluster.nodes[0].busy_workers()
         worker.kill()
         gate.reached(times=2)
         minio.kill()
         gate.open()
-        time.sleep(5)
+        wait_for(lambda: proxy.failures)
         minio.start()
         succeeds(job)
     assert_scored_once(dest, uris)

@@ -6,12 +6,14 @@ import shutil
 import pytest
 
 import facesift
+from facesift.inference.bundle import load_bundle
 from facesift.jobs import job, workers
 from facesift.results.writer import prepare_output
 from facesift.storage.store import open_store
 from facesift.storage.uris import uri_to_path
 from tests.support.bundles import write_bundle
 from tests.support.clips import write_clip
+from tests.support.clock import TIMEOUT_S
 from tests.support.portraits import portrait, scene
 
 
@@ -120,7 +122,7 @@ def test_a_score_that_is_not_finite_costs_one_row(screen, folder, clip, brightne
 
 
 def test_a_slow_model_does_not_cost_a_fast_one_its_score(
-    screen, folder, clip, brightness, tmp_path
+    screen, folder, clip, brightness, clock, tmp_path
 ):
     shutil.copy(clip, folder / "a.mp4")
     # On any face, but not on the blank that it is opened with, it loops for hours.
@@ -135,7 +137,8 @@ def test_a_slow_model_does_not_cost_a_fast_one_its_score(
                 => (bool still, float[N, 1] kept) { still = Identity (on) kept = Abs (given) }>
         """,
     )
-    assert outcomes(screen(model=[slow, brightness], timeout=2)) == {
+    clock.slow = load_bundle(slow).card.sha256
+    assert outcomes(screen(model=[slow, brightness], timeout=TIMEOUT_S)) == {
         ("a.mp4", "slow"): "model_too_slow",
         ("a.mp4", "brightness"): None,
     }

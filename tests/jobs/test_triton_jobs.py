@@ -11,6 +11,7 @@ import facesift
 from facesift.hosting.repository import onnx_servable, publish
 from facesift.inference.bundle import load_bundle
 from tests.support.bundles import write_bundle
+from tests.support.clock import TIMEOUT_S
 from tests.support.triton import LocalTriton
 
 VIDEOS = 12
@@ -58,14 +59,14 @@ def weights_and_scores(rows):
     return {(row["model_hash"], row["status"], round(row["score"], 4)) for row in rows}
 
 
-def test_a_restart_loses_and_repeats_nothing_and_is_no_timeout(screen, server):
-    restart = threading.Timer(7, server.start)
+def test_a_restart_loses_and_repeats_nothing_and_is_no_timeout(screen, server, clock):
+    restart = threading.Thread(target=lambda: (clock.pass_the_deadline(), server.start()))
 
     def kill():
         server.kill()
         restart.start()
 
-    rows = screen(part_way=kill, timeout=3)
+    rows = screen(part_way=kill, timeout=TIMEOUT_S)
     restart.join()
     assert len(rows) == len({row["uri"] for row in rows}) == VIDEOS
     assert [status for _, status, _ in weights_and_scores(rows)] == ["scored"]

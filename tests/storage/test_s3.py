@@ -2,7 +2,6 @@
 
 import os
 import random
-import time
 from collections import Counter
 from itertools import islice
 
@@ -22,6 +21,7 @@ from facesift.storage.inputs import open_input
 from facesift.storage.s3 import S3
 from tests.support.aws import CUT
 from tests.support.clips import write_clip
+from tests.support.clock import TIMEOUT_S
 from tests.support.commands import assert_one_line_error, run
 from tests.support.portraits import scene
 from tests.support.services import assert_scored_once, every_row
@@ -136,7 +136,7 @@ def test_a_tls_error_in_a_body_is_retried():
     assert AwsService("S3", Retry()).call(read, "s3://b") == "whole"
 
 
-def test_passing_faults_blame_no_video_and_cost_no_deadline(screen, put, proxy):
+def test_passing_faults_blame_no_video_and_cost_no_deadline(screen, put, proxy, clock):
     stall = "stall"
     faults = {
         "cut.mp4": [CUT, CUT],
@@ -149,10 +149,10 @@ def test_passing_faults_blame_no_video_and_cost_no_deadline(screen, put, proxy):
     def fault(_action, path):
         waiting = faults.get(os.path.basename(path))
         chosen = waiting.pop() if waiting else None
-        return time.sleep(6) if chosen == stall else chosen
+        return clock.pass_the_deadline() if chosen == stall else chosen
 
     proxy.fault = fault
-    assert_scored_once(screen(timeout=4).output, uris)
+    assert_scored_once(screen(timeout=TIMEOUT_S).output, uris)
     assert not any(faults.values())
     reads = Counter(os.path.basename(path) for _, path, _ in proxy.answered)
     assert reads["slow.mp4"] == 1

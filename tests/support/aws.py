@@ -6,6 +6,7 @@ import os
 import shutil
 import socket
 import subprocess
+import sys
 import threading
 import uuid
 from contextlib import suppress
@@ -168,6 +169,7 @@ class Proxy(ThreadingHTTPServer):
         self.url, self.target = f"http://127.0.0.1:{self.server_port}", server.port
         self.fault = lambda _action, _path: None
         self.requester_pays = set()  # buckets; MinIO has no such setting
+        self.failures = 0  # to reach the server
         self.answered = []  # action, path, bytes
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()
 
@@ -176,7 +178,8 @@ class Proxy(ThreadingHTTPServer):
         self.server_close()
 
     def handle_error(self, *_):
-        pass  # the tests kill clients and servers
+        """Quietly, since the tests kill clients and servers."""
+        self.failures += isinstance(sys.exception(), ConnectionRefusedError)
 
 
 class _Forwarder(BaseHTTPRequestHandler):

@@ -23,11 +23,12 @@ def assert_one_line_error(finished, *phrases):
         assert phrase in finished.stderr
 
 
-def wait_for(condition, limit_s=120):
-    deadline = time.monotonic() + limit_s
+def wait_for(condition, limit_s=300):
+    """The limit only ends a test that would hang, and counts no pause of the machine."""
     while not (value := condition()):
-        assert time.monotonic() < deadline, "it never happened"
+        assert limit_s > 0, "it never happened"
         time.sleep(0.1)
+        limit_s -= 0.1
     return value
 
 

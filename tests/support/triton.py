@@ -1,7 +1,6 @@
 """NVIDIA's real server, started by `facesift triton`."""
 
 import shutil
-import subprocess
 import uuid
 from contextlib import suppress
 from pathlib import Path
@@ -35,8 +34,7 @@ class LocalTriton:
         words = ["triton", self.repository, "--port", str(self.port), "--", *self._options]
         with self.log.open("a") as log:
             self.process = psutil.Popen([BIN / "facesift", *words], stdout=log, stderr=log)
-        wait_for(lambda: self.process.poll() is not None or is_listening(self.port), 300)
-        assert self.process.poll() is None, self.log.read_text()
+        self._wait_for(lambda: is_listening(self.port))
 
     def kill(self):
         for process in (
@@ -44,8 +42,7 @@ class LocalTriton:
         ):
             with suppress(psutil.NoSuchProcess):
                 process.kill()
-        with suppress(subprocess.TimeoutExpired):
-            self.process.wait(10)
+        self.process.wait()
         for region in Path("/dev/shm").glob(f"{self._memory}*"):
             region.unlink(missing_ok=True)
 
@@ -55,15 +52,20 @@ class LocalTriton:
     def serve(self, folder, name=None):
         """Publishes a bundle and waits for it. Returns its name and version."""
         done = publish(onnx_servable(load_bundle(folder), name), self.repository)
-        wait_for(lambda: self.has(done.name, done.version))
+        self._wait_for(lambda: self.has(done.name, done.version))
         return done.name, done.version
 
     def remove(self, name, version=None):
         shutil.rmtree(self.repository / name / str(version or ""))
-        wait_for(lambda: not self.has(name, version or ""))
+        self._wait_for(lambda: not self.has(name, version or ""))
 
     def has(self, name, version):
-        assert self.process.poll() is None, self.log.read_text()
         with self.client() as client, suppress(triton.InferenceServerException):
             return client.is_model_ready(name, str(version))
         return False
+
+    def _wait_for(self, condition):
+        """If it never happens, the server's log says why."""
+        with suppress(AssertionError):
+            wait_for(lambda: self.process.poll() is not None or condition())
+        assert condition() and self.process.poll() is None, self.log.read_text()

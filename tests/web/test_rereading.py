@@ -16,6 +16,7 @@ from facesift.storage.local import version_of
 from facesift.web.report.pictures import take_pictures
 from facesift.web.report.rereading import Request, Rereader
 from tests.support.clips import write_clip
+from tests.support.clock import TIMEOUT_S
 from tests.support.portraits import scene
 
 
@@ -69,12 +70,13 @@ class Fragile(Rereader):
         return super().__call__(request)
 
 
-def test_a_crash_or_a_hang_costs_one_video(screened):
+def test_a_crash_or_a_hang_costs_one_video(screened, clock):
+    clock.slow = "uri='hang'"
     good, _ = screened
     crash, hang = (replace(good, video=Video(name, "")) for name in ("crash", "hang"))
     before = set(psutil.Process().children())
-    taken = list(take_pictures([crash, hang, good], None, 5, Fragile))
+    taken = list(take_pictures([crash, hang, good], None, TIMEOUT_S, clock.timing(Fragile)))
     assert [len(each.faces) for each in taken] == [0, 0, 3]
     assert "died" in taken[0].problem
-    assert "in 5 s" in taken[1].problem
+    assert f"in {TIMEOUT_S} s" in taken[1].problem
     assert set(psutil.Process().children()) <= before
