@@ -1,7 +1,8 @@
 # The programs that the tests call, from conda-forge. `make test` installs them into .tools/programs,
 # and puts that first on PATH.
 programs:
-  - minio-server
+  - seaweedfs>=4.18
+  - minio-server  # only for its events and checksums
   - openssl
   # For deploy/.
   - docker-compose>=2.30

@@ -3,12 +3,15 @@
 import hashlib
 import io
 
+import pytest
+
 from facesift.core.records import Video
 from facesift.core.retry import Retry
 from facesift.storage import digests, s3_file
 from facesift.storage.digests import sha256_of
 from facesift.storage.inputs import open_input
 from facesift.storage.s3 import S3
+from tests.support.aws import Minio, Proxy
 
 DATA = bytes(range(256)) * 2000
 SHA256 = hashlib.sha256(DATA).hexdigest()
@@ -30,9 +33,15 @@ def test_a_small_object_is_fetched_once_for_the_hash_and_the_decoder(minio, buck
     assert downloads(proxy) == [len(DATA)]
 
 
-def test_a_large_object_has_only_the_hash_that_s3_took_of_all_of_it(
-    minio, bucket, proxy, monkeypatch
-):
+@pytest.fixture
+def with_checksums(tmp_path, monkeypatch):
+    with Minio(tmp_path) as server, Proxy(server) as proxy:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", proxy.url)
+        yield server, server.new_bucket(), proxy
+
+
+def test_a_large_object_has_only_the_hash_that_s3_took_of_all_of_it(with_checksums, monkeypatch):
+    minio, bucket, proxy = with_checksums
     monkeypatch.setattr(s3_file, "_WHOLE_BYTES", 1000)
     minio.upload(bucket, "plain", DATA)
     checked = {"Bucket": bucket, "ChecksumAlgorithm": "SHA256"}

@@ -1,4 +1,4 @@
-"""S3 in and out, on MinIO."""
+"""S3 in and out, on SeaweedFS."""
 
 import os
 import random
@@ -220,12 +220,13 @@ def test_no_access_is_one_clear_line_before_any_work(minio, put, bucket):
     put("in/a.mp4")
     words = ["screen", f"s3://{bucket}/in/", "--output", f"s3://{bucket}/out", "--patience", 1]
     cases = {
-        "s3:ListBucket": minio.credentials_denied(["s3:ListBucket"], bucket),
-        "Cannot write to": minio.credentials_denied(["s3:PutObject"], f"{bucket}/*"),
+        "s3:ListBucket": (["s3:ListBucket"], bucket),
+        "Cannot write to": (["s3:PutObject"], f"{bucket}/*"),
         "credentials are wrong": {"AWS_SECRET_ACCESS_KEY": "not-the-secret"},
         "Unable to locate credentials": {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""},
     }
-    for phrase, variables in cases.items():
+    for phrase, case in cases.items():
+        variables = minio.credentials_denied(*case) if isinstance(case, tuple) else case
         finished = run(*words, env=os.environ | variables)
         assert_one_line_error(finished, phrase)
         assert not any(secret in finished.stderr for secret in filter(None, variables.values()))

@@ -1,4 +1,4 @@
-"""MinIO for S3, moto for SQS, and a proxy in front of either that can misbehave."""
+"""SeaweedFS for S3, moto for SQS, and a proxy in front of either that can misbehave."""
 
 import http.client
 import json
@@ -11,6 +11,8 @@ import threading
 import uuid
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import product
+from pathlib import Path
 from urllib.parse import quote_plus, unquote, urlsplit
 from urllib.request import urlopen
 
@@ -35,8 +37,10 @@ def isolate_from_aws(endpoint="http://127.0.0.1:9"):
 
 
 class Server:
+    _PORTS = 1
+
     def __init__(self):
-        self.port = free_ports()
+        self.port = free_ports(self._PORTS)
         self.url = f"http://127.0.0.1:{self.port}"
 
     def __enter__(self):
@@ -63,10 +67,10 @@ class Server:
         return is_listening(self.port)
 
 
-class Minio(Server):
+class S3Server(Server):
     def __init__(self, folder):
         super().__init__()
-        self._folder = folder
+        self._folder = Path(folder)
         self.s3 = self.client("s3")
 
     def new_bucket(self, *, versioned=False):
@@ -87,22 +91,60 @@ class Minio(Server):
         about = {"bucket": {"name": bucket}, "object": item}
         return json.dumps({"Records": [{"eventName": "ObjectCreated:Put", "s3": about}]})
 
+
+class Seaweed(S3Server):
+    _GUEST = ("a-guest-of-the-tests", "a-secret-of-the-guest")
+    _PORTS = 8
+
+    def kill(self):
+        super().kill()
+        for port in range(self.port, self.port + self._PORTS):
+            for left_behind in Path("/tmp").glob(f"seaweedfs-*-{port}.sock"):
+                left_behind.unlink()
+
     def credentials_denied(self, actions, resource):
-        """Variables for a user who may do all but that."""
-        statements = [
-            {"Effect": "Allow", "Action": ["s3:*"], "Resource": ["arn:aws:s3:::*"]},
-            {"Effect": "Deny", "Action": actions, "Resource": [f"arn:aws:s3:::{resource}"]},
-        ]
-        keys = self.client("sts").assume_role(
-            RoleArn="arn:minio:iam:::role/unused",
-            RoleSessionName="test",
-            Policy=json.dumps({"Version": "2012-10-17", "Statement": statements}),
-        )["Credentials"]
-        return {
-            "AWS_ACCESS_KEY_ID": keys["AccessKeyId"],
-            "AWS_SECRET_ACCESS_KEY": keys["SecretAccessKey"],
-            "AWS_SESSION_TOKEN": keys["SessionToken"],
+        """Variables for a user who may do all but that, until the next call for its bucket."""
+        denial = {
+            "Effect": "Deny",
+            "Principal": ["arn:aws:iam::000000000000:user/guest"],
+            "Action": actions,
+            "Resource": [f"arn:aws:s3:::{resource}{below}" for below in ("", "/*")],
         }
+        policy = json.dumps({"Version": "2012-10-17", "Statement": [denial]})
+        self.s3.put_bucket_policy(Bucket=resource.partition("/")[0], Policy=policy)
+        return dict(zip(("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY"), self._GUEST, strict=True))
+
+    def _command(self):
+        assert shutil.which("weed"), "SeaweedFS is not on the path; `make test` installs it"
+        owner = os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
+        users = [
+            {"name": name, "credentials": [{"accessKey": key, "secretKey": secret}], "actions": may}
+            for name, (key, secret), may in (
+                ("owner", owner, ["Admin"]),
+                ("guest", self._GUEST, ["Read", "Write", "List"]),
+            )
+        ]
+        self._folder.mkdir(exist_ok=True)
+        (self._folder / "users.json").write_text(json.dumps({"identities": users}))
+        ports = product(("s3", "master", "volume", "filer"), ("port", "port.grpc"))
+        options = {
+            "master.telemetry": "false",
+            "ip": "127.0.0.1",
+            "dir": self._folder,
+            "s3": "true",
+            "s3.config": self._folder / "users.json",
+            "s3.port.iceberg": 0,
+            "volume.max": 10_000,  # each bucket takes its own
+            "master.peers": "none",
+            **{".".join(name): port for port, name in enumerate(ports, self.port)},
+        }
+        flags = [f"-{name}={value}" for name, value in options.items()]
+        variables = {"HOME": str(self._folder), "WEED_MASTER_VOLUME_GROWTH_COPY_1": "1"}
+        return ["weed", "-logtostderr", "server", *flags], variables
+
+
+class Minio(S3Server):
+    """No longer maintained. It is kept for what SeaweedFS lacks: its events, and checksums."""
 
     def _command(self):
         assert shutil.which("minio"), "MinIO is not on the path; `make test` installs it"
@@ -168,7 +210,7 @@ class Proxy(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), _Forwarder)
         self.url, self.target = f"http://127.0.0.1:{self.server_port}", server.port
         self.fault = lambda _action, _path: None
-        self.requester_pays = set()  # buckets; MinIO has no such setting
+        self.requester_pays = set()  # buckets; SeaweedFS has no such setting
         self.failures = 0  # to reach the server
         self.answered = []  # action, path, bytes
         threading.Thread(target=self.serve_forever, args=[0.05], daemon=True).start()

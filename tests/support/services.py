@@ -1,7 +1,4 @@
-"""Fixtures for the servers that several packages' tests share.
-
-Each lasts for one module: left idle for minutes, MinIO and Triton have been seen to spin.
-"""
+"""Fixtures for the servers that several packages' tests share."""
 
 import os
 
@@ -12,13 +9,14 @@ import facesift
 from facesift.results import schema
 from facesift.results.parts import read_table
 from facesift.storage.store import open_store
-from tests.support.aws import Minio, Moto, Proxy
+from tests.support.aws import Moto, Proxy, Seaweed
 from tests.support.cluster import loopback_cluster
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="session")
 def minio(tmp_path_factory):
-    with Minio(tmp_path_factory.mktemp("minio")) as server:
+    """One for all, since it holds up writes in its first 15 s."""
+    with Seaweed(tmp_path_factory.mktemp("s3")) as server:
         yield server
 
 

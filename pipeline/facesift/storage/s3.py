@@ -45,6 +45,8 @@ class S3:
         try:
             try:
                 answer = self.call("head_object", uri, Key=split_s3_uri(uri)[1])
+                if answer["ETag"] == '""':  # SeaweedFS answers for a folder too
+                    raise GoneError
                 return object_version(answer["ContentLength"], answer["ETag"])
             except RefusedError as error:
                 if error.http_status == 404:
