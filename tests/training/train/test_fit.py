@@ -63,6 +63,28 @@ def test_a_resumed_run_ends_where_an_unbroken_one_does(prepared, tmp_path, monke
         fit(other, prepared / "videos", overrides=overrides)
 
 
+def test_the_scale_of_float16_is_resumed_if_the_checkpoint_has_one(prepared, tmp_path, monkeypatch):
+    """Only a GPU with no bfloat16 turns the scaler on, but it works on a CPU too."""
+    scalers, scaler = [], torch.GradScaler
+
+    def turned_on(device, enabled):
+        scalers.append(scaler(device, init_scale=4, growth_interval=1))
+        return scalers[-1]
+
+    def resume():
+        Training(tmp_path, Worker(device=torch.device("cpu")))
+        return scalers[-1].get_scale()
+
+    monkeypatch.setattr(torch, "GradScaler", turned_on)
+    fit(tmp_path, prepared / "videos", overrides=["steps=2"])
+    assert resume() == scalers[0].get_scale() == 16
+    state = torch.load(tmp_path / runs.CHECKPOINT)
+    del state["scaler"]
+    for saved in ({}, {"scaler": scaler("cpu", enabled=False).state_dict()}):
+        torch.save(state | saved, tmp_path / runs.CHECKPOINT)
+        assert resume() == 4
+
+
 def test_the_best_validation_step_is_kept_and_test_data_is_never_read(
     prepared, tmp_path, monkeypatch
 ):

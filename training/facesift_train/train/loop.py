@@ -217,6 +217,7 @@ class Training:
             if self._model.keeps_snapshots:
                 runs.save_snapshot(self._chosen_model(), self._run, self._step)
             state = {name: part.state_dict() for name, part in self._parts.items()}
+            state["scaler"] = self._scaler.state_dict()
             with replacing(self._run / runs.CHECKPOINT) as file:
                 torch.save(state | {"step": self._step, "best": self._best}, file)
 
@@ -232,6 +233,8 @@ class Training:
             ) from error
         for name, part in self._parts.items():
             part.load_state_dict(state[name])
+        if state.get("scaler"):  # it is empty unless float16 was in use, and older runs have none
+            self._scaler.load_state_dict(state["scaler"])
         self._step, self._best = state["step"], state["best"]
         self._log("resumed")
 
