@@ -84,6 +84,10 @@ def test_the_commands_parse_and_find_triton(example, tmp_path):
     assert pods(example)["watcher"]["spec"]["terminationGracePeriodSeconds"] > watcher["timeout"]
 
 
+def test_triton_ends_old_connections_so_that_a_new_replica_gets_work(example):
+    assert "--grpc-max-connection-age=60000" in container("triton", example)["args"]
+
+
 def test_the_server_listens_where_its_service_and_probes_look(example):
     command, options = parsed(words_of("server", example))
     pod, server = pods(example)["server"], container("server", example)

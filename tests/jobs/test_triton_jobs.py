@@ -19,7 +19,9 @@ VIDEOS = 12
 
 @pytest.fixture(scope="module")
 def server(tmp_path_factory, brightness):
-    with LocalTriton(tmp_path_factory.mktemp("own-triton"), brightness) as running:
+    """It ends its connections as the chart's does, but far more often."""
+    options = ["--grpc-max-connection-age=300"]
+    with LocalTriton(tmp_path_factory.mktemp("own-triton"), brightness, options) as running:
         yield running
 
 

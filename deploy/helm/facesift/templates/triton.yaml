@@ -42,6 +42,8 @@ spec:
             - tritonserver
             - {{ include "facesift.literal" (print "--model-repository=" $repository) }}
             - --model-control-mode=poll
+            # In ms. The Service picks a replica only when a worker connects.
+            - --grpc-max-connection-age=60000
           securityContext:
             {{- include "facesift.confined" $ | nindent 12 }}
           {{- include "facesift.environment" (dict "env" $.Values.env "secretName" .secretName) | indent 10 }}
