@@ -34,7 +34,7 @@ def copies(folder, count, video=EXAMPLE):
     return folder
 
 
-def videos_a_second(inputs, output, workers):
+def videos_a_second(inputs, output, workers, **options):
     """From when every worker is surely up until the first runs out of videos."""
     moments = {}
     summary = facesift.screen(
@@ -42,6 +42,7 @@ def videos_a_second(inputs, output, workers):
         output,
         workers=workers,
         on_progress=lambda now: moments.setdefault(now.screened, time.perf_counter()),
+        **options,
     )
     assert summary.models[0].counts == {"scored": summary.found}
     steady = [count for count in moments if summary.found / 6 <= count <= summary.found - workers]

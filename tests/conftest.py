@@ -64,6 +64,6 @@ def clock(tmp_path_factory, monkeypatch):
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
-        report.outcome, report.longrepr = "failed", f"only GPU tests may skip: {report.longrepr}"
+    if report.skipped and os.environ.get("REQUIRE_GPU" if item.get_closest_marker("gpu") else "CI"):
+        report.outcome, report.longrepr = "failed", f"it may not skip here: {report.longrepr}"
     return report

@@ -103,7 +103,7 @@ def test_cuda_never_falls_back_to_the_cpu(tmp_path, monkeypatch, brightness):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
     if not HAS_CUDA_BUILD:
         finished = run("screen", EXAMPLES, "--device", "cuda", "--output", tmp_path / "out")
-        assert_one_line_error(finished, "onnxruntime-gpu")
+        assert_one_line_error(finished, "onnxruntime-gpu", "make install-cuda")
         assert not (tmp_path / "out").exists()
     # A GPU build whose libraries do not load gives a CPU session, as this build does.
     providers = ["CUDAExecutionProvider", "CPUExecutionProvider"]
@@ -115,7 +115,7 @@ def test_cuda_never_falls_back_to_the_cpu(tmp_path, monkeypatch, brightness):
 @pytest.mark.gpu
 @pytest.mark.skipif(not (HAS_GPU and HAS_CUDA_BUILD), reason="needs a GPU and onnxruntime-gpu")
 def test_cuda_gives_the_cpus_scores():
-    on_cpu, on_gpu = (choose_models(["starter"], cuda=cuda)[0].open() for cuda in (False, True))
+    on_cpu, on_gpu = (choose_models(["sifter"], cuda=cuda)[0].open() for cuda in (False, True))
     scores, _ = check_contract(on_gpu, face_crops(20))
     np.testing.assert_allclose(scores, on_cpu.score(face_crops(20)), atol=1e-3)
 
@@ -125,6 +125,6 @@ def test_cuda_gives_the_cpus_scores():
     not (HAS_GPU and importlib.util.find_spec("tensorrt")), reason="needs a GPU and TensorRT"
 )
 def test_tensorrt_builds_a_plan_within_the_tolerance(tmp_path):
-    finished = run("tensorrt", "starter", "--sample", EXAMPLES, "--output", tmp_path)
+    finished = run("tensorrt", "sifter", "--sample", EXAMPLES, "--output", tmp_path)
     assert finished.returncode == 0, finished.stderr
-    assert (tmp_path / "starter-tensorrt/1/model.plan").stat().st_size > 1_000_000
+    assert (tmp_path / "sifter-tensorrt/1/model.plan").stat().st_size > 1_000_000

@@ -5,7 +5,7 @@ import pytest
 from facesift.core.errors import FacesiftError, ModelError
 from facesift.inference.bundle import load_bundle
 from facesift.inference.in_process import InProcessScorer
-from facesift.inference.runtime import Network
+from facesift.inference.runtime import Network, onnxruntime
 from facesift.inference.scorer import blank_crops
 from tests.support.bundles import write_bundle
 
@@ -50,3 +50,30 @@ def test_an_error_that_only_some_faces_cause_is_the_models(tmp_path):
     with pytest.raises(ModelError):
         scorer.score(blank_crops(1) + 255)
     assert scorer.score(blank_crops(1)).tolist() == [0]
+
+
+@pytest.fixture(params=["loading", "running"])
+def full_gpu(request, monkeypatch):
+    on_cpu = onnxruntime.InferenceSession
+
+    def out_of_memory(*_):
+        raise onnxruntime.capi.onnxruntime_pybind11_state.Fail("CUDA failure 2: out of memory")
+
+    def session(graph, options, providers, **_):
+        opened = on_cpu(graph, options, ["CPUExecutionProvider"])
+        if providers != ["CPUExecutionProvider"]:
+            if request.param == "loading":
+                out_of_memory()
+            opened.run, opened.get_providers = out_of_memory, lambda: ["CUDAExecutionProvider"]
+        return opened
+
+    monkeypatch.setattr("facesift.inference.runtime.check_cuda_build", lambda: None)
+    monkeypatch.setattr(onnxruntime, "InferenceSession", session)
+
+
+def test_a_gpu_with_no_room_for_a_model_is_not_the_models_fault(full_gpu, brightness):
+    with pytest.raises(FacesiftError, match=r"out of memory.*lower --workers") as raised:
+        InProcessScorer(load_bundle(brightness), cuda=True)
+    assert "export" not in str(raised.value)
+    with pytest.raises(FacesiftError, match="export it again"):
+        InProcessScorer(load_bundle(brightness), cuda=True, weights=b"not a model")

@@ -3,6 +3,7 @@
 import math
 import os
 import resource
+import subprocess
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ from facesift.core.errors import FacesiftError
 _GIB = 2**30
 _MEMORY_PER_WORKER = _GIB
 _MEMORY_FOR_THE_REST = _GIB  # the driver
+# Assumed, not measured: CUDA's context, cuDNN, and the activations of a batch.
+_GPU_MEMORY_PER_MODEL, _UNKNOWN_GPU_MEMORY = 2 * _GIB, 8 * _GIB
 
 
 def choose_workers(asked: int | None, root: Path = Path("/")) -> int:
@@ -27,6 +30,17 @@ def choose_workers(asked: int | None, root: Path = Path("/")) -> int:
             f"machine allows {memory / _GIB:.1f} GB."
         )
     return asked
+
+
+def workers_on_a_gpu(models: int) -> int:
+    """Each loads every model for itself, onto the first visible GPU."""
+    first = os.environ.get("CUDA_VISIBLE_DEVICES", "").partition(",")[0] or "0"
+    query = ["--query-gpu=memory.free", "--format=csv,noheader,nounits", f"--id={first}"]
+    free = _UNKNOWN_GPU_MEMORY
+    with suppress(OSError, ValueError, subprocess.SubprocessError):
+        mib = subprocess.check_output(["nvidia-smi", *query], stderr=subprocess.DEVNULL, timeout=60)
+        free = int(mib) * 2**20
+    return max(1, free // (models * _GPU_MEMORY_PER_MODEL))
 
 
 def check_process_limits() -> None:

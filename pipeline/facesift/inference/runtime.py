@@ -46,14 +46,22 @@ class Network:
 def check_cuda_build() -> None:
     if _CUDA not in onnxruntime.get_available_providers():
         raise FacesiftError(
-            "--device cuda needs ONNX Runtime's GPU build: run `pip uninstall onnxruntime` and "
-            "`pip install 'onnxruntime-gpu[cuda,cudnn]'`, or leave the option out to use the CPU."
+            "--device cuda needs the package onnxruntime-gpu[cuda,cudnn] in place of onnxruntime; "
+            "in a clone, run `make install-cuda` and use .venv-cuda/bin/facesift, or leave the "
+            "option out to use the CPU."
         )
 
 
 def _cuda_session(
     graph: bytes, options: onnxruntime.SessionOptions
 ) -> onnxruntime.InferenceSession:
+    def tried(session: onnxruntime.InferenceSession) -> onnxruntime.InferenceSession:
+        """Most of its memory is taken by the first run."""
+        given = session.get_inputs()[0]
+        shape = [side if isinstance(side, int) else 1 for side in given.shape]
+        session.run(None, {given.name: np.zeros(shape, np.uint8)})
+        return session
+
     check_cuda_build()
     onnxruntime.set_default_logger_severity(_FATAL_ONLY)
     onnxruntime.preload_dlls()
@@ -63,10 +71,12 @@ def _cuda_session(
     try:
         session = onnxruntime.InferenceSession(graph, options, [provider], enable_fallback=0)
         if _CUDA in session.get_providers():
-            return session
-    except RuntimeError as error:
-        problem = " ".join(str(error).split())[:300]
+            return tried(session)
+    except Exception as error:  # ONNX Runtime's errors have no common base
+        # If the graph is at fault, this fails too.
+        tried(onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"]))
+        problem = " ".join(str(error).split())[-300:]
     raise FacesiftError(
-        f"ONNX Runtime cannot use the GPU ({problem}); check `nvidia-smi` and the CUDA version, "
-        "or leave out --device cuda to use the CPU."
+        f"ONNX Runtime cannot use the GPU ({problem}); if it is out of memory, lower --workers; "
+        "otherwise check that `nvidia-smi` shows CUDA 13 or later, or leave out --device cuda."
     )

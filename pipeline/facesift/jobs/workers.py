@@ -7,7 +7,7 @@ from pathlib import Path
 
 from facesift.core.provenance import read_trust_list
 from facesift.core.records import HealthCheck, Task
-from facesift.executors.machine import choose_workers
+from facesift.executors.machine import choose_workers, workers_on_a_gpu
 from facesift.executors.pool import Pool
 from facesift.executors.processes import local_processes
 from facesift.executors.ray_cluster import choose_cluster_workers, host_drives_ray, joined_cluster
@@ -32,6 +32,9 @@ class Workers:
             retry_s=options.patience,
             allow_other_crop=options.allow_other_crop,
         )
+        self._on_a_gpu = min(self.size, workers_on_a_gpu(len(self.models))) if options.cuda else 0
+        if options.cuda and not (options.workers or self.are_on_ray):
+            self.size = self._on_a_gpu
 
     @contextmanager
     def pool(self) -> Iterator[Pool[Task | HealthCheck, Results]]:
@@ -51,7 +54,7 @@ class Workers:
                 stack.enter_context(joined_cluster(options.cluster or "auto"))
                 from facesift.executors.ray_actors import ray_actors
 
-                executor = ray_actors(make_handler, sharing_a_gpu=self.size * options.cuda)
+                executor = ray_actors(make_handler, sharing_a_gpu=self._on_a_gpu)
             else:
                 executor = local_processes(make_handler)
             yield stack.enter_context(closing(Pool(executor, self.size, options.timeout)))
