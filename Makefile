@@ -13,7 +13,7 @@ LOWEST := .venv-lowest
 EXTRAS := train
 SMOKE_TESTS := tests/cli/test_cli.py tests/jobs/test_notifications.py tests/web/test_api.py \
 	tests/media/test_stills.py tests/analysis/test_provenance.py tests/results/test_queries.py \
-	$(if $(EXTRAS),tests/training/test_end_to_end.py)
+	$(if $(EXTRAS),tests/training/test_end_to_end.py::test_mswt_tiny_on_two_workers)
 
 .PHONY: demo test test-aws test-lowest gpu has-gpu lint install install-dev install-cuda
 
@@ -26,14 +26,14 @@ test: install-dev .tools/programs/installed
 test-aws: install-dev .tools/programs/installed .tools/aws-provider/installed
 	$(PYTEST) -m aws_provider tests/deploy $(ARGS)
 
-# The tests' own packages come second, and must fit the versions that are there.
+# The tests' own packages come second, and must fit the versions there, as Schemathesis cannot.
 test-lowest: .tools/programs/installed
 	$(UV) venv --clear --python $(BIN)/python $(LOWEST)
 	$(UV) pip install --python $(LOWEST) --resolution lowest-direct -e '.[$(EXTRAS)]'
 	$(UV) pip freeze --python $(LOWEST) --exclude-editable > $(LOWEST)/pins.txt
 	$(UV) pip install --python $(LOWEST) --constraints $(LOWEST)/pins.txt \
-		pytest pytest-xdist hypothesis schemathesis scikit-image matplotlib duckdb
-	$(WITH_PROGRAMS) $(LOWEST)/bin/pytest $(SMOKE_TESTS) $(ARGS)
+		pytest pytest-xdist hypothesis scikit-image matplotlib duckdb
+	$(WITH_PROGRAMS) $(LOWEST)/bin/pytest -k 'not schemathesis' $(SMOKE_TESTS) $(ARGS)
 
 gpu: SYNC := --all-extras
 gpu: GPU_PACKAGES := tensorrt

@@ -164,7 +164,9 @@ def by_ffmpeg(codec, pixels):
 
 
 UNREAD = {
-    "TIFF of 32-bit floating-point": lambda: cv2.imencode(".tif", np.float32(TRUTH / 255))[1],
+    "TIFF of 32-bit floating-point": lambda: cv2.imencode(
+        ".tif", np.float32(TRUTH / 255), [cv2.IMWRITE_TIFF_COMPRESSION, 1]
+    )[1],
     "JPEG XL": lambda: box(b"JXL ", b"\r\n\x87\n") + box(b"ftyp", b"jxl \0\0\0\0jxl ") + bytes(99),
     "PSD": lambda: psd(TRUTH.astype(">u2") * 257),
     "EXR": lambda: by_ffmpeg("exr", "gbrpf32le"),
