@@ -239,14 +239,14 @@ def test_every_failed_read_is_the_storages_fault(signed, fault, raised):
 
 
 @pytest.mark.parametrize("kind", ["whole", "fragments", "unknown"])
-def test_little_of_a_large_object_is_fetched(clip, minio, bucket, proxy, kind):
+def test_little_of_a_large_object_is_fetched(clip, s3_server, bucket, proxy, kind):
     part = random.Random(0).randbytes(2**20)
     data = {
         "whole": lambda: clip.read_bytes() + box(b"mdat", part * 40),
         "fragments": lambda: clip.read_bytes() + (box(b"moof", b"") + box(b"mdat", part)) * 40,
         "unknown": lambda: part * 40,
     }[kind]()
-    minio.client("s3").put_object(Bucket=bucket, Key="a", Body=data)
+    s3_server.client("s3").put_object(Bucket=bucket, Key="a", Body=data)
     s3, uri = S3(Retry()), f"s3://{bucket}/a"
     with open_input(Video(uri, s3.version(uri)), s3) as file:
         assert read_provenance(file) is None

@@ -1,4 +1,4 @@
-"""Real commands, with MinIO and a real Ray cluster, while things are killed."""
+"""Real commands, with SeaweedFS and a real Ray cluster, while things are killed."""
 
 import json
 import os
@@ -22,9 +22,9 @@ from tests.support.services import assert_scored_once, every_row
 
 
 @pytest.fixture
-def upload(minio, bucket, clip):
+def upload(s3_server, bucket, clip):
     """Returns the event."""
-    return lambda key: minio.upload(bucket, key, clip.read_bytes())
+    return lambda key: s3_server.upload(bucket, key, clip.read_bytes())
 
 
 @pytest.fixture
@@ -115,7 +115,7 @@ def test_a_driver_killed_at_any_moment_leaves_one_row_each(screen, proxy, uris, 
 
 
 def test_a_killed_actor_and_a_restart_of_s3_blame_no_video(
-    screen, proxy, minio, cluster, uris, dest
+    screen, proxy, s3_server, cluster, uris, dest
 ):
     gate = Gate(proxy, lambda _, path: path.endswith("03.mp4"))
     with screen("--workers", 1, "--ray", cluster.address) as job:
@@ -123,10 +123,10 @@ def test_a_killed_actor_and_a_restart_of_s3_blame_no_video(
         (worker,) = cluster.nodes[0].busy_workers()
         worker.kill()
         gate.reached(times=2)
-        minio.kill()
+        s3_server.kill()
         gate.open()
         wait_for(lambda: proxy.failures)
-        minio.start()
+        s3_server.start()
         succeeds(job)
     assert_scored_once(dest, uris)
 
@@ -210,16 +210,16 @@ def metrics(port):
 
 
 def test_a_watcher_screens_each_upload_once_and_leaves_the_bad_messages(
-    watch, screen, upload, minio, moto, proxy, bucket, dest
+    watch, screen, upload, s3_server, moto, proxy, bucket, dest
 ):
     queue, port = Queue(moto, receives=1), free_ports()
     listed = upload("in/listed a+b%20顔.mp4")
     forbidden, gone = upload("forbidden.mp4"), upload("gone.mp4")
-    minio.s3.delete_object(Bucket=bucket, Key="gone.mp4")
-    stale, fresh = minio.upload(bucket, "new a+b%20顔.mp4", b"old"), upload("new a+b%20顔.mp4")
+    s3_server.s3.delete_object(Bucket=bucket, Key="gone.mp4")
+    stale, fresh = s3_server.upload(bucket, "new a+b%20顔.mp4", b"old"), upload("new a+b%20顔.mp4")
     harmless = [
-        minio.upload(bucket, "notes.txt", b""),
-        minio.upload(bucket, "out/videos/_facesift", b""),
+        s3_server.upload(bucket, "notes.txt", b""),
+        s3_server.upload(bucket, "out/videos/_facesift", b""),
         json.dumps({"Event": "s3:TestEvent"}),
     ]
     proxy.fault = lambda _, path: (403, "AccessDenied") if "forbidden" in path else None

@@ -102,8 +102,8 @@ def test_ray_and_processes_give_the_same_rows(cluster, clip, brightness, tmp_pat
     assert here == there
 
 
-def test_credentials_in_the_home_reach_the_workers(minio, bucket, clip, brightness, tmp_path):
-    minio.upload(bucket, "a.mp4", clip.read_bytes())
+def test_credentials_in_the_home_reach_the_workers(s3_server, bucket, clip, brightness, tmp_path):
+    s3_server.upload(bucket, "a.mp4", clip.read_bytes())
     (tmp_path / ".aws").mkdir()
     environment = os.environ | {"HOME": str(tmp_path)}
     keys = [f"{k}={environment.pop(k)}" for k in ("AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY")]

@@ -10,8 +10,8 @@ from tests.support.services import assert_scored_once
 
 
 @pytest.fixture
-def theirs(minio, proxy):
-    name = minio.new_bucket()
+def theirs(s3_server, proxy):
+    name = s3_server.new_bucket()
     proxy.requester_pays.add(name)
     return name
 
@@ -21,10 +21,10 @@ def test_nobody_pays_unasked(theirs, tmp_path):
     assert_one_line_error(refused, "AccessDenied", "--requester-pays")
 
 
-def test_screen_and_report_pay_when_asked(theirs, quick_job, minio, clip, tmp_path):
+def test_screen_and_report_pay_when_asked(theirs, quick_job, s3_server, clip, tmp_path):
     other = write_clip(tmp_path / "b.mp4", [portrait()] * 2)  # a copy would be shown once
     for key, path in {"in/a.mp4": clip, "b.mp4": other}.items():
-        minio.upload(theirs, key, path.read_bytes())
+        s3_server.upload(theirs, key, path.read_bytes())
     inputs, dest = [f"s3://{theirs}/in", f"s3://{theirs}/b.mp4"], tmp_path / "out"
     words, options = quick_job("screen", *inputs, "-o", dest, "--workers", 1, "--requester-pays")
     screened = run(*words, **options)
@@ -35,9 +35,9 @@ def test_screen_and_report_pay_when_asked(theirs, quick_job, minio, clip, tmp_pa
     assert "faces from 2 videos" in run(*report, "--requester-pays").stdout
 
 
-def test_a_watcher_pays_when_asked(theirs, quick_job, minio, moto, clip, tmp_path):
+def test_a_watcher_pays_when_asked(theirs, quick_job, s3_server, moto, clip, tmp_path):
     queue = Queue(moto, receives=1)
-    queue.send(minio.upload(theirs, "a.mp4", clip.read_bytes()))
+    queue.send(s3_server.upload(theirs, "a.mp4", clip.read_bytes()))
     words, options = quick_job("watch", queue.url, "-o", tmp_path, "--requester-pays")
     with running(*words, **options) as watcher:
         wait_for(lambda: watcher.poll() is not None or queue.counts() == (0, 0))

@@ -151,12 +151,12 @@ def test_a_relative_path_through_a_link_is_found_and_an_empty_one_refused(tmp_pa
     assert "Videos erased: 1" in facesift("forget", dest, "link/a.mp4")
 
 
-def test_missing_erases_only_what_is_certainly_gone(tmp_path, minio, bucket, proxy):
+def test_missing_erases_only_what_is_certainly_gone(tmp_path, s3_server, bucket, proxy):
     for folder in ("in", "mount"):
         (tmp_path / folder).mkdir()
     (tmp_path / "in/here.mp4").touch()
     for key in ("here.mp4", "forbidden.mp4", "gone.mp4.bak"):
-        minio.upload(bucket, key, b"x")
+        s3_server.upload(bucket, key, b"x")
     proxy.fault = lambda _, path: (403, "AccessDenied") if "forbidden" in path else None
     kept = [f"{tmp_path}/{name}" for name in ("in/here.mp4", "mount/a.mp4", "disk/2024/a.mp4")]
     kept += [f"s3://{bucket}/here.mp4", f"s3://{bucket}/forbidden.mp4", "s3://no-such-bucket/a.mp4"]

@@ -66,10 +66,10 @@ def test_a_folder_is_chosen_from_by_content(media, initials, besides, files, tmp
 
 
 def test_a_rerun_reads_only_what_has_no_row_and_no_telling_name(
-    files, minio, bucket, proxy, brightness, tmp_path
+    files, s3_server, bucket, proxy, brightness, tmp_path
 ):
     for name, data in (files | {"v.txt": files["v.txt"].ljust(2**20, b"\0")}).items():
-        minio.upload(bucket, name, data)
+        s3_server.upload(bucket, name, data)
 
     def screen(**options):
         proxy.answered.clear()
@@ -88,10 +88,10 @@ def test_a_rerun_reads_only_what_has_no_row_and_no_telling_name(
     assert screen(media="videos")[:2] == (0, 5)  # in a bucket, v.jpg's name is believed
 
 
-def test_a_watcher_goes_by_content(files, minio, moto, bucket, quick_job, tmp_path):
+def test_a_watcher_goes_by_content(files, s3_server, moto, bucket, quick_job, tmp_path):
     queue = Queue(moto)
     queue.send(
-        *(minio.upload(bucket, name, files[name]) for name in ("v.bin", "v.jpg", "p", "o.bin"))
+        *(s3_server.upload(bucket, name, files[name]) for name in ("v.bin", "v.jpg", "p", "o.bin"))
     )
     words, options = quick_job("watch", queue.url, "-o", tmp_path, "--media", "videos")
     with running(*words, **options):

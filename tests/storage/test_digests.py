@@ -26,8 +26,8 @@ def downloads(proxy):
     return [size for action, _, size in proxy.answered if action == "GET"]
 
 
-def test_a_small_object_is_fetched_once_for_the_hash_and_the_decoder(minio, bucket, proxy):
-    minio.upload(bucket, "a", DATA)
+def test_a_small_object_is_fetched_once_for_the_hash_and_the_decoder(s3_server, bucket, proxy):
+    s3_server.upload(bucket, "a", DATA)
     with opened(bucket, "a") as file:
         assert (sha256_of(file), file.read()) == (SHA256, DATA)
     assert downloads(proxy) == [len(DATA)]
@@ -41,15 +41,17 @@ def with_checksums(tmp_path, monkeypatch):
 
 
 def test_a_large_object_has_only_the_hash_that_s3_took_of_all_of_it(with_checksums, monkeypatch):
-    minio, bucket, proxy = with_checksums
+    s3_server, bucket, proxy = with_checksums
     monkeypatch.setattr(s3_file, "_WHOLE_BYTES", 1000)
-    minio.upload(bucket, "plain", DATA)
+    s3_server.upload(bucket, "plain", DATA)
     checked = {"Bucket": bucket, "ChecksumAlgorithm": "SHA256"}
-    minio.s3.put_object(Key="whole", Body=DATA, **checked)
-    upload = minio.s3.create_multipart_upload(Key="parts", **checked)["UploadId"]
-    part = minio.s3.upload_part(Key="parts", UploadId=upload, PartNumber=1, Body=DATA, **checked)
+    s3_server.s3.put_object(Key="whole", Body=DATA, **checked)
+    upload = s3_server.s3.create_multipart_upload(Key="parts", **checked)["UploadId"]
+    part = s3_server.s3.upload_part(
+        Key="parts", UploadId=upload, PartNumber=1, Body=DATA, **checked
+    )
     listed = {"Parts": [{"PartNumber": 1} | {key: part[key] for key in ("ETag", "ChecksumSHA256")}]}
-    minio.s3.complete_multipart_upload(
+    s3_server.s3.complete_multipart_upload(
         Bucket=bucket, Key="parts", UploadId=upload, MultipartUpload=listed
     )
     for key, expected in {"plain": None, "whole": SHA256, "parts": None}.items():

@@ -40,10 +40,10 @@ def screen(bucket, brightness):
 
 
 @pytest.fixture
-def put(minio, bucket, clip):
+def put(s3_server, bucket, clip):
     def put_all(*keys, data=None):
         for key in keys:
-            minio.upload(bucket, key, clip.read_bytes() if data is None else data)
+            s3_server.upload(bucket, key, clip.read_bytes() if data is None else data)
         return [f"s3://{bucket}/{key}" for key in keys]
 
     return put_all
@@ -113,13 +113,13 @@ def test_what_cannot_be_read_is_unavailable_until_it_can(screen, put, proxy, buc
 
 
 def test_archived_objects_do_not_stop_the_job_and_deletion_keeps_a_score(
-    screen, put, proxy, minio, bucket, tmp_path, monkeypatch
+    screen, put, proxy, s3_server, bucket, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("facesift.jobs.job._LONGEST_FAILURE_RUN", 2)
     *_, uri = put("in/old-1.mp4", "in/old-2.mp4", "in/old-3.mp4", "in/z.mp4")
     proxy.fault = lambda _, path: (403, "InvalidObjectState") if "/old-" in path else None
     assert screen().models[0].counts == {"unavailable": 3, "scored": 1}
-    minio.s3.delete_object(Bucket=bucket, Key="in/z.mp4")
+    s3_server.s3.delete_object(Bucket=bucket, Key="in/z.mp4")
     (tmp_path / "list").write_text(uri)
     summary = screen([], list_file=tmp_path / "list")
     assert (summary.complete, causes(summary)["z.mp4"]) == (False, ("scored", None))
@@ -216,7 +216,7 @@ def test_ranges_read_as_a_file_does_and_only_of_one_version(put, proxy, monkeypa
             file.read(1)
 
 
-def test_no_access_is_one_clear_line_before_any_work(minio, put, bucket):
+def test_no_access_is_one_clear_line_before_any_work(s3_server, put, bucket):
     put("in/a.mp4")
     words = ["screen", f"s3://{bucket}/in/", "--output", f"s3://{bucket}/out", "--patience", 1]
     cases = {
@@ -226,15 +226,15 @@ def test_no_access_is_one_clear_line_before_any_work(minio, put, bucket):
         "Unable to locate credentials": {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""},
     }
     for phrase, case in cases.items():
-        variables = minio.credentials_denied(*case) if isinstance(case, tuple) else case
+        variables = s3_server.credentials_denied(*case) if isinstance(case, tuple) else case
         finished = run(*words, env=os.environ | variables)
         assert_one_line_error(finished, phrase)
         assert not any(secret in finished.stderr for secret in filter(None, variables.values()))
 
 
-def test_a_private_rays_workers_use_the_users_profile(minio, put, bucket, brightness, tmp_path):
+def test_a_private_rays_workers_use_the_users_profile(s3_server, put, bucket, brightness, tmp_path):
     put("in/open.mp4", "in/secret.mp4")
-    keys = minio.credentials_denied(["s3:GetObject"], f"{bucket}/in/secret.mp4")
+    keys = s3_server.credentials_denied(["s3:GetObject"], f"{bucket}/in/secret.mp4")
     (tmp_path / ".aws").mkdir()
     lines = ["[team]", *(f"{name.lower()} = {value}" for name, value in keys.items())]
     (tmp_path / ".aws/credentials").write_text("\n".join(lines))

@@ -14,7 +14,7 @@ from tests.support.cluster import loopback_cluster
 
 
 @pytest.fixture(scope="session")
-def minio(tmp_path_factory):
+def s3_server(tmp_path_factory):
     """One for all, since it holds up writes in its first 15 s."""
     with Seaweed(tmp_path_factory.mktemp("s3")) as server:
         yield server
@@ -33,16 +33,16 @@ def cluster():
 
 
 @pytest.fixture
-def proxy(minio, monkeypatch):
+def proxy(s3_server, monkeypatch):
     """All that facesift says to S3 goes through it."""
-    with Proxy(minio) as running:
+    with Proxy(s3_server) as running:
         monkeypatch.setenv("AWS_ENDPOINT_URL", running.url)
         yield running
 
 
 @pytest.fixture
-def bucket(minio, proxy):
-    return minio.new_bucket(versioned=True)
+def bucket(s3_server, proxy):
+    return s3_server.new_bucket(versioned=True)
 
 
 @pytest.fixture

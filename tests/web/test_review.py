@@ -139,7 +139,7 @@ def test_a_video_that_cannot_be_shown_says_why_and_keeps_its_timeline(server):
         assert why in shown["problem"] == ana.get(f"videos/{video['id']}/clip").json()["problem"]
 
 
-def test_over_s3_and_triton_with_labels_that_outlast_a_kill(minio, bucket, triton, tmp_path):
+def test_over_s3_and_triton_with_labels_that_outlast_a_kill(s3_server, bucket, triton, tmp_path):
     name, _ = triton.serve(write_planted_bundle(tmp_path / "planted-for-pages"))
     open_store(f"s3://{bucket}").write("in/a.ts", write_pair(tmp_path / "a.ts").read_bytes())
     words = ["--triton", triton.address, "--allow", f"s3://{bucket}/in", "--workers", 1]
