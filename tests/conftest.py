@@ -17,9 +17,11 @@ os.environ.update(
 import pytest
 from hypothesis import settings
 
+from facesift.executors.processes import local_processes
 from tests.support.aws import isolate_from_aws
 from tests.support.bundles import write_bundle
 from tests.support.clips import write_clip
+from tests.support.clock import WorkersClock
 from tests.support.triton import LocalTriton
 
 pytest_plugins = ["tests.support.services"]
@@ -48,9 +50,20 @@ def triton(tmp_path_factory, brightness):
         yield server
 
 
+@pytest.fixture
+def clock(tmp_path_factory, monkeypatch):
+    """A job's workers keep their deadlines by it."""
+    clock = WorkersClock(tmp_path_factory.mktemp("clock"))
+    monkeypatch.setattr("facesift.executors.protocol._CLOCK_TIMEOUT_S", 600)
+    monkeypatch.setattr(
+        "facesift.jobs.workers.local_processes", lambda make: local_processes(clock.timing(make))
+    )
+    return clock
+
+
 @pytest.hookimpl(wrapper=True)
 def pytest_runtest_makereport(item):
     report = yield
-    if report.skipped and os.environ.get("CI") and not item.get_closest_marker("gpu"):
-        report.outcome, report.longrepr = "failed", f"only GPU tests may skip: {report.longrepr}"
+    if report.skipped and os.environ.get("REQUIRE_GPU" if item.get_closest_marker("gpu") else "CI"):
+        report.outcome, report.longrepr = "failed", f"it may not skip here: {report.longrepr}"
     return report

@@ -1,8 +1,7 @@
-"""S3 in and out, on MinIO."""
+"""S3 in and out, on SeaweedFS."""
 
 import os
 import random
-import time
 from collections import Counter
 from itertools import islice
 
@@ -22,6 +21,7 @@ from facesift.storage.inputs import open_input
 from facesift.storage.s3 import S3
 from tests.support.aws import CUT
 from tests.support.clips import write_clip
+from tests.support.clock import TIMEOUT_S
 from tests.support.commands import assert_one_line_error, run
 from tests.support.portraits import scene
 from tests.support.services import assert_scored_once, every_row
@@ -40,10 +40,10 @@ def screen(bucket, brightness):
 
 
 @pytest.fixture
-def put(minio, bucket, clip):
+def put(s3_server, bucket, clip):
     def put_all(*keys, data=None):
         for key in keys:
-            minio.upload(bucket, key, clip.read_bytes() if data is None else data)
+            s3_server.upload(bucket, key, clip.read_bytes() if data is None else data)
         return [f"s3://{bucket}/{key}" for key in keys]
 
     return put_all
@@ -113,13 +113,13 @@ def test_what_cannot_be_read_is_unavailable_until_it_can(screen, put, proxy, buc
 
 
 def test_archived_objects_do_not_stop_the_job_and_deletion_keeps_a_score(
-    screen, put, proxy, minio, bucket, tmp_path, monkeypatch
+    screen, put, proxy, s3_server, bucket, tmp_path, monkeypatch
 ):
     monkeypatch.setattr("facesift.jobs.job._LONGEST_FAILURE_RUN", 2)
     *_, uri = put("in/old-1.mp4", "in/old-2.mp4", "in/old-3.mp4", "in/z.mp4")
     proxy.fault = lambda _, path: (403, "InvalidObjectState") if "/old-" in path else None
     assert screen().models[0].counts == {"unavailable": 3, "scored": 1}
-    minio.s3.delete_object(Bucket=bucket, Key="in/z.mp4")
+    s3_server.s3.delete_object(Bucket=bucket, Key="in/z.mp4")
     (tmp_path / "list").write_text(uri)
     summary = screen([], list_file=tmp_path / "list")
     assert (summary.complete, causes(summary)["z.mp4"]) == (False, ("scored", None))
@@ -136,7 +136,7 @@ def test_a_tls_error_in_a_body_is_retried():
     assert AwsService("S3", Retry()).call(read, "s3://b") == "whole"
 
 
-def test_passing_faults_blame_no_video_and_cost_no_deadline(screen, put, proxy):
+def test_passing_faults_blame_no_video_and_cost_no_deadline(screen, put, proxy, clock):
     stall = "stall"
     faults = {
         "cut.mp4": [CUT, CUT],
@@ -149,10 +149,10 @@ def test_passing_faults_blame_no_video_and_cost_no_deadline(screen, put, proxy):
     def fault(_action, path):
         waiting = faults.get(os.path.basename(path))
         chosen = waiting.pop() if waiting else None
-        return time.sleep(6) if chosen == stall else chosen
+        return clock.pass_the_deadline() if chosen == stall else chosen
 
     proxy.fault = fault
-    assert_scored_once(screen(timeout=4).output, uris)
+    assert_scored_once(screen(timeout=TIMEOUT_S).output, uris)
     assert not any(faults.values())
     reads = Counter(os.path.basename(path) for _, path, _ in proxy.answered)
     assert reads["slow.mp4"] == 1
@@ -216,24 +216,25 @@ def test_ranges_read_as_a_file_does_and_only_of_one_version(put, proxy, monkeypa
             file.read(1)
 
 
-def test_no_access_is_one_clear_line_before_any_work(minio, put, bucket):
+def test_no_access_is_one_clear_line_before_any_work(s3_server, put, bucket):
     put("in/a.mp4")
     words = ["screen", f"s3://{bucket}/in/", "--output", f"s3://{bucket}/out", "--patience", 1]
     cases = {
-        "s3:ListBucket": minio.credentials_denied(["s3:ListBucket"], bucket),
-        "Cannot write to": minio.credentials_denied(["s3:PutObject"], f"{bucket}/*"),
+        "s3:ListBucket": (["s3:ListBucket"], bucket),
+        "Cannot write to": (["s3:PutObject"], f"{bucket}/*"),
         "credentials are wrong": {"AWS_SECRET_ACCESS_KEY": "not-the-secret"},
         "Unable to locate credentials": {"AWS_ACCESS_KEY_ID": "", "AWS_SECRET_ACCESS_KEY": ""},
     }
-    for phrase, variables in cases.items():
+    for phrase, case in cases.items():
+        variables = s3_server.credentials_denied(*case) if isinstance(case, tuple) else case
         finished = run(*words, env=os.environ | variables)
         assert_one_line_error(finished, phrase)
         assert not any(secret in finished.stderr for secret in filter(None, variables.values()))
 
 
-def test_a_private_rays_workers_use_the_users_profile(minio, put, bucket, brightness, tmp_path):
+def test_a_private_rays_workers_use_the_users_profile(s3_server, put, bucket, brightness, tmp_path):
     put("in/open.mp4", "in/secret.mp4")
-    keys = minio.credentials_denied(["s3:GetObject"], f"{bucket}/in/secret.mp4")
+    keys = s3_server.credentials_denied(["s3:GetObject"], f"{bucket}/in/secret.mp4")
     (tmp_path / ".aws").mkdir()
     lines = ["[team]", *(f"{name.lower()} = {value}" for name, value in keys.items())]
     (tmp_path / ".aws/credentials").write_text("\n".join(lines))
