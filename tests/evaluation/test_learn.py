@@ -115,6 +115,12 @@ def test_a_likely_gain_is_written_shrunk_and_called_likely(tmp_path, base):
     np.testing.assert_allclose(kept, share * (whole.weights - SEEN), atol=2e-3)
 
 
+def test_a_card_takes_no_figure_from_a_handful_of_labels(tmp_path, base):
+    card = learn(lesson_of(Archive(tmp_path, base, 10, tell=9)), tmp_path / "ours").bundle.card
+    assert card.accuracy_summary.startswith("not measured")
+    assert "auc" not in card.accuracy
+
+
 def test_knowing_a_group_again_is_no_gain(tmp_path):
     """With sifter's head, whose many dimensions can tell any person from any other."""
     sifter, rng = load_bundle("sifter"), np.random.default_rng(0)

@@ -31,7 +31,8 @@ class LocalModel:
         return replace(self, weights=self.bundle.read_weights())
 
     def open(self, taken: Input = FACES) -> "InProcessScorer":
-        return InProcessScorer(self.bundle, taken, cuda=self.cuda, weights=self.weights)
+        cuda = self.cuda and taken == FACES  # the other graphs are too small to be worth its memory
+        return InProcessScorer(self.bundle, taken, cuda=cuda, weights=self.weights)
 
 
 class InProcessScorer:

@@ -5,6 +5,7 @@ from dataclasses import asdict, replace
 
 from facesift.evaluation.learning.fitting import FOLDS
 from facesift.evaluation.learning.measuring import Counts, Measurement
+from facesift.evaluation.statistics import FEWEST_FOR_AN_INTERVAL
 from facesift.evaluation.trained_videos import digests_in, for_card
 from facesift.inference.bundle import Card
 
@@ -36,21 +37,24 @@ def learned_card(
         "not_at_random": not_at_random,
         "share_kept": round(measured.share_kept, 3),
     }
+    accuracy = {
+        "summary": f"video AUC {after.value:.2f} by cross-validation on its own {labels}, "
+        f"where {base.name} has {before.value:.2f}; the gain is {how_sure}. It holds only for "
+        "videos like those.",
+        "method": f"{FOLDS} folds of whole groups, scored from stored embeddings",
+        "auc": after.value,
+        "interval_95": after.interval_95,
+        "gain": asdict(gain),
+    }
+    if min(counts.reals, counts.fakes) < FEWEST_FOR_AN_INTERVAL:
+        accuracy = {"summary": f"not measured: {labels} are too few. The gain is {how_sure}."}
     return replace(
         base,
         name=name,
         description=f"{base.name} ({base.sha256[:12]}) with a head learned from {labels}",
         trained_on=[*base.trained_on, f"{labels}, given to `facesift learn`"],
         limits=_LIMITS + (base.limits.removeprefix(_LIMITS) or "none are stated."),
-        accuracy={
-            "summary": f"video AUC {after.value:.2f} by cross-validation on its own {labels}, "
-            f"where {base.name} has {before.value:.2f}; the gain is {how_sure}. It holds only for "
-            "videos like those.",
-            "method": f"{FOLDS} folds of whole groups, scored from stored embeddings",
-            "auc": after.value,
-            "interval_95": after.interval_95,
-            "gain": asdict(gain),
-        },
+        accuracy=accuracy,
         training=_training(base) | {_FIELD: learned} | for_card([*digests_in(base), *digests]),
         real_scores=None,
         real_video_scores=None,
