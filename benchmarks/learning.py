@@ -15,10 +15,10 @@ import numpy as np
 from sklearn.metrics import roc_auc_score
 
 from facesift.evaluation.labels import read_labels
-from facesift.evaluation.learning.fitting import Examples, score_with
+from facesift.evaluation.learning.fitting import score_with
 from facesift.evaluation.learning.heads import HeadLayers
-from facesift.evaluation.learning.learn import gather, read_examples
-from facesift.evaluation.learning.measuring import Counts, measure
+from facesift.evaluation.learning.learn import gather, learn_head, read_examples
+from facesift.evaluation.learning.measuring import Counts
 from facesift.results.reader import open_results
 
 SPLITS, SHUFFLES = 20, 5
@@ -36,14 +36,8 @@ def halves(is_fake, groups, datasets, rng):
             return first
 
 
-def is_written(videos, is_fake, groups, prior):
-    enough = Counts.of(is_fake, groups).are_enough
-    return enough and measure(videos, is_fake, groups, prior).is_better
-
-
 def one_split(videos, is_fake, groups, datasets, prior, rng):
     first = halves(is_fake, groups, datasets, rng)
-    seen, labels = videos[first], is_fake[first]
 
     def auc(head):
         """The mean within datasets, so that telling them apart earns nothing."""
@@ -51,19 +45,20 @@ def one_split(videos, is_fake, groups, datasets, prior, rng):
         parts = [datasets[~first] == each for each in np.unique(datasets)]
         return np.mean([roc_auc_score(is_fake[~first][part], scores[part]) for part in parts])
 
-    before, forced = (
-        auc(prior.head),
-        auc(Examples(seen, labels, groups[first], prior).fit(np.ones_like(labels))),
-    )
-    written = is_written(seen, labels, groups[first], prior)
-    shuffled = [rng.permutation(labels) for _ in range(SHUFFLES)]
-    return {
-        "before": before,
-        "after": forced if written else before,
-        "if always kept": forced,
-        "enough labels": Counts.of(labels, groups[first]).are_enough,
-        "written": written,
-        "if shuffled": np.mean([is_written(seen, each, groups[first], prior) for each in shuffled]),
+    def learn(labels):
+        """The AUC afterwards, and whether a model was written and its gain called shown."""
+        if not Counts.of(labels, groups[first]).are_enough:
+            return before, False, False
+        head, measured = learn_head(videos[first], labels, groups[first], prior)
+        return auc(head), measured.share_kept > 0, measured.is_shown
+
+    before = auc(prior.head)
+    after, written, shown = learn(is_fake[first])
+    shuffled = np.mean([learn(rng.permutation(is_fake[first])) for _ in range(SHUFFLES)], axis=0)
+    return {"before": before, "after": after, "written": written, "shown": shown} | {
+        "shuffled: cost": before - shuffled[0],
+        "shuffled: written": shuffled[1],
+        "shuffled: shown": shuffled[2],
     }
 
 
@@ -90,11 +85,8 @@ def main():
         means = {key: np.mean([split[key] for split in splits]) for key in splits[0]}
         print(" + ".join(chosen), *(f"{key} {mean:.3f}" for key, mean in means.items()), sep=" | ")
         if len(chosen) == 1:
-            errors.update({key: 1 - means[key] for key in ("before", "after", "if always kept")})
-    for key in ("after", "if always kept"):
-        print(
-            f"Error removed, one dataset at a time, {key}: {1 - errors[key] / errors['before']:.1%}"
-        )
+            errors.update({key: 1 - means[key] for key in ("before", "after")})
+    print(f"Error removed, one dataset at a time: {1 - errors['after'] / errors['before']:.1%}")
 
 
 if __name__ == "__main__":

@@ -115,7 +115,7 @@ variable "kms_key_arns" {
 }
 
 variable "allow_compaction" {
-  description = "Lets the role delete results, as `compact`, `repair`, `rerank`, `forget` and `--notify` do."
+  description = "Lets the role delete results, as `compact`, `repair`, `rerank`, `forget`, `serve` and `--notify` do."
   type        = bool
   default     = false
 }

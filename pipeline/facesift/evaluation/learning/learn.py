@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from facesift.core.errors import FacesiftError
-from facesift.core.records import Cause
+from facesift.core.records import Cause, Indices
 from facesift.evaluation.labels import Drawn, Labelled
 from facesift.evaluation.learning.cards import learned_card
 from facesift.evaluation.learning.fitting import Examples, Prior
@@ -101,11 +101,10 @@ def learn(lesson: Lesson, folder: Path, name: str | None = None) -> Outcome:
         raise FacesiftError(lesson.counts.shortfall)
     layer, is_fake, groups = HeadLayers(lesson.base), lesson.matched.is_fake, lesson.matched.groups
     videos, prior = read_examples(lesson, layer.head)
-    measured = measure(videos, is_fake, groups, prior)
+    head, measured = learn_head(videos, is_fake, groups, prior)
     if not measured.share_kept:
         return Outcome(measured, None)
-    head = Examples(videos, is_fake, groups, prior).fit(np.ones_like(is_fake))
-    weights = layer.replaced_by(prior.head.towards(head, measured.share_kept))
+    weights = layer.replaced_by(head)
     rows = lesson.run.rows.take(lesson.matched.places).to_pylist()
     card = learned_card(
         lesson.base.card,
@@ -116,6 +115,15 @@ def learn(lesson: Lesson, folder: Path, name: str | None = None) -> Outcome:
         digests=[d for r in rows for d in digests_of(r["uri"], r["version"], r["sha256"])],
     )
     return Outcome(measured, write_bundle(folder, card, weights))
+
+
+def learn_head(
+    videos: Sequence[StoredFaces], is_fake: NDArray[np.bool_], groups: Indices, prior: Prior
+) -> tuple[Head, Measurement]:
+    """The old head, moved towards the fitted one as far as cross-validation bears that out."""
+    measured = measure(videos, is_fake, groups, prior)
+    fitted = Examples(videos, is_fake, groups, prior).fit(np.ones_like(is_fake))
+    return prior.head.towards(fitted, measured.share_kept), measured
 
 
 def read_examples(lesson: Lesson, head: Head) -> tuple[list[StoredFaces], Prior]:
