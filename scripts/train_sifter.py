@@ -17,17 +17,17 @@ from facesift_train.data.synthesis.stock import Stock
 from facesift_train.export.from_torch import export_run
 from facesift_train.models.lora import merge_adapters
 from facesift_train.train import runs
+from facesift_train.train.losses import Learner
 
 # Half of what it trains on is forged, so a face that shows nothing either way would score 0.5.
 FORGED_SHARE = 0.15
-# The first run has no read-out. Its later weights know twins better, and its early ones
-# re-enactment, so the second run starts halfway between.
+# The first run has no read-out, and the second goes on from it.
 FIRST_RUN = "model.read_out=none", "steps=5500", "batch_size=24", "reconstructions=1500"
 FIRST_RUN += "mask_weight=1", "average_decay=0.998"
 EARLY_STEP = 500
 # Motion's log-odds for each standard deviation, among the real twins, of the net and of flicker;
 # and where a usual real burst lies.
-NET_WEIGHT, FLICKER_WEIGHT, USUAL_LOG_ODDS = 0.6, 0.6, -0.5
+NET_WEIGHT, FLICKER_WEIGHT, USUAL_LOG_ODDS = 1.0, 1.6, -1.0
 CARD = {
     "description": "CGFormer on DINOv2-S for appearance and a small net for motion, both tuned on "
     "twins: real faces and their own forgeries",
@@ -53,17 +53,12 @@ def train(*words):
 
 
 @torch.no_grad()
-def finish_first(early, model, card):
+def finish_appearance(early, model, card):
+    """Late weights know twins better, and early ones real forgeries. Halfway keeps most of each."""
     merge_adapters(early)
     merge_adapters(model)
     for weight, earlier in zip(model.parameters(), early.parameters(), strict=True):
         weight.lerp_(earlier, 0.5)
-    return finish_appearance(model, card)
-
-
-@torch.no_grad()
-def finish_appearance(model, card):
-    merge_adapters(model)
     model.head.bias[FAKE] += math.log(FORGED_SHARE / (1 - FORGED_SHARE))
     for weight in model.parameters():  # such weights are stored in half the room
         weight.copy_(weight.half())
@@ -85,6 +80,14 @@ def finish_motion(twins, model, card):
     model.head.bias[REAL], model.head.bias[FAKE] = 0, USUAL_LOG_ODDS
     how = {"net_weight": NET_WEIGHT, "flicker_weight": FLICKER_WEIGHT}
     return replace(card, training=card.training | how)
+
+
+def start_of(run):
+    """With the trained read-out and mask head, which began at zero."""
+    trained, start = runs.load_model(run), runs.load_model(run)
+    runs.load_weights(Learner(start, runs.read_plan(run).recipe), run / runs.START)
+    start.read_out, start.mask_head = trained.read_out, trained.mask_head
+    return start
 
 
 def prepare_bursts(videos, name, output):
@@ -116,10 +119,11 @@ def main():
     footage = [prepare_bursts(vars(given)[name], name, output) for name in ("grid", "clips")]
     if not first:
         run = fit("sifter", "first", *(f"--set={each}" for each in FIRST_RUN))
-        finish = partial(finish_first, runs.load_snapshot(run, EARLY_STEP))
+        finish = partial(finish_appearance, runs.load_snapshot(run, EARLY_STEP))
         first = export_run(run, output / "first-bundle", "first", finish=finish).path
     run = fit("sifter", "appearance", "--start-from", first)
-    looks = export_run(run, output / "appearance-bundle", "sifter", finish=finish_appearance)
+    finish = partial(finish_appearance, start_of(run))
+    looks = export_run(run, output / "appearance-bundle", "sifter", finish=finish)
     run = fit("motion", "motion", *footage)
     twins = Stock(run / runs.TWINS, runs.read_plan(run).recipe.burst_twins)
     finish = partial(finish_motion, twins)

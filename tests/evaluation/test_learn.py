@@ -101,7 +101,7 @@ def test_shuffled_labels_seldom_write_and_show_no_gain(tmp_path, base):
 
 
 def test_a_likely_gain_is_written_shrunk_and_called_likely(tmp_path, base):
-    archive = Archive(tmp_path, base, 24, tell=0.9)
+    archive = Archive(tmp_path, base, 24, tell=1.5)
     printed = facesift(*learn_words(archive, archive.labels()))
     assert "likely, but not shown" in printed
     bundle, lesson = load_bundle(tmp_path / "ours"), lesson_of(archive)

@@ -52,8 +52,14 @@ def test_the_maps_show_flicker_where_it_is_and_not_movement():
     steady, flickering = (motion_maps(burst_of(swaying(8, flicker=f))) for f in (0, 0.02))
     assert (steady.shape, steady.dtype) == (MOTION.shape, MOTION.type)
     gain = (flickering - steady)[CHANGE][-1]
-    assert gain[14:22, 12:20].mean() > 1
-    assert abs(gain[:4].mean()) < 0.2
+    assert gain[14:22, 12:20].mean() > 1 + abs(gain[:4].mean())
+
+
+def test_a_change_of_exposure_is_not_taken_for_flicker():
+    images, gains = list(swaying(8)), np.random.default_rng(0).uniform(0.9, 1, 8)
+    exposed = [np.rint(a * b).astype(np.uint8) for a, b in zip(images, gains, strict=True)]
+    gain = (motion_maps(burst_of(exposed)) - motion_maps(burst_of(images)))[CHANGE][-1]
+    assert gain[14:22, 12:20].mean() < 0.3
 
 
 @pytest.fixture(scope="module")

@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 
-from tests.support.portraits import portrait
+from tests.support.portraits import scene
 
 
 def swaying(count, *, flicker=0, name="astronaut", seed=0):
     """The inner face's brightness errs anew in every frame, by this share."""
-    rng, still = np.random.default_rng(seed), portrait(name).astype(np.float32)
+    rng, still = np.random.default_rng(seed), scene(256, 256, (name, 0, 0, 256)).astype(np.float32)
     inner = cv2.ellipse(np.zeros(still.shape[:2]), (128, 122), (36, 42), 0, 0, 360, 1, -1)
     inner, phase = cv2.GaussianBlur(inner, (0, 0), 3)[..., None], rng.uniform(0, 6)
     for number in range(count):

@@ -12,6 +12,7 @@ from facesift.core.errors import ChangedError, FacesiftError, GoneError
 from facesift.core.interrupts import Interrupts
 from facesift.core.records import Cause, Status, Task, Video
 from facesift.core.retry import Retry
+from facesift.inference.inputs import FACES
 from facesift.jobs.ledger import Ledger
 from facesift.jobs.metrics import Monitor
 from facesift.jobs.options import JobOptions, PathLike
@@ -76,7 +77,7 @@ class Job:
         if options.triton:
             served = cast("list[TritonModel]", self._workers.models)
             for model, summary in zip(served, self.summary.models, strict=True):
-                summary.served_as = f"{model.name}:{model.version}"
+                summary.served_as = f"{model.name}:{model.versions[FACES]}"
                 save_served_name(store, model.card.sha256, summary.served_as)
         if notifier:
             self.ledger.before_commit = notifier.enqueue

@@ -71,10 +71,10 @@ class Measurement:
 
     @property
     def chance_of_gain(self) -> float:
-        if self.gain.value <= 0 or self.after.value <= _CHANCE:
-            return 0
+        """Over the old model, or over chance if the old model does worse than that."""
+        gain = min(self.gain.value, self.after.value - _CHANCE)
         reach = self.gain.value - _lowest(self.gain)
-        return float(ndtr(_DEVIATIONS * self.gain.value / reach)) if reach else 1
+        return float(ndtr(_DEVIATIONS * gain / reach) if reach else gain > 0)
 
     @property
     def share_kept(self) -> float:

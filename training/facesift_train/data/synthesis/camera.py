@@ -91,7 +91,8 @@ def through_h264(frames: Sequence[Image], **options: str) -> list[Image]:
     assert isinstance(encoder, av.VideoCodecContext)
     encoder.height, encoder.width = frames[0].shape[:2]
     encoder.pix_fmt, encoder.time_base, encoder.thread_count = "yuv420p", Fraction(1, 30), 1
-    encoder.options = {"preset": "veryfast", **options}
+    # Or x264's AVX-512 code gives the same frames other bytes each time, and twins would differ.
+    encoder.options = {"preset": "veryfast", "x264-params": "cpu-independent=1", **options}
     decoder = av.CodecContext.create("h264", "r")
     assert isinstance(decoder, av.VideoCodecContext)
     decoder.thread_count = 1
