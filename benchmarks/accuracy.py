@@ -12,6 +12,7 @@ from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from scipy.special import expit, logit
 
 import facesift
 from facesift.core.settings import Settings
@@ -102,7 +103,8 @@ def single_frames(clips, output, result_ids):
     """Each clip's middle frame that has a face, scored as a photograph of it would be."""
     frames = defaultdict(lambda: defaultdict(list))
     for face in facesift.read_faces(output).to_pylist():
-        frames[face["result_id"]][face["time_s"]].append(face["score"])
+        appearance = logit(face["score"]) - logit(face["motion_score"] or 0.5)
+        frames[face["result_id"]][face["time_s"]].append(expit(appearance))
 
     def middle(uri):
         faces = [each for _, each in sorted(frames[result_ids[uri]].items())]

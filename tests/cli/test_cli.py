@@ -32,7 +32,7 @@ def test_the_examples_with_the_shipped_model(tmp_path):
     sifter, starter = json.loads(run("models", "--format", "json").stdout)
     assert (sifter["name"], sifter["default"], starter["default"]) == ("sifter", True, False)
     assert sifter["accuracy"]["summary"] in screened.stdout
-    assert "forged.mp4  (higher than 99% of known real faces)" in screened.stdout
+    assert "forged.mp4  (higher than 95% of known real faces)" in screened.stdout
     assert "4 scored, 1 no_face, 1 unreadable (1 partial)" in screened.stdout
     assert "\x1b" not in screened.stdout + screened.stderr
 

@@ -15,6 +15,7 @@ from tests.support.outputs import card_of, commit
 SQL = (DEPLOY / "aws/athena.sql").read_text()
 TABLES = re.findall(r"TABLE (\w+) \((.*?)\) STORED AS PARQUET LOCATION '.*?/(\w+)/'", SQL, re.S)
 TYPES = {
+    "array<float>": pa.list_(pa.float32()),
     "string": pa.string(),
     "double": pa.float64(),
     "float": pa.float32(),

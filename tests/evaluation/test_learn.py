@@ -186,7 +186,7 @@ def test_labels_drawn_by_rank_teach_but_never_calibrate_what_they_taught(tmp_pat
 
 
 def test_no_gain_has_its_own_exit_code(tmp_path, base):
-    archive = Archive(tmp_path, base, tell=0)
+    archive = Archive(tmp_path, base, tell=0, first=200)
     finished = run(*learn_words(archive, archive.labels()))
     assert (finished.returncode, finished.stderr) == (3, "")
     assert "Nothing was written" in finished.stdout

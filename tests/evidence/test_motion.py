@@ -19,7 +19,7 @@ from facesift.inference.triton_server import triton as client_library
 from tests.support.clips import write_clip
 from tests.support.commands import run
 from tests.support.contract import face_crops
-from tests.support.motion import swaying
+from tests.support.motion import EXACTLY, swaying
 from tests.support.portraits import scene
 
 
@@ -56,20 +56,21 @@ def test_the_maps_show_flicker_where_it_is_and_not_movement():
 
 
 def test_a_change_of_exposure_is_not_taken_for_flicker():
-    images, gains = list(swaying(8)), np.random.default_rng(0).uniform(0.9, 1, 8)
+    images, gains = list(swaying(8)), np.random.default_rng(0).uniform(0.985, 1, 8)
     exposed = [np.rint(a * b).astype(np.uint8) for a, b in zip(images, gains, strict=True)]
     gain = (motion_maps(burst_of(exposed)) - motion_maps(burst_of(images)))[CHANGE][-1]
-    assert gain[14:22, 12:20].mean() < 0.3
+    assert gain[14:22, 12:20].mean() < 0.15
+    assert burst_of((image * 0.98**n).astype(np.uint8) for n, image in enumerate(images)) is None
 
 
 @pytest.fixture(scope="module")
 def clips(tmp_path_factory):
     folder = tmp_path_factory.mktemp("moving")
-    write_clip(folder / "steady.mp4", swaying(50))
-    write_clip(folder / "flickering.mp4", swaying(50, flicker=0.02))
+    write_clip(folder / "steady.mp4", swaying(50), **EXACTLY)
+    write_clip(folder / "flickering.mp4", swaying(50, flicker=0.02), **EXACTLY)
     write_clip(folder / "slides.mp4", swaying(8), rate=2)
     pairs = zip(swaying(50, flicker=0.02), swaying(50, name="hopper"), strict=True)
-    write_clip(folder / "pair.mp4", map(np.hstack, pairs))
+    write_clip(folder / "pair.mp4", map(np.hstack, pairs), **EXACTLY)
     return folder
 
 

@@ -5,9 +5,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from facesift.analysis import waiting
 from facesift.analysis.analyze import analyze
 from facesift.core.settings import Settings
+from facesift.evidence.appearance import waiting
 from facesift.evidence.appearance.selection import score_enough
 from facesift.faces.extraction import FaceExtractor
 from facesift.inference.bundle import load_bundle

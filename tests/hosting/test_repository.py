@@ -11,6 +11,7 @@ from facesift.core.errors import FacesiftError
 from facesift.hosting import model_config
 from facesift.hosting.repository import onnx_servable, publish
 from facesift.inference.bundle import load_bundle
+from facesift.inference.inputs import FACES
 from tests.support.bundles import write_bundle
 from tests.support.commands import assert_one_line_error, run
 from tests.support.contract import MODEL_REPO, check_published_config
@@ -135,7 +136,7 @@ def test_a_fixed_batch_size_is_refused(brightness):
     model = onnx.load(brightness / "model.onnx")
     model.graph.input[0].type.tensor_type.shape.dim[0].dim_value = 1
     with pytest.raises(FacesiftError, match="no free batch axis"):
-        model_config.output_shapes(model, "m")
+        model_config.output_shapes(model, "m", FACES)
 
 
 def test_weights_with_fewer_outputs_need_another_name(tmp_path, brightness):

@@ -119,7 +119,7 @@ def test_requests_go_out_early_and_their_number_is_bounded():
         unanswered.append(Request())
         return unanswered[-1]
 
-    stream, counts = BatchingStream(send, batch=2), []
+    stream, counts = BatchingStream(send, batch=2, embedding_size=0), []
     for _ in range(10):
         stream.add(blank(FACES, 2), [0, 1])
         counts.append(len(unanswered))

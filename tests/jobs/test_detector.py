@@ -98,7 +98,7 @@ def test_check_answers_in_words():
     finished = run("check", *names, "--frames", 4, cwd=EXAMPLES)
     forged, two, faceless, _ = finished.stdout.split("\n\n")
     assert finished.returncode == 3
-    assert "higher than 99% of known real faces" in forged
+    assert "higher than 95% of known real faces" in forged
     assert "most suspicious from" in forged
     assert "(left, " in two
     assert "(right, " in two

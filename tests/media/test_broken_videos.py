@@ -183,7 +183,9 @@ def test_failing_storage_is_not_blamed_on_the_video(good_share, tmp_path, monkey
                 raise OSError(errno.EIO, "Input/output error")
             return super().read(min(count, 4096))
 
-    monkeypatch.setattr(files, "open", lambda *_: FailingDisk(path.read_bytes()), raising=False)
+    monkeypatch.setattr(
+        files, "open", lambda *_, **__: FailingDisk(path.read_bytes()), raising=False
+    )
     with pytest.raises(UnavailableError, match="Input/output error"):
         read(path, 32)
 

@@ -62,3 +62,18 @@ def test_a_long_video_gives_bursts_through_its_index(tmp_path):
             assert frame.index == UNCOUNTED
             assert at <= burst[0] <= at + 4
             assert burst == list(range(burst[0], burst[0] + 8))
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_damage_ends_a_burst_and_costs_no_sampled_frame(name, tmp_path):
+    clip, rng = write_clip(tmp_path / name, pictures(100), **KINDS[name]), np.random.default_rng(0)
+    whole = clip.read_bytes()
+    for at in rng.integers(len(whole) // 4, len(whole) * 3 // 4, 5):
+        clip.write_bytes(whole[:at] + rng.bytes(200) + whole[at + 200 :])
+        with open_video(clip) as video:
+            plain = [frame.index for frame in video.frames(8)]
+        with open_video(clip) as video:
+            taken = {frame.index: len([*islice(frame.burst(), 8)]) for frame in video.frames(8)}
+        # Decoding on through an open GOP can find a nearer stand-in for a damaged frame.
+        assert all(0 <= usual - found <= 2 for found, usual in zip(taken, plain, strict=True))
+        assert 8 in taken.values()

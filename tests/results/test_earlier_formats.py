@@ -26,6 +26,8 @@ def test_it_opens_whole_and_compaction_gives_it_checksums(old):
     order = [(name, "ascending") for name in ("uri", "score")]
     readers = {schema.VIDEOS_FOLDER: read_results, schema.FACES_FOLDER: read_faces}
     stored = {table: pq.read_table(old / table).sort_by(order) for table in readers}
+    digests = {"uri_digest", "content_digest"}  # they are stored, but are no part of a row
+    stored = {name: t.drop_columns([*digests & {*t.column_names}]) for name, t in stored.items()}
     for _ in range(2):
         for table, read in readers.items():
             assert read(old).select(stored[table].column_names).sort_by(order).equals(stored[table])

@@ -5,6 +5,9 @@ import numpy as np
 
 from tests.support.portraits import scene
 
+# For `write_clip`. With AVX-512, x264 otherwise gives slightly other bytes each time.
+EXACTLY = {"options": {"x264-params": "cpu-independent=1"}}
+
 
 def swaying(count, *, flicker=0, name="astronaut", seed=0):
     """The inner face's brightness errs anew in every frame, by this share."""

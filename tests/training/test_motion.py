@@ -4,7 +4,6 @@ import json
 
 import numpy as np
 import pytest
-from sklearn.metrics import roc_auc_score
 
 import facesift
 from facesift.core.errors import FacesiftError
@@ -17,7 +16,7 @@ from facesift_train.data.synthesis.bursts.footage import Footage
 from facesift_train.data.synthesis.bursts.forgeries import forge
 from tests.support.clips import write_clip
 from tests.support.datasets import train
-from tests.support.motion import swaying
+from tests.support.motion import EXACTLY, swaying
 
 ON_REAL_FORGERIES = ("--set", "augment=flip", "--set", "mask_weight=0")
 BRIEFLY = ("--set", "steps=40", "--set", "warm_up_steps=5", "--set", "batch_size=8")
@@ -30,7 +29,9 @@ def bursts(tmp_path_factory):
         for label, flicker in (("real", 0), ("fake", 0.02)):
             (folder := root / "videos" / split / label).mkdir(parents=True)
             for _, seed in zip(range(3), seeds, strict=False):
-                write_clip(folder / f"{seed}.mp4", swaying(24, flicker=flicker, seed=seed))
+                write_clip(
+                    folder / f"{seed}.mp4", swaying(24, flicker=flicker, seed=seed), **EXACTLY
+                )
     options = "--bursts", "--frames", "2", "--holdout", "0", "--workers", "1"
     train("prepare", "folders", root / "videos", *options, "--output", root / "bursts")
     return root / "bursts"
@@ -50,7 +51,7 @@ def test_with_the_forgery_off_there_is_nothing_to_learn(bursts, monkeypatch):
 def test_the_default_model_tells_twins_of_footage_that_it_has_never_seen(bursts):
     maps = np.concatenate(draw(bursts, 24), dtype=np.float32)
     scores = InProcessScorer(load_bundle("sifter"), MOTION).score(maps)
-    assert roc_auc_score([0, 1] * 24, scores) > 0.7
+    assert (scores[1::2] > scores[::2]).mean() > 0.7
 
 
 def test_it_learns_real_forgeries_and_joins_an_appearance_model(bursts, brightness, tmp_path):

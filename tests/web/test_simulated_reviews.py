@@ -22,6 +22,7 @@ from facesift.core.records import Video
 from facesift.jobs.options import JobOptions
 from facesift.results.calibrations import read_calibrations
 from facesift.storage.local import LocalStore, version_of
+from facesift.web.allowed import AllowedPlaces
 from facesift.web.index import ResultIndex
 from facesift.web.review import model_routes, video_routes
 from facesift.web.review.desk import Desk
@@ -51,6 +52,7 @@ class Review:
         store = LocalStore("out")
         site = SimpleNamespace(
             store=store,
+            allowed=AllowedPlaces([]),
             index=stack.enter_context(closing(ResultIndex(store))),
             cards={CARD.sha256: CARD},
             job_options=JobOptions(workers=1),

@@ -69,8 +69,10 @@ class Decoder:
         unskipped_from = fed.max() if self._may_skip else picture.rank
         run = [picture]
         while picture.rank + 1 < len(ordinals) and (after := self._advance_to(picture.rank + 1)):
-            if ordinals[after.rank] in self._needed:
-                self._overtaken[after.rank] = after
+            # It may stand in for wanted pictures that did not decode.
+            for rank in range(picture.rank + 1, after.rank + 1):
+                if ordinals[rank] in self._needed:
+                    self._overtaken[rank] = after
             if after.rank > picture.rank + 1:
                 if picture.rank >= unskipped_from:
                     return  # one did not decode

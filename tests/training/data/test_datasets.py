@@ -268,7 +268,7 @@ def test_a_reports_labels_name_objects_by_key_and_may_repeat_or_be_undecided(tmp
         (b"path,label\na.mp4,real\nb.mp4,yes\n", "Line 3 .* 'yes'"),
         (b"path,label\na.mp4,real\na.mp4,fake\n", "Line 3 .* disagrees"),
         (b"path,label,split\na.mp4,real,dev\n", "train, val or test"),
-        (b"path,label,drawn\na.mp4,real,top\n", "random, rank, other or nothing"),
+        (b"path,label,drawn\na.mp4,real,top\n", "random, rank, unjudged, other or nothing"),
         (b"path,label\n\xe9.mp4,real\n", "CSV UTF-8"),
     ],
 )

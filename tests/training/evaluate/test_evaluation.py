@@ -52,7 +52,7 @@ def test_a_faceless_fake_counts_as_missed_and_methods_are_told_apart(prepared):
 def test_a_card_takes_no_figure_from_too_few_videos(prepared):
     store = CropStore(prepared / "videos")
     store.model_input = lambda row: np.full((1, 1, 1), store.of_crops("label")[row])
-    perfect = Subject(name="x", sha256="", crop={}, score=lambda crops: crops.ravel() * 1.0)
+    perfect = Subject(name="x", sha256="", crop={}, scorers={FACES: lambda x: x.ravel() * 1.0})
     evaluation = measure(perfect, [store])
     few, enough = (replace(evaluation.datasets[0], real_videos=n, fake_videos=10) for n in (9, 10))
     assert "1.0" not in str(report.for_card(replace(evaluation, datasets=[few])))

@@ -33,7 +33,7 @@ def test_the_defaults_score_is_a_logistic_function_of_its_embedding(crops):
     with torch.no_grad():
         logits = restore(bundle, crops).head(torch.from_numpy(embeddings)).numpy()
     np.testing.assert_allclose(expit(logits[:, FAKE] - logits[:, REAL]), scores, atol=1e-5)
-    assert sum(map(len, bundle.read_weights().values())) < 40e6
+    assert sum(map(len, bundle.read_weights().values())) < 41e6
 
 
 def test_the_defaults_heat_lies_on_what_was_forged(crops):

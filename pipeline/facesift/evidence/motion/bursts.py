@@ -7,6 +7,7 @@ import numpy as np
 
 from facesift.core.records import Floats, Frame, Image
 from facesift.core.settings import BURST_FRAMES, BURST_SIDE
+from facesift.evidence.motion.maps import exposure_swing
 from facesift.faces.crop import crop_face
 
 _FEWEST_FRAMES = 5
@@ -15,6 +16,8 @@ _LEAST_LIKENESS = 0.4  # correlation with the sampled face; under it, the face h
 # A step is the mean change of the face from one frame to the next, in grey levels.
 _REPEAT_STEP, _REPEAT_SHARE = 0.1, 0.25  # of the usual step, since a codec alters a repeat a little
 _CUT_STEP, _CUT_TIMES = 10, 4
+# A codec follows a faster change of exposure block by block, which looks like a forgery's flicker.
+_MOST_SWING = 0.008
 
 
 def cut_bursts(frame: Frame, points: Mapping[int, Floats]) -> dict[int, list[Image]]:
@@ -24,7 +27,8 @@ def cut_bursts(frame: Frame, points: Mapping[int, Floats]) -> dict[int, list[Ima
     for image in frame.burst() if growing else ():
         if not (growing := [burst for burst in growing if burst.add(image)]):
             break
-    return {at: crops for at, burst in bursts.items() if (crops := burst.usable())}
+    found = {at: crops for at, burst in bursts.items() if (crops := burst.usable())}
+    return {at: crops for at, crops in found.items() if exposure_swing(crops) <= _MOST_SWING}
 
 
 class _Burst:

@@ -55,6 +55,13 @@ def motion_maps(burst: Sequence[Image]) -> Floats:
     return maps
 
 
+def exposure_swing(burst: Sequence[Image]) -> float:
+    """The mean share by which the whole picture's brightness changes from frame to frame."""
+    greys = np.array([cv2.cvtColor(crop, cv2.COLOR_RGB2GRAY) for crop in burst], np.float32)
+    greys *= _EVEN_BRIGHTNESS / (greys.mean() + 8)
+    return float(np.abs(np.log(list(map(_exposure, greys[1:], greys[:-1])))).mean())
+
+
 def _flows(greys: Sequence[Batch]) -> Floats:
     """[frames - 1, _HALF, _HALF, 2], in pixels of that size."""
     tracker = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_FAST)
