@@ -5,7 +5,6 @@ function drawDetail({ video, detail, label, blind, heat, canUndo, realQuantiles,
   $("chosen").hidden = !video;
   const faces = detail?.faces ?? [];
   const hasHeat = !blind && faces.some((face) => face.heat);
-  const heatMaps = faces.some((face) => face.motionHeat) ? "Motion (left) and appearance (right)" : "Heat map";
   $("real").ariaPressed = String(label === "real");
   $("fake").ariaPressed = String(label === "fake");
   $("undo").disabled = !canUndo;
@@ -18,7 +17,10 @@ function drawDetail({ video, detail, label, blind, heat, canUndo, realQuantiles,
     "faces",
     faces.length > 0 &&
       make("div", { className: `faces ${heat ? "hot" : ""}` }, ...faces.map((f) => faceFigure(f, blind))),
-    hasHeat && make("p", { className: "legend quiet" }, `${heatMaps}: real`, make("i"), "forged"),
+    hasHeat && make("p", { className: "legend quiet" }, "Heat map: real", make("i"), "forged"),
+    hasHeat &&
+      faces.some((face) => face.motionHeat) &&
+      make("p", { className: "legend quiet" }, "Left: motion. Right: appearance."),
   );
   fill("timelines", detail?.tracks.length > 0 && (!blind || actions.seek) && timelines(video, detail, actions));
 }
@@ -84,7 +86,7 @@ function figures(video, blind, realQuantiles) {
     figure("Score", video.score.toFixed(3), standing ?? "over the video"),
     moves && figure("Motion", video.motion_score.toFixed(3), `appearance ${video.appearance_score.toFixed(3)}`),
     figure("Faces", thousands(video.faces_scored), measured ? `${frames}, about ${video.face_px} px` : frames),
-    covered(`; gaps up to ${video.longest_gap_s} s`),
+    covered(`; gaps up to ${video.longest_gap_s}\u00a0s`),
   );
 }
 
