@@ -1,6 +1,7 @@
 """Clips whose every frame shows its own index as a bar code, written with PyAV."""
 
 import math
+import os
 from fractions import Fraction
 
 import av
@@ -68,6 +69,9 @@ def write_clip(
             frame.pts, frame.time_base = ticks[index] if ticks else index, 1 / Fraction(rate)
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
+    # As root, SVT-AV1 gives its caller real-time priority. Every server that was started later
+    # would inherit that, and Triton's processes would then spin on all the cores for ever.
+    os.sched_setscheduler(0, os.SCHED_OTHER, os.sched_param(0))
     return path
 
 
