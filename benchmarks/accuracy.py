@@ -104,7 +104,7 @@ def single_frames(clips, output, result_ids):
     frames = defaultdict(lambda: defaultdict(list))
     for face in facesift.read_faces(output).to_pylist():
         appearance = logit(face["score"]) - logit(face["motion_score"] or 0.5)
-        frames[face["result_id"]][face["time_s"]].append(expit(appearance))
+        frames[face["result_id"]][face["time_s"]].append(float(expit(appearance)))
 
     def middle(uri):
         faces = [each for _, each in sorted(frames[result_ids[uri]].items())]

@@ -42,7 +42,8 @@ CARD = {
     "terms": "Apache-2.0. Keep the credits under trained_on with any copy.",
     "limits": "It has never seen a real deepfake. It is near chance on wholly animated portraits "
     "and on DFDC's dark clips, and weaker on any video that has been encoded again, so a low score "
-    "clears nothing. Blur, small faces and heavy compression change the order of real videos.",
+    "clears nothing. Blur, small faces and heavy compression change the order of real videos. "
+    "Dark faces raise more false alarms than light ones.",
 }
 
 
