@@ -58,8 +58,12 @@ def test_the_maps_show_flicker_where_it_is_and_not_movement():
 def test_a_change_of_exposure_is_not_taken_for_flicker():
     images, gains = list(swaying(8)), np.random.default_rng(0).uniform(0.985, 1, 8)
     exposed = [np.rint(a * b).astype(np.uint8) for a, b in zip(images, gains, strict=True)]
-    gain = (motion_maps(burst_of(exposed)) - motion_maps(burst_of(images)))[CHANGE][-1]
-    assert gain[14:22, 12:20].mean() < 0.15
+    flickering = swaying(8, flicker=np.diff(gains).std())
+    steady, whole, face = (
+        motion_maps(burst_of(each))[CHANGE][-1, 14:22, 12:20].mean()
+        for each in (images, exposed, flickering)
+    )
+    assert whole - steady < (face - steady) / 2
     assert burst_of((image * 0.98**n).astype(np.uint8) for n, image in enumerate(images)) is None
 
 
