@@ -28,7 +28,7 @@ class LocalModel:
         return self.bundle.card
 
     def portable(self) -> "LocalModel":
-        return replace(self, weights=self.bundle.read_weights())
+        return replace(self, weights=self.weights or self.bundle.read_weights())
 
     def open(self, taken: Input = FACES) -> "InProcessScorer":
         cuda = self.cuda and taken == FACES  # the other graphs are too small to be worth its memory

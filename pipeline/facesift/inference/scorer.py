@@ -41,6 +41,7 @@ Scorers = Mapping[Input, Scorer]
 
 
 def open_scorers(model: Model) -> Scorers:
+    model = model.portable()  # so that its files are read and hashed once, not for each graph
     return {each: model.open(each) for each in model.card.takes}
 
 

@@ -122,6 +122,8 @@ def learn_head(
 ) -> tuple[Head, Measurement]:
     """The old head, moved towards the fitted one as far as cross-validation bears that out."""
     measured = measure(videos, is_fake, groups, prior)
+    if not measured.share_kept:
+        return prior.head, measured
     fitted = Examples(videos, is_fake, groups, prior).fit(np.ones_like(is_fake))
     return prior.head.towards(fitted, measured.share_kept), measured
 

@@ -92,10 +92,10 @@ class _Estimates:
 
     def add(self, old: Row, embeddings: Floats, faces: FacesPart, places: slice) -> None:
         video, tracks = faces.with_embeddings(places, embeddings), faces.tracks[places]
-        scores = video.face_scores(self._head)
+        log_odds = video.face_log_odds(self._head)
         motion_log_odds = self._head.motion_log_odds(embeddings)[video.tracks]
-        motion = expit(motion_log_odds)
-        appearance = expit(video.face_log_odds(self._head) - np.nan_to_num(motion_log_odds))
+        scores, motion = expit(log_odds), expit(motion_log_odds)
+        appearance = expit(log_odds - np.nan_to_num(motion_log_odds))
         row = self._successor(old) | _peak(old, video, tracks, scores)
         row |= video_scores(video.times_s, video.tracks, appearance, motion)
         if old["cause"] != Cause.ESTIMATED:

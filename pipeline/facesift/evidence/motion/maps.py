@@ -14,10 +14,9 @@ from facesift.inference.inputs import MOTION
 
 # Each map is the logarithm of a mean magnitude. The bands run from fine to coarse.
 CHANGE, CHANGE_OF_CHANGE = slice(0, 4), slice(4, 8)  # of brightness, by band
-COLOUR_CHANGE, TEXTURE = slice(8, 10), slice(10, 13)
-FLOW = slice(13, 17)  # speed and acceleration, and both again without the head's own
+COLOUR_CHANGE = slice(8, 10)  # texture and flow follow; docs/motion.md lists them all
 CHANNELS, CELLS, _ = MOTION.shape
-FLOOR = 0.02  # grey levels or pixels, added before the logarithm
+_FLOOR = 0.02  # grey levels or pixels, added before the logarithm
 
 _SIDE, _HALF = 160, 80
 _MIDDLE = slice(None), slice(32, 50, 2), slice(28, 52, 2)  # of the face, at half size
@@ -51,7 +50,7 @@ def motion_maps(burst: Sequence[Image]) -> Floats:
         *_bands(light[len(light) // 2][None])[:3],
         *(2 * np.diff(each, order, axis=0) for each in (flows, bending) for order in (0, 1)),
     ]
-    maps: Floats = np.log(np.stack([_mean_magnitude(each) for each in series]) + FLOOR)
+    maps: Floats = np.log(np.stack([_mean_magnitude(each) for each in series]) + _FLOOR)
     return maps
 
 
