@@ -32,7 +32,7 @@ test-lowest: .tools/programs/installed
 	$(UV) pip install --python $(LOWEST) --resolution lowest-direct -e '.[$(EXTRAS)]'
 	$(UV) pip freeze --python $(LOWEST) --exclude-editable > $(LOWEST)/pins.txt
 	$(UV) pip install --python $(LOWEST) --constraints $(LOWEST)/pins.txt \
-		pytest pytest-xdist hypothesis scikit-image matplotlib duckdb
+		pytest pytest-xdist hypothesis scikit-image matplotlib
 	$(WITH_PROGRAMS) $(LOWEST)/bin/pytest -k 'not schemathesis' $(SMOKE_TESTS) $(ARGS)
 
 gpu: SYNC := --all-extras

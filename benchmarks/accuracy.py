@@ -16,8 +16,8 @@ from scipy.special import expit, logit
 
 import facesift
 from facesift.core.settings import Settings
-from facesift.evaluation import roc
 from facesift.inference.bundle import DEFAULT_MODEL, load_bundle
+from facesift_train import roc
 
 RESAMPLES = 2000
 NAMES = {
@@ -34,7 +34,7 @@ def columns(clips):
 
 
 def auc(clips):
-    return roc.Ranking(*columns(clips)[:2]).measure().auc
+    return roc.Curve(*columns(clips)[:2]).measure().auc
 
 
 def resampled_aucs(clips, rng):

@@ -18,7 +18,7 @@ from scipy.special import expit
 import facesift
 from benchmarks.footage import Footage
 from benchmarks.orchestration import copies
-from benchmarks.review_pages import wait_until_idle, write_results
+from benchmarks.review_pages import write_results
 from facesift.analysis.analyze import analyze
 from facesift.core.records import Result, ScoredFace, Status, Video
 from facesift.core.settings import DEFAULT_FRAMES, Settings
@@ -104,8 +104,7 @@ def reading(folder, rows):
     scored, _ = write_results(folder / "out", rows)
     command("`results --top 10`", "results", folder / "out", "--top", 10)
     command("`results --format csv`", "results", folder / "out", "--format", "csv")
-    with Served(folder, DEFAULT_MODEL, "--workers", 1, start_s=1800) as server:
-        wait_until_idle(server)
+    with Served(folder, DEFAULT_MODEL, "--workers", 1) as server:
         reviewer = Reviewer(server, "bench")
         with timing("the review queue, and a search"):
             assert reviewer.queue()

@@ -11,7 +11,7 @@ import av
 import numpy as np
 
 from benchmarks import accuracy
-from facesift.analysis.aggregation import video_score
+from facesift.analysis.scores import video_score
 from facesift.core.settings import Settings
 from facesift.faces.extraction import FaceExtractor
 from facesift.faces.tracks import Tracker

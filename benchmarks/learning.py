@@ -19,7 +19,7 @@ from facesift.evaluation.learning.fitting import score_with
 from facesift.evaluation.learning.heads import HeadLayers
 from facesift.evaluation.learning.learn import gather, learn_head, read_examples
 from facesift.evaluation.learning.measuring import Counts
-from facesift.results.reader import open_results
+from facesift.results.queries import open_results
 
 SPLITS, SHUFFLES = 20, 5
 SMALLEST_DATASET = 30

@@ -6,8 +6,8 @@ import statistics
 import sys
 import time
 
-from facesift.analysis.provenance import read_provenance
-from facesift.core.provenance import read_trust_list
+from facesift.provenance.markers import read_provenance
+from facesift.provenance.wording import read_trust_list
 
 
 class CountingFile(io.FileIO):

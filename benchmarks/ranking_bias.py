@@ -6,8 +6,7 @@ Run from the repository's root: python -m benchmarks.ranking_bias
 import numpy as np
 from scipy.special import expit
 
-from facesift.analysis.aggregation import video_score
-from facesift.analysis.peaks import peaks
+from facesift.analysis.scores import peaks, video_score
 
 FRAMES_A_SHOT = 8
 RANKINGS = ("highest face", "`score`", "`peak_score`")

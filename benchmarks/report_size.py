@@ -16,7 +16,7 @@ import psutil
 
 from facesift.core.records import Result, Status, Video
 from facesift.inference.bundle import load_bundle
-from facesift.storage.local import version_of
+from facesift.storage.store import version_of
 from tests.support.browser import start_browser
 from tests.support.outputs import commit, facesift, screen_into
 

@@ -30,8 +30,7 @@ from facesift.jobs.job import open_job
 from facesift.jobs.options import JobOptions
 from facesift.results import schema
 from facesift.results.parts import write_part
-from facesift.sources.backlog import Backlog
-from facesift.sources.listing import Listing
+from facesift.sources.listing import Backlog, Listing
 from facesift.storage.prefetch import prefetched
 from facesift.storage.s3 import S3
 from facesift.storage.store import open_store
@@ -78,7 +77,7 @@ def rerun(dest, rows):
     with open_job(dest, JobOptions()) as job, closing(Backlog(map(video, range(rows)))) as backlog:
         while not backlog.exhausted:
             if found := backlog.take(1):
-                job.offer(found)
+                job.submit(found)
         assert job.summary.skipped == rows
         assert job.ledger.models_left(video(rows))
     peak_mb = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024 / 1e6

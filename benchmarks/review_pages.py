@@ -1,7 +1,7 @@
 """How long the review pages' queue and search take to answer, on a thousand rows and on many.
 
 The rows are made up. A tenth are unscored, a twentieth are copies, and the top 100 are labelled.
-Times are the server's CPU time for one answer over HTTP. On Linux, from the repository's root:
+Times are for one answer over HTTP. From the repository's root:
 python -m benchmarks.review_pages [ROWS]
 """
 
@@ -23,7 +23,7 @@ from tests.support.reviewers import Reviewer
 from tests.support.server import Served
 
 ROWS_PER_FILE = 50_000  # as `compact` leaves them
-LABELLED, REPEATS = 100, 30
+LABELLED, REPEATS = 100, 5
 
 
 def hexes(rng, count, size):
@@ -84,41 +84,23 @@ def questions(scored, unscored):
     }
 
 
-def cpu_s(server):
-    return sum(server.process.cpu_times()[:2])
-
-
-def wait_until_idle(server):
-    before = -1
-    while (now := cpu_s(server)) - before > 0.05:
-        before = now
-        time.sleep(3)
-
-
-def index_bytes(server):
-    files = Path(f"/proc/{server.process.pid}/fd").iterdir()
-    return sum(file.stat().st_size for file in files if "etilqs" in str(file.readlink()))
-
-
 def measure(folder, count):
     names = write_results(folder / "out", count)
-    with Served(folder, write_bundle(folder / "model"), "--workers", 1, start_s=1800) as server:
-        started_s = cpu_s(server)
-        wait_until_idle(server)
+    started = time.perf_counter()
+    with Served(folder, write_bundle(folder / "model"), "--workers", 1) as server:
         print(
-            f"{count:,} rows: serves after {started_s:.0f} s of CPU, has its search table after "
-            f"{cpu_s(server):.0f} s; {index_bytes(server) / 1e6:.0f} MB on disk, "
-            f"{server.process.memory_info().rss / 1e6:.0f} MB in memory"
+            f"{count:,} rows: serves after {time.perf_counter() - started:.1f} s, in "
+            f"{server.process.memory_info().rss / 1e6:.0f} MB"
         )
         reviewer, times = Reviewer(server, "bench"), {}
         for _ in range(LABELLED // 50):
             for video in reviewer.queue():
                 reviewer.label(video, "fake")
         for name, query in questions(*names).items():
-            found, before = len(reviewer.queue(**query)), cpu_s(server)
+            found, before = len(reviewer.queue(**query)), time.perf_counter()
             for _ in range(REPEATS):
                 reviewer.queue(**query)
-            times[name] = 1000 * (cpu_s(server) - before) / REPEATS, found
+            times[name] = 1000 * (time.perf_counter() - before) / REPEATS, found
     return times
 
 

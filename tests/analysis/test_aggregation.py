@@ -5,7 +5,7 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
-from facesift.analysis.aggregation import video_score
+from facesift.analysis.scores import video_score
 
 
 def call(rng, lengths, forged=0):

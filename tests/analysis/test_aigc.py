@@ -11,8 +11,8 @@ from hypothesis import strategies as some
 from PIL import ExifTags, Image
 from PIL.PngImagePlugin import PngInfo
 
-from facesift.analysis.provenance import read_provenance
-from facesift.core.provenance import describe
+from facesift.provenance.markers import read_provenance
+from facesift.provenance.wording import describe
 from tests.support.clips import pictures, remux, write_clip
 
 FIELDS = {"Label": "1", "ContentProducer": "示例 & Co", "ProduceID": "7", "ContentPropagator": ""}

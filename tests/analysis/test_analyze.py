@@ -3,14 +3,14 @@
 import numpy as np
 import pytest
 
-from facesift.analysis.aggregation import video_score
+from facesift.analysis.scores import video_score
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Task, Video
 from facesift.core.settings import Settings
 from facesift.inference.bundle import check_fit_to_screen, load_bundle
 from facesift.inference.in_process import InProcessScorer, LocalModel
 from facesift.jobs.handler import TaskHandler
-from facesift.storage.local import version_of
+from facesift.storage.store import version_of
 from tests.support.bundles import write_bundle
 from tests.support.clips import cut_short, write_clip
 from tests.support.portraits import crowd, scene

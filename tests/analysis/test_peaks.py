@@ -11,7 +11,7 @@ from scipy.special import expit, logit
 from benchmarks.ranking_bias import shares_at_the_top
 from facesift import read_results
 from facesift.analysis.coverage import Coverage
-from facesift.analysis.peaks import peaks
+from facesift.analysis.scores import peaks
 from tests.support.clips import write_clip
 from tests.support.outputs import screen_into
 from tests.support.planted import plant, write_planted_bundle

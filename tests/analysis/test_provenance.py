@@ -18,12 +18,12 @@ import pytest
 from PIL import Image
 
 from facesift import FacesiftError, read_results, screen
-from facesift.analysis import provenance
-from facesift.analysis.provenance import read_provenance
 from facesift.core.errors import ChangedError, ReadFailedError
-from facesift.core.provenance import TRUST_LIST_VARIABLE, describe, read_trust_list
 from facesift.core.records import Video
 from facesift.core.retry import Retry
+from facesift.provenance import markers
+from facesift.provenance.markers import read_provenance
+from facesift.provenance.wording import TRUST_LIST_VARIABLE, describe, read_trust_list
 from facesift.storage.inputs import open_input
 from facesift.storage.s3 import S3
 from tests.support.clips import picture, pictures, write_clip
@@ -205,13 +205,13 @@ def test_a_certificates_revocation_address_causes_no_request(make, server):
 
 def test_what_cannot_be_verified_is_unchecked(signed, monkeypatch, tmp_path):
     with monkeypatch.context() as patch:
-        patch.setattr(provenance, "MOST_VERIFIED_BYTES", 1000)
+        patch.setattr(markers, "MOST_VERIFIED_BYTES", 1000)
         assert "not checked (the file is over" in describe(column(signed))
     with monkeypatch.context() as patch:
         patch.setattr("tempfile.tempdir", str(tmp_path / "gone"))
         assert "not checked (the machine failed" in describe(column(signed))
     killed = "import os; os.kill(os.getpid(), 9)"
-    monkeypatch.setattr(provenance, "_VERIFIER", [sys.executable, "-c", killed])
+    monkeypatch.setattr(markers, "_VERIFIER", [sys.executable, "-c", killed])
     assert "not checked (the verifier crashed" in describe(column(signed))
 
 
@@ -256,7 +256,7 @@ def test_little_of_a_large_object_is_fetched(clip, s3_server, bucket, proxy, kin
 def test_a_file_with_no_marker_imports_no_verifier_and_starts_none(clip):
     script = """
 import sys
-from facesift.analysis.provenance import read_provenance
+from facesift.provenance.markers import read_provenance
 sys.addaudithook(lambda event, _: event == "subprocess.Popen" and print(event))
 print(read_provenance(open(sys.argv[1], "rb")), {"c2pa", "cryptography"} & set(sys.modules))
 """

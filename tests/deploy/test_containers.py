@@ -8,7 +8,7 @@ import tomllib
 
 import pytest
 
-from facesift.core.provenance import TRUST_LIST_VARIABLE
+from facesift.provenance.wording import TRUST_LIST_VARIABLE
 from tests.deploy.support import DEPLOY, ROOT, call, parsed
 
 COMPOSE = DEPLOY / "compose"

@@ -10,10 +10,9 @@ from facesift.evaluation import matching
 from facesift.evaluation.labels import Drawn, read_labels
 from facesift.evaluation.matching import Reason, match_labels
 from facesift.inference.bundle import load_bundle
-from facesift.results.reader import current_rows
 from facesift.storage.store import open_store
 from tests.support.commands import run
-from tests.support.outputs import facesift, write_labels, write_scores
+from tests.support.outputs import current_rows, facesift, write_copies, write_labels, write_scores
 
 REALS = {f"/in/r{n}.mp4": (n / 1000, n / 2000) for n in range(1, 301)}
 FAKES = {"/in/f1.mp4": (0.9, 0.9), "/in/f2.mp4": (0.301, 0.1), "/in/f3.mp4": (0.3, 0.8)}
@@ -115,11 +114,10 @@ def test_one_large_group_cannot_take_the_false_alarms_past_the_bound(dest):
 
 
 def test_copies_of_one_video_count_once(dest):
-    copies = {f"/copy/{n}.mp4": 0.001 + n * 1e-12 for n in range(30)}
-    write_scores(
-        dest, copies | {"/copy/fake.mp4": 0.9, "/copy/other.mp4": (0.301, 0.1)}, version="1-2"
-    )
-    write_scores(dest, {"/larger/a.mp4": 0.001}, version="2-1")
+    copies = {f"/copy/{n}.mp4": (0.001, "same") for n in range(30)}
+    fakes = {"/in/f1.mp4": (0.9, "f1"), "/in/f2.mp4": (0.301, "f2")}
+    others = {"/copy/fake.mp4": (0.9, "f1"), "/copy/other.mp4": (0.301, "f2")}
+    write_copies(dest, copies | fakes | others | {"/larger/a.mp4": (0.001, "a")})
     with pytest.raises(FacesiftError, match="labels give 2; label 27 more"):
         calibrate(dest, [(uri, "real") for uri in [*copies, "/larger/a.mp4"]], "--fpr", 0.1)
     printed = calibrate(dest, [*LABELS, ("fake.mp4", "fake"), ("other.mp4", "real")])

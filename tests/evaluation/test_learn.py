@@ -22,7 +22,7 @@ from facesift.hosting.conversion import write_half_bundle
 from facesift.inference.bundle import load_bundle
 from facesift.inference.in_process import InProcessScorer
 from facesift.inference.inputs import FACES, MOTION
-from facesift.results.reader import open_results
+from facesift.results.queries import open_results
 from tests.support.bundles import write_embedding_bundle
 from tests.support.commands import run
 from tests.support.learning import SEEN, Archive, result_of, write_headed_bundle

@@ -9,15 +9,15 @@ import pyarrow.compute as pc
 import pytest
 
 from facesift import read_results
-from facesift.analysis.aggregation import video_score
+from facesift.analysis.scores import video_score
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Cause, Result, Status, Video
 from facesift.core.settings import Settings
 from facesift.evaluation.learning import reranking
 from facesift.evaluation.learning.heads import HeadLayers
 from facesift.inference.bundle import load_bundle
-from facesift.results.done import EarlierResults
-from facesift.results.reader import open_results, read_faces
+from facesift.results.done import DoneVideos
+from facesift.results.queries import open_results, read_faces
 from tests.support.learning import UNSEEN, Archive, result_of, write_headed_bundle
 from tests.support.outputs import commit, facesift
 
@@ -101,7 +101,7 @@ def test_screening_replaces_an_estimate_and_never_the_reverse(archive):
     commit(archive.dest, base, later)
     assert rerank(archive) == reranking.Reranked(estimated=59, unscored=1, up_to_date=1)
     model, store = archive.ours.card.sha256, open_results(archive.dest)
-    earlier = EarlierResults(store, [model], Settings().id)
+    earlier = DoneVideos(store, [model], Settings().id)
     settled = [earlier.find(each, model).settles(each, 60) for each in (first, second, blank)]
     assert settled == [True, False, True]
     commit(archive.dest, archive.ours.card, [(second, true)])

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from facesift import FacesiftError
-from facesift.storage.local import version_of
+from facesift.storage.store import version_of
 from facesift_train.data.datasets.folders import read_folders
 from tests.support.outputs import write_labels
 

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 
 from facesift.analysis.analyze import analyze
 from facesift.core.settings import Settings
-from facesift.evidence.appearance import waiting
-from facesift.evidence.appearance.selection import score_enough
+from facesift.evidence.appearance import score_enough, waiting
 from facesift.faces.extraction import FaceExtractor
 from facesift.inference.bundle import load_bundle
 from facesift.inference.in_process import LocalModel

@@ -15,9 +15,9 @@ from facesift.core.errors import FacesiftError
 from facesift.core.retry import DELAYS, PassingError, Retry
 from facesift.executors.pool import Pool
 from facesift.executors.processes import local_processes
+from facesift.executors.protocol import TASK_MEMORY_BYTES
 from facesift.executors.ray_actors import ray_actors
 from facesift.executors.ray_cluster import joined_cluster
-from facesift.executors.runner import TASK_MEMORY_BYTES
 from tests.support.clock import TIMEOUT_S, WorkersClock
 from tests.support.commands import wait_for
 

@@ -11,8 +11,7 @@ from skimage.transform import SimilarityTransform
 from facesift.faces import boxes, mtcnn
 from facesift.faces.crop import TEMPLATE, crop_face, similarity
 from facesift.faces.finder import FaceFinder
-from facesift.faces.pyramid import ImagePyramid
-from facesift.faces.turns import TurnedView
+from facesift.faces.pyramid import ImagePyramid, TurnedView
 from facesift.inference.runtime import Network
 from tests.support.portraits import crowd, portrait, scene
 

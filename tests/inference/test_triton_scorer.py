@@ -10,11 +10,10 @@ import pytest
 
 from facesift.core.errors import FacesiftError
 from facesift.hosting.repository import onnx_servable, publish
-from facesift.inference.batching import BATCHES_IN_FLIGHT, Assessment, BatchingStream
 from facesift.inference.bundle import load_bundle
 from facesift.inference.choice import choose_models
 from facesift.inference.inputs import FACES
-from facesift.inference.scorer import blank
+from facesift.inference.scorer import BATCHES_IN_FLIGHT, Assessment, BatchingStream, blank
 from facesift.inference.triton_server import Endpoint
 from tests.support.bundles import write_bundle
 from tests.support.commands import assert_one_line_error, free_ports, run, wait_for

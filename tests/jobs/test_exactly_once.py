@@ -13,11 +13,9 @@ from facesift.core.errors import UnavailableError
 from facesift.core.records import Result, ScoredFace, Status, Video
 from facesift.results import compaction, schema
 from facesift.results.parts import part_names
-from facesift.results.reader import current_rows
-from facesift.storage.local import LocalStore, version_of
-from facesift.storage.store import open_store
+from facesift.storage.store import LocalStore, open_store, version_of
 from tests.support.commands import run
-from tests.support.outputs import CARD, Interrupted, new_ledger
+from tests.support.outputs import CARD, Interrupted, current_rows, new_ledger
 from tests.support.services import every_row
 
 MANUAL = Path(__file__).parents[2] / "docs/results.md"

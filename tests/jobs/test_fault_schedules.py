@@ -11,10 +11,11 @@ from facesift.core.records import Cause
 from facesift.inference.bundle import load_bundle
 from facesift.results import schema
 from facesift.results.parts import read_table
-from facesift.results.reader import current_rows, faces_of
+from facesift.results.queries import faces_of
 from facesift.sources.events import announced_uploads
 from tests.support.bundles import write_bundle
 from tests.support.fault_schedules import SORTS, Drained, Killed, Output, World
+from tests.support.outputs import current_rows
 
 SEEDS = range(int(os.environ.get("FAULT_SCHEDULES", 60)) // 2)
 FAULTY_RUNS = 4

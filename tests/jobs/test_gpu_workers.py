@@ -6,6 +6,7 @@ import pytest
 import ray
 
 from facesift.jobs.options import JobOptions
+from facesift.jobs.triage import Caller
 from facesift.jobs.workers import Workers
 
 
@@ -43,6 +44,9 @@ def test_on_ray_each_reserves_a_real_share_of_a_gpu(workers, asked, share, monke
 
     monkeypatch.setattr(ray, "is_initialized", lambda: True)
     monkeypatch.setattr(ray, "remote", remote)
-    with pytest.raises(SystemExit) as reserved, workers(8192, workers=asked, ray="auto").pool():
+    with (
+        pytest.raises(SystemExit) as reserved,
+        workers(8192, workers=asked, ray="auto").start(Caller.BATCH),
+    ):
         pass
     assert reserved.value.code == share

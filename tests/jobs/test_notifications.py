@@ -13,8 +13,10 @@ from contextlib import suppress
 import pytest
 
 import facesift
+from facesift.core.interrupts import Interrupts
 from facesift.jobs import webhooks
 from facesift.jobs.notifications import Notifier
+from facesift.jobs.options import JobOptions
 from facesift.results.parts import write_part
 from facesift.storage.store import open_store
 from tests.support.bundles import write_bundle
@@ -136,10 +138,10 @@ def test_a_job_that_is_stopped_leaves_its_backlog_in_the_outbox(
     receiver.status = lambda _row: 503
     facesift.screen(folder, tmp_path, **options)
     monkeypatch.setattr("facesift.jobs.notifications._GRACE_S", 0)
-    notifier = Notifier(receiver.url, 0.3, open_store(tmp_path), [], "")
+    notifier = Notifier(JobOptions(notify=receiver.url, notify_above=0.3), open_store(tmp_path), [])
     # It answers only once the job is closing, so just those that were on their way can arrive.
     receiver.status = lambda _row: notifier._closing.wait(60) and 200
-    with notifier.delivering(summary := facesift.Summary(output="", models=[]), is_batch=False):
+    with notifier.delivering(summary := facesift.Summary(output="", models=[]), None):
         pass
     assert (summary.notify_problem, receiver.names() < LIGHT) == ("out of time", True)
     assert os.listdir(tmp_path / "outbox")
@@ -239,8 +241,8 @@ def test_a_batch_waits_out_a_short_retry_after(folder, receiver, options, tmp_pa
     receiver.tried.clear()
     receiver.status = lambda _row: 429 if len(receiver.tried) == 1 else 200
     receiver.headers = {"Retry-After": "1"}
-    notifier = Notifier(receiver.url, 0.3, open_store(tmp_path), [], "")
-    with notifier.delivering(summary := facesift.Summary(output="", models=[]), is_batch=True):
+    notifier = Notifier(JobOptions(notify=receiver.url, notify_above=0.3), open_store(tmp_path), [])
+    with notifier.delivering(summary := facesift.Summary(output="", models=[]), Interrupts()):
         wait_for(lambda: receiver.tried)
     assert (summary.notify_problem, len(receiver.tried)) == (None, 2)
 

@@ -80,4 +80,4 @@ def test_labels_count_once_for_each_hash(tmp_path):
     rows = read_results(write_copies(tmp_path, videos)).sort_by("uri")
     labels = write_labels(tmp_path / "labels.csv", [(uri, "real") for uri in videos])
     left_out = match_labels(labels, rows, set()).left_out
-    assert [label.path for label in left_out[Reason.COPY]] == ["/copy", "/old"]
+    assert [label.path for label in left_out[Reason.COPY]] == ["/copy"]

@@ -11,7 +11,7 @@ from facesift.core.records import Video
 from facesift.results import schema
 from facesift.results.checksums import has_checksum
 from facesift.results.compaction import compact
-from facesift.results.done import EarlierResults
+from facesift.results.done import DoneVideos
 from facesift.storage.store import open_store
 
 STORED = {version: Path(__file__).with_name(f"format-{version}") for version in (1, 2, 3)}
@@ -37,7 +37,7 @@ def test_it_opens_whole_and_compaction_gives_it_checksums(old):
 
 def test_it_resumes(old):
     for row in read_results(old).to_pylist():
-        done = EarlierResults(open_store(old), [row["model_hash"]], row["settings_id"])
+        done = DoneVideos(open_store(old), [row["model_hash"]], row["settings_id"])
         video = Video(row["uri"], row["version"])
         is_done = done.find(video, row["model_hash"]).settles(video, row["timeout_s"])
         assert is_done == (row["status"] != "unavailable")

@@ -61,7 +61,7 @@ def fill(dest):
         store, "outbox", datetime.now(UTC), pa.table({"uri": [SECRET, OTHERS[0]], "n": [1, 2]})
     )
     for uri in (SECRET, OTHERS[0]):
-        store.write(f"uploads/{file_prefix(uri)}-0.jpg", uri.encode())
+        store.write(f"uploads/{file_prefix(uri)}", uri.encode())
     new_ledger(store)  # which indexes
     return dest
 

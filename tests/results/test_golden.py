@@ -48,13 +48,15 @@ def made_up(rng, model, number):
         "status": "scored",
         "score": score,
         "peak_score": round(score + (1 - score) * lift / 2, 3),
-        **{"peak_track": 0, "peak_start_s": 1, "peak_end_s": 3, "duration_s": 4, "covered_s": 4},
-        **{
-            "face_px": 90,
-            "longest_gap_s": 1,
-            "faces_found": 8,
-            "faces_unclear": 8 * (content > 10),
-        },
+        "peak_track": 0,
+        "peak_start_s": 1,
+        "peak_end_s": 3,
+        "duration_s": 4,
+        "covered_s": 4,
+        "face_px": 90,
+        "longest_gap_s": 1,
+        "faces_found": 8,
+        "faces_unclear": 8 * (content > 10),
     }
 
 

@@ -17,12 +17,12 @@ import pytest
 from facesift import FacesiftError, read_faces, read_results
 from facesift.core.records import Result, Status, Video
 from facesift.evaluation.labels import read_labels
-from facesift.results import outline, parts, schema
+from facesift.results import schema
+from facesift.results.catalog import Catalog
 from facesift.results.compaction import compact
-from facesift.results.thresholds import Thresholds
 from facesift.sources.list_files import read_list
 from facesift.storage.store import open_store
-from tests.support.outputs import card_of, commit, facesift, write_labels, write_scores
+from tests.support.outputs import CARD, card_of, commit, facesift, write_labels, write_scores
 
 MANUAL = (Path(__file__).parents[2] / "docs/results.md").read_text()
 VIEWS, QUERIES = re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)
@@ -103,9 +103,9 @@ def test_a_filter_that_must_be_a_mistake_is_refused(words, message, dest):
         uris(dest, *words.split())
 
 
-@pytest.mark.parametrize("rows_at_once", [1, 1000])
-def test_the_top_is_of_current_rows_wherever_they_lie(rows_at_once, tmp_path, monkeypatch):
-    monkeypatch.setattr(parts, "_ROWS_AT_ONCE", rows_at_once)
+@pytest.mark.parametrize("most_parts", [1, 1000])
+def test_the_top_is_of_current_rows_wherever_they_lie(most_parts, tmp_path, monkeypatch):
+    monkeypatch.setattr("facesift.results.catalog._MOST_SMALL_PARTS", most_parts)
     rng = random.Random(0)
     for _ in range(12):
         names = rng.sample(range(30), 10)
@@ -123,26 +123,28 @@ def test_the_top_is_of_current_rows_wherever_they_lie(rows_at_once, tmp_path, mo
 
 
 def test_a_video_that_is_rescored_and_compacted_during_the_query_is_listed(dest, monkeypatch):
-    first_reading, events = outline.Outline.__init__, ["once"]
+    first_reading, events = Catalog.__init__, ["once"]
 
-    def overtaken(self, store):
-        first_reading(self, store)
+    def overtaken(self, *given):
+        first_reading(self, *given)
         if events and events.pop():
             write_scores(dest, {"/new/other.mp4": 0.3, "/new/later.mp4": 0.4}, model="other")
             compact(open_store(dest))
 
-    monkeypatch.setattr(outline.Outline, "__init__", overtaken)
+    monkeypatch.setattr(Catalog, "__init__", overtaken)
     assert [row["score"] for row in rows(dest, "--model", "other")] == [0.4, 0.3]
 
 
 def test_the_top_of_many_rows_is_found_without_holding_them(tmp_path):
     for part in range(40):
-        write_scores(tmp_path, {f"/{part}/{n}/{'x' * 4000}": n / 500 for n in range(500)})
+        results = [
+            Result(status=Status.SCORED, score=n / 500, provenance=json.dumps({n: "x" * 4000}))
+            for n in range(500)
+        ]
+        commit(tmp_path, CARD, [(Video(f"/{part}/{n}", "1-1"), r) for n, r in enumerate(results)])
     script = f"""
 import pyarrow
 from facesift.cli import app
-from facesift.results import parts
-parts._ROWS_AT_ONCE = 500
 app(["results", "{tmp_path}", "--top", "1"], standalone_mode=False)
 print(pyarrow.default_memory_pool().max_memory())
 """
@@ -193,7 +195,7 @@ def test_format_1_opens_whole(old):
     assert re.search(r"1  0\.968 +- +- +scored +4/4  /tmp/archive/forged", facesift("results", old))
 
 
-def test_format_1_compares_with_new_rows_by_the_mean_alone(old):
+def test_format_1_compares_with_new_rows_by_the_mean(old):
     scored = [row for row in rows(old) if row["score"]]
     again = [
         (Video(row["uri"], row["version"]), Result(status=Status.SCORED, score=1 - row["score"]))
@@ -201,8 +203,7 @@ def test_format_1_compares_with_new_rows_by_the_mean_alone(old):
     ]
     commit(old, card_of("next"), again)
     assert "Rank correlation: -1.000" in facesift("compare", old, "starter", "next")
-    with pytest.raises(FacesiftError, match="use --by score"):
-        facesift("compare", old, "starter", "next", "--by", "peak")
+    assert "correlation: -1.000" in facesift("compare", old, "starter", "next", "--by", "peak")
 
 
 def test_the_views_of_the_manual_for_format_1_still_read_a_mixed_output(old):
@@ -225,7 +226,5 @@ def test_poor_faces_below_the_threshold_are_not_cleared(tmp_path):
         for uri, (score, n, _) in cases.items()
     ]
     commit(tmp_path, card_of("m"), results)
-    thresholds = Thresholds(open_store(tmp_path))
-    for row in read_results(tmp_path).to_pylist():
-        expected = cases[row["uri"]][2] if row["uri"] in cases else row["flagged"]
-        assert row["flagged"] is thresholds.is_flagged(row) is expected
+    flagged = {row["uri"]: row["flagged"] for row in read_results(tmp_path).to_pylist()}
+    assert [flagged[uri] for uri in cases] == [expected for *_, expected in cases.values()]

@@ -14,7 +14,7 @@ from facesift.core.records import Cause, Result, ScoredFace, Status, Video
 from facesift.core.settings import Settings
 from facesift.inference.bundle import Card
 from facesift.results import export, schema
-from facesift.results.done import EarlierResults
+from facesift.results.done import DoneVideos
 from facesift.results.writer import ResultWriter, prepare_output
 from facesift.storage.store import open_store
 
@@ -87,7 +87,7 @@ def test_faces_without_their_commit_do_not_count(tmp_path, monkeypatch):
 
 def test_a_clock_set_back_does_not_hide_new_rows(tmp_path):
     commit(tmp_path, "/a", 0.1, after=datetime(2200, 1, 1, tzinfo=UTC))
-    commit(tmp_path, "/a", 0.2, after=EarlierResults(open_store(tmp_path), [], "").latest_commit)
+    commit(tmp_path, "/a", 0.2, after=DoneVideos(open_store(tmp_path), [], "").latest_commit)
     assert read_results(tmp_path)["score"].to_pylist() == [0.2]
 
 
@@ -109,7 +109,7 @@ def test_a_clock_set_back_does_not_hide_new_rows(tmp_path):
 def test_what_counts_as_done(cause, version, timeout_s, done, tmp_path):
     commit(tmp_path, "/a", None, cause=cause)
     video = Video("/a", version)
-    earlier = EarlierResults(open_store(tmp_path), ["hash of m"], Settings().id).find(
+    earlier = DoneVideos(open_store(tmp_path), ["hash of m"], Settings().id).find(
         video, "hash of m"
     )
     assert earlier.settles(video, timeout_s) is done

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facesift.core.errors import FacesiftError
-from facesift.sources.backlog import Backlog
 from facesift.sources.folders import FolderListing
+from facesift.sources.listing import Backlog
 from facesift.storage.uris import path_to_uri, uri_to_path
 
 

@@ -8,8 +8,7 @@ import pytest
 from facesift.core.records import Video
 from facesift.core.retry import Retry
 from facesift.storage import digests, s3_file
-from facesift.storage.digests import sha256_of
-from facesift.storage.inputs import open_input
+from facesift.storage.inputs import open_input, sha256_of
 from facesift.storage.s3 import S3
 from tests.support.aws import Minio, Proxy
 

@@ -7,7 +7,7 @@ from functools import partial
 from types import SimpleNamespace
 
 from facesift.core import retry
-from facesift.executors import runner
+from facesift.executors import protocol
 from tests.support.commands import wait_for
 
 TIMEOUT_S = 0.2  # to give the pool. In real time, it is how often the host looks at this clock.
@@ -55,6 +55,6 @@ class WorkersClock:
                 self._leap()
             return handler(task)
 
-        runner.time = retry.time = SimpleNamespace(monotonic=monotonic)
+        protocol.time = retry.time = SimpleNamespace(monotonic=monotonic)
         handler = make_handler()
         return handle

@@ -9,7 +9,7 @@ from functools import partial
 from facesift.core.errors import FacesiftError, GoneError
 from facesift.core.records import Cause, HealthCheck, Result, ScoredFace, Status
 from facesift.executors.protocol import Failure
-from facesift.sources.backlog import Backlog
+from facesift.sources.listing import Backlog
 from facesift.sources.queue import Message
 
 # For each sort of video, the right cause for the first model and for the second.
@@ -163,6 +163,9 @@ class _Pool:
         count = self._world.rng.randint(1, 2)
         finished, self._running = self._running[:count], self._running[count:]
         return [(task, self._world.work(task)) for task in finished]
+
+    def wake(self):
+        pass
 
     def keep_ready(self, _count):
         pass

@@ -9,7 +9,7 @@ import torch
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
-from facesift.cli.hosting_options import DEFAULT_TOLERANCE
+from facesift.cli.hosting import DEFAULT_TOLERANCE
 from facesift.hosting.conversion import halve
 from facesift.inference.inputs import FACES
 from tests.support.tensorrt_rules import broken_rules

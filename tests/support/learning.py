@@ -5,7 +5,7 @@ import onnx.parser
 from onnx import numpy_helper
 from scipy.special import expit
 
-from facesift.analysis.aggregation import video_score
+from facesift.analysis.scores import video_score
 from facesift.core.records import Result, ScoredFace, Status, Video
 from facesift.inference.bundle import load_bundle
 from tests.support.bundles import _save

@@ -13,10 +13,10 @@ from facesift.inference.choice import choose_models
 from facesift.jobs.handler import TaskHandler
 from facesift.jobs.ledger import Ledger
 from facesift.results.cards import save_card
+from facesift.results.catalog import Catalog
 from facesift.results.writer import ResultWriter, prepare_output
-from facesift.storage.local import LocalStore, version_of
 from facesift.storage.s3 import S3
-from facesift.storage.store import open_store
+from facesift.storage.store import LocalStore, open_store, version_of
 
 
 def facesift(*words):
@@ -24,6 +24,10 @@ def facesift(*words):
     with redirect_stdout(io.StringIO()) as printed:
         app([str(word) for word in words], standalone_mode=False)
     return printed.getvalue()
+
+
+def current_rows(store):
+    return Catalog(store).query("FROM videos ORDER BY uri")
 
 
 def card_of(name, weights=None):

@@ -12,8 +12,8 @@ import httpx
 
 from facesift.core.records import Video
 from facesift.core.settings import Settings
-from facesift.storage.local import version_of
-from facesift.web.review.rankings import ranking_id
+from facesift.results.runs import run_id
+from facesift.storage.store import version_of
 from tests.support.outputs import _result as scored
 from tests.support.outputs import card_of, commit
 from tests.support.server import TOKEN
@@ -67,7 +67,7 @@ def ranking_of_files(server, folder, count, *, name="{}.mp4", copies=False):
         rows.append((Video(str(path), version_of(path)), result))
     commit(server.output, card, rows)
     server.http.get("/v1/jobs/none")  # it looks for new rows before it denies a job
-    return ranking_id(card.sha256, Settings().id)
+    return run_id(card.sha256, Settings().id)
 
 
 def sign_in(page, name, token=TOKEN):

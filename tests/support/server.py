@@ -14,8 +14,7 @@ TOKEN = "a-token-of-the-tests"
 
 
 class Served:
-    def __init__(self, folder, model, *words, output=None, frames=2, start_s=120, **variables):
-        self._start_s = start_s
+    def __init__(self, folder, model, *words, output=None, frames=2, **variables):
         self.output, self.log, self.port = output or folder / "out", folder / "log", free_ports()
         self.url = f"http://127.0.0.1:{self.port}"
         self.http = httpx.Client(
@@ -48,7 +47,7 @@ class Served:
             self.process = psutil.Popen(self._command, env=os.environ | self.variables, stderr=log)
         wait_for(
             lambda: "serving" in self.log.read_text() or self.process.poll() is not None,
-            self._start_s,
+            120,
         )
         assert self.process.poll() is None, self.log.read_text()
 

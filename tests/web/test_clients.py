@@ -14,7 +14,7 @@ import uvicorn
 from fastapi import APIRouter, FastAPI
 
 from facesift.web import server as serving
-from facesift.web.review.small_bodies import SmallBodyRoute
+from facesift.web.api.bodies import SmallBodyRoute
 from tests.support.commands import wait_for
 from tests.support.server import TOKEN, Served
 

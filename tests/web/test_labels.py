@@ -1,17 +1,16 @@
 """Saving a label while something else changes the output."""
 
 import uuid
-from contextlib import closing
 from types import SimpleNamespace
 
 import pytest
 from fastapi import HTTPException
 
-from facesift.storage.local import LocalStore
-from facesift.web.index import ResultIndex
-from facesift.web.review.desk import Desk
+from facesift.results.catalog import Catalog
+from facesift.storage.store import LocalStore
 from facesift.web.review.labels import LabelLog
 from facesift.web.review.sample import Samples
+from facesift.web.review.state import Review
 from facesift.web.review.video_routes import Said, save
 from tests.support.outputs import facesift, write_scores
 
@@ -28,23 +27,23 @@ class SlowStore(LocalStore):
         super().write(name, data)
 
 
-class LabelDesk(Desk):
-    def __init__(self, store, index):
-        self.site, self.index = SimpleNamespace(store=store), index
+class Labelling(Review):
+    def __init__(self, store, catalog):
+        self.site, self.catalog = SimpleNamespace(store=store), catalog
         self.labels, self._erasure_mark = LabelLog(store), None
-        self.samples = Samples(index, self.labels, bool)
+        self.samples = Samples(catalog, self.labels, bool)
 
 
 @pytest.mark.parametrize("forgotten", ["/in/a.mp4", "/in/b.mp4"])
 def test_a_label_on_its_way_is_lost_only_with_its_own_video(forgotten, tmp_path):
     store = SlowStore(write_scores(tmp_path, {"/in/a.mp4": 0.9, "/in/b.mp4": 0.1}))
-    with closing(ResultIndex(store)) as index:
-        (row,) = index.select("WHERE uri = '/in/a.mp4'")
-        store.to_forget = forgotten
-        said = Said(id=uuid.uuid4().hex, action="label", label="fake")
-        if forgotten == row["uri"]:
-            with pytest.raises(HTTPException, match="forgotten"):
-                save(row["result_id"], said, LabelDesk(store, index), "Ana")
-        else:
-            save(row["result_id"], said, LabelDesk(store, index), "Ana")
+    catalog = Catalog(store)
+    (row,) = catalog.rows("uri = '/in/a.mp4'")
+    store.to_forget = forgotten
+    said = Said(id=uuid.uuid4().hex, action="label", label="fake")
+    if forgotten == row["uri"]:
+        with pytest.raises(HTTPException, match="forgotten"):
+            save(row["result_id"], said, Labelling(store, catalog), "Ana")
+    else:
+        save(row["result_id"], said, Labelling(store, catalog), "Ana")
     assert len(store.names("review_labels")) == (forgotten != row["uri"])

@@ -1,7 +1,6 @@
 """The review pages' queue and search, against a plain filter and sort of the same rows."""
 
 import unicodedata
-from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
@@ -9,12 +8,13 @@ import pytest
 
 import facesift
 from facesift.core.records import Result, Status, Video
-from facesift.results.measures import Measure
+from facesift.results.catalog import Catalog
+from facesift.results.filters import Measure
+from facesift.results.queries import Ranking
 from facesift.storage.store import open_store
-from facesift.web.index import ResultIndex
 from facesift.web.review.labels import LabelLog
-from facesift.web.review.queue import Queue, Show, Wanted
-from facesift.web.review.rankings import Totals, count_flagged, rankings_in
+from facesift.web.review.queue import PAGE, Show, Wanted, queue_page
+from facesift.web.shown import Totals
 from tests.support.outputs import card_of, commit, write_labels
 from tests.support.outputs import facesift as command
 
@@ -37,32 +37,31 @@ def made_up(rng, numbers):
 
 
 @pytest.fixture(scope="module")
-def indexed(tmp_path_factory):
+def followed(tmp_path_factory):
     """It has followed a second screening of some videos, and a compaction."""
     dest, rng = tmp_path_factory.mktemp("queue") / "out", np.random.default_rng(0)
     commit(dest, card_of("m"), made_up(rng, range(300)))
     commit(dest, card_of("other"), made_up(rng, range(200)))
-    with closing(ResultIndex(open_store(dest))) as index:
-        index.extend_search()
-        commit(dest, card_of("m"), made_up(rng, range(200, 400)))
-        index.refresh()
-        command("compact", dest)
-        index.refresh()
-        rows = [row for row in facesift.read_results(dest).to_pylist() if row["model"] == "m"]
-        reals = write_labels(
-            dest.parent / "l.csv", [(row["uri"], 0) for row in rows[::6]], "uri,label"
-        )
-        command("calibrate", dest, "--labels", reals, "--fpr", 0.5, "--model", "m")
-        index.thresholds.refresh()
-        yield index, Queue(index, LabelLog(index.store)), rankings_in(index)[0], rows
+    catalog = Catalog(open_store(dest))
+    commit(dest, card_of("m"), made_up(rng, range(200, 400)))
+    catalog.follower.refresh()
+    command("compact", dest)
+    catalog.follower.refresh()
+    rows = [row for row in facesift.read_results(dest).to_pylist() if row["model"] == "m"]
+    reals = write_labels(dest.parent / "l.csv", [(row["uri"], 0) for row in rows[::6]], "uri,label")
+    command("calibrate", dest, "--labels", reals, "--fpr", 0.5, "--model", "m")
+    catalog.thresholds.refresh()
+    return catalog, catalog.runs()[0], rows
 
 
-def every_page(queue, ranking, **wanted):
-    rows, start = [], 0
-    while start is not None:
-        page = queue.page(ranking, Wanted(start=start, **wanted))
-        rows, start = rows + page.rows, page.next_start
-    return rows
+def every_page(catalog, run, **wanted):
+    rows = []
+    while True:
+        page = queue_page(catalog, LabelLog(catalog.store), run, Wanted(**wanted))
+        rows += page[:PAGE]
+        if len(page) <= PAGE:
+            return rows
+        wanted |= {"highest": page[PAGE]["value"] or -1, "first_uri": page[PAGE]["uri"]}
 
 
 def plain(text):
@@ -70,8 +69,8 @@ def plain(text):
 
 
 @pytest.mark.parametrize("show", [Show.ALL, Show.UNSCORED, Show.DAMAGED, Status.UNREADABLE])
-def test_a_search_reaches_every_row_in_order_of_rank(show, indexed):
-    _, queue, ranking, rows = indexed
+def test_a_search_reaches_every_row_in_order_of_rank(show, followed):
+    catalog, run, rows = followed
     fits = {
         Show.ALL: lambda _: True,
         Show.UNSCORED: lambda row: row["score"] is None,
@@ -79,7 +78,7 @@ def test_a_search_reaches_every_row_in_order_of_rank(show, indexed):
         Status.UNREADABLE: lambda row: row["status"] == "unreadable",
     }[show]
     for search in SEARCHES:
-        found = every_page(queue, ranking, show=show, search=search)
+        found = every_page(catalog, run, show=show, search=search)
         words = plain(search).split()
         expected = [r for r in rows if fits(r) and all(word in plain(r["uri"]) for word in words)]
         assert sorted(r["uri"] for r in found) == sorted(r["uri"] for r in expected), search
@@ -88,25 +87,28 @@ def test_a_search_reaches_every_row_in_order_of_rank(show, indexed):
 
 
 @pytest.mark.parametrize("by", Measure)
-def test_the_ranking_has_copies_once_and_the_unscored_last(by, indexed):
-    _, queue, ranking, rows = indexed
-    found = every_page(queue, ranking, by=by)
-    values = sorted({row[by.column] for row in rows} - {None}, reverse=True)
+def test_the_ranking_has_copies_once_and_the_unscored_last(by, followed):
+    catalog, run, rows = followed
+    found = every_page(catalog, run, by=by)
+    values = sorted(
+        {row[{"score": "score", "peak": "peak_score"}[by]] for row in rows} - {None}, reverse=True
+    )
     unscored = [None] * sum(row["score"] is None for row in rows)
-    assert [row[by.column] for row in found] == values + unscored
+    assert [row["value"] for row in found] == values + unscored
     hashes = [row["sha256"] for row in rows]
     assert [row["copies"] for row in found] == [hashes.count(row["sha256"]) for row in found]
-    lower = every_page(queue, ranking, by=by, highest=0.5)
-    assert [row[by.column] for row in lower] == [v for v in values if v <= 0.5] + unscored
+    lower = every_page(catalog, run, by=by, highest=0.5)
+    assert [row["value"] for row in lower] == [v for v in values if v <= 0.5] + unscored
 
 
-def test_the_totals_and_the_flagged_are_of_the_current_rows(indexed):
-    index, queue, ranking, rows = indexed
-    totals, calibration = Totals.of(index, ranking), ranking.calibration(index)
+def test_the_totals_and_the_flagged_are_of_the_current_rows(followed):
+    catalog, run, rows = followed
+    totals = Totals.of(Ranking().of(run).rows(catalog))
+    calibration = catalog.thresholds.in_force()[run.key]
     peaks = [row["peak_score"] for row in rows if row["score"] is not None]
-    assert (ranking.videos, totals.scored) == (400, len(peaks))
-    assert totals.histogram == np.histogram(peaks, 40, (0, 1))[0].tolist()
+    assert (run.videos, totals.scored) == (400, len(peaks))
+    assert totals.histograms[Measure.PEAK] == np.histogram(peaks, 40, (0, 1))[0].tolist()
     above = [row["score"] for row in rows if (row["score"] or 0) > calibration.threshold]
-    assert count_flagged(index, ranking, calibration) == len(above) > 50
-    flagged = every_page(queue, ranking, show=Show.FLAGGED)
+    assert totals.flagged == len(above) > 50
+    flagged = every_page(catalog, run, show=Show.FLAGGED, by=Measure.SCORE)
     assert [row["score"] for row in flagged] == sorted(set(above), reverse=True)

@@ -15,7 +15,9 @@ import pytest
 from facesift import FacesiftError
 from facesift.core.records import Result, Status, Video
 from facesift.evaluation.labels import read_labels
-from facesift.results.runs import read_runs
+from facesift.evaluation.sampling import random_order, scored_by_age
+from facesift.results.catalog import Catalog
+from facesift.results.queries import read_runs
 from facesift.storage.store import open_store
 from facesift.web.report import listing
 from facesift.web.report import report as reporting
@@ -196,7 +198,7 @@ def load(page, path):
 def test_downloaded_marks_load_into_a_report_elsewhere(browser, page, stills, tmp_path):
     dest = shutil.copytree(stills, tmp_path / "out")
     odd = {'=a\x1b\u202e;+1,"é"\n\\u{41}.mp4': 1.0, CLOSING: 0.9999}
-    write_scores(dest, odd, sha256=read_runs(open_store(dest))[0].model_hash)
+    write_scores(dest, odd, sha256=read_runs(Catalog(open_store(dest)))[0].model_hash)
     report(page, dest, "--random", 9).type("fr")
     page.click("#show-sample")
     page.type("r" * 9)
@@ -399,10 +401,10 @@ def test_undo_restores_each_label_and_shows_its_video(page, many):
 
 def test_a_sample_ignores_the_scores_and_grows_without_changing(many):
     write_scores(many, {f"/in/{n:03}.mp4": 1 - n / 200 for n in range(120)}, model="reversed")
-    one, other = read_runs(open_store(many))
+    one, other = (catalog := Catalog(open_store(many))).runs()
 
     def sample(run, count, seed):
-        return run.rows["uri"].take(listing.Listing(run, None, count, seed).sample).to_pylist()
+        return random_order(scored_by_age(catalog, run), seed)[:count]
 
     assert sample(one, 5, 0) == sample(other, 9, 0)[:5] != sample(one, 5, 1)
     assert "/in/none.mp4" not in sample(one, 500, 0)
@@ -410,8 +412,8 @@ def test_a_sample_ignores_the_scores_and_grows_without_changing(many):
 
 def test_copies_share_one_turn_in_a_sample_and_the_newest_takes_it(tmp_path):
     def sample():
-        (run,) = read_runs(open_store(tmp_path))
-        return run.rows["uri"].take(listing.Listing(run, None, 99, 0).sample).to_pylist()
+        (run,) = (catalog := Catalog(open_store(tmp_path))).runs()
+        return random_order(scored_by_age(catalog, run))
 
     write_copies(tmp_path, {f"/in/{n}": (0.5, str(n)) for n in range(9)})
     before = sample()
@@ -459,7 +461,6 @@ def test_a_row_without_a_peak_is_ranked_by_its_mean_among_the_others(page, tmp_p
     scores = {"/a.mp4": (0.1, 0.9), "/b.mp4": (0.5, None), "/c.mp4": (0.2, 0.3)}
     report(page, write_scores(tmp_path / "out", scores))
     assert page.texts("#videos .value") == ["0.900", "0.500", "0.300"]
-    assert "before facesift measured peaks: 1." in page.text("#notes")
 
 
 def test_with_nothing_scored_nothing_looks_clean(page, tmp_path):

@@ -21,9 +21,10 @@ from facesift import FacesiftError
 from facesift.core.records import Cause, Result, Status, Video
 from facesift.evaluation.labels import read_labels
 from facesift.results.calibrations import read_calibrations
-from facesift.results.runs import read_runs, select_runs
+from facesift.results.catalog import Catalog
+from facesift.results.runs import select_runs
 from facesift.storage.store import open_store
-from facesift.web.review.cache import Cache, Made
+from facesift.web.pictures.cache import Cache, Made
 from tests.support.clips import write_clip
 from tests.support.commands import run, wait_for
 from tests.support.outputs import card_of, commit, facesift, screen_into
@@ -176,9 +177,9 @@ def test_a_disagreement_counts_for_neither_until_it_is_settled(team, server, tmp
     undoing = {"id": uuid.uuid4().hex, "action": "undo", "undoes": settling}
     assert bo.send("POST", f"videos/{video['id']}/entries", undoing).status_code == 403
     ana.say(video, "undo", undoes=settling)
-    assert ana.find(video["uri"])["verdict"] == "disputed"
+    assert ana.find(video["uri"])["label"] == "disputed"
     ana.say(video, "unmark")
-    assert ana.find(video["uri"])["verdict"] == "fake"
+    assert ana.find(video["uri"])["label"] == "fake"
 
 
 def test_an_entry_is_saved_once_and_stays_text(team, tmp_path):
@@ -202,7 +203,7 @@ def test_a_label_is_of_the_bytes_that_were_seen(team, server, tmp_path):
     ana, _ = team(2, copies=True)
     (video,) = ana.queue()
     ana.label(video, "fake")
-    assert [each["verdict"] for each in ana.queue(show="all", search=".mp4")] == ["fake"] * 2
+    assert [each["label"] for each in ana.queue(show="all", search=".mp4")] == ["fake"] * 2
     ranking_of_files(server, tmp_path, 2)
     assert len(ana.queue()) == 2
     late = {"id": uuid.uuid4().hex, "action": "label", "label": "real"}
@@ -301,7 +302,7 @@ def test_sampled_files_that_a_rerun_found_gone_stop_the_threshold(team, server, 
     top = [(Video(video["uri"], ""), gone) for video in ana.queue()[:20]]
     for video, _ in top:
         (tmp_path / video.uri).unlink()
-    (run,) = select_runs(read_runs(open_store(server.output), []), tmp_path.name, None)
+    (run,) = select_runs(Catalog(open_store(server.output)).runs(), tmp_path.name, None)
     commit(server.output, replace(card_of(run.model), sha256=run.model_hash), top)
     wait_for(lambda: len(ana.queue(show="unscored")) == 20)
     label_the_sample(ana)
@@ -338,7 +339,7 @@ def test_the_sample_asks_again_for_what_was_labelled_with_its_score_showing(team
     assert {row["drawn"] for row in own_labels(ana, tmp_path)} == {"rank"}
     first = ana.get("sample").json()["videos"][0]["id"]
     seen = ana.post("watch", {"ids": [first], "open": first, "holding": False, "blind": True})
-    assert (seen.json()["marks"][first]["verdict"], seen.json()["history"]) == (None, [])
+    assert (seen.json()["marks"][first]["label"], seen.json()["history"]) == (None, [])
     done = label_the_sample(ana)
     assert len(done) == 29
     ana.label(done[0], "real")
@@ -429,7 +430,7 @@ def test_the_cache_keeps_to_its_size_and_keeps_no_failure():
         get(name)
     get("d", "Triton is down")
     get("d")
-    cache.keep_only(lambda name: name != "b")
+    cache.keep_only(lambda names: set(names) - {"b"})
     for name in "db":
         get(name)
     assert "".join(made) == "abcbddb"

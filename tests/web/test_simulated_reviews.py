@@ -9,7 +9,7 @@ import os
 import random
 import shutil
 import uuid
-from contextlib import ExitStack, chdir, closing, suppress
+from contextlib import ExitStack, chdir, suppress
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,13 +21,12 @@ from facesift import FacesiftError
 from facesift.core.records import Video
 from facesift.jobs.options import JobOptions
 from facesift.results.calibrations import read_calibrations
-from facesift.storage.local import LocalStore, version_of
+from facesift.results.catalog import Catalog
+from facesift.storage.store import LocalStore, version_of
 from facesift.web.allowed import AllowedPlaces
-from facesift.web.index import ResultIndex
 from facesift.web.review import model_routes, video_routes
-from facesift.web.review.desk import Desk
-from facesift.web.review.queue import Wanted
-from facesift.web.review.rankings import rankings_in
+from facesift.web.review.queue import Wanted, queue_page
+from facesift.web.review.state import Review
 from tests.support.outputs import CARD, commit, facesift
 from tests.support.outputs import _result as scored
 
@@ -36,7 +35,7 @@ FPR, REALS, FAKES = 0.1, 120, 12
 NAMES = ("Ana", "Bo", "Cy")
 
 
-class Review:
+class Team:
     """In the current folder. Paths are relative, because they decide the sample's order."""
 
     def __init__(self, seed, stack):
@@ -53,14 +52,14 @@ class Review:
         site = SimpleNamespace(
             store=store,
             allowed=AllowedPlaces([]),
-            index=stack.enter_context(closing(ResultIndex(store))),
+            catalog=Catalog(store),
             cards={CARD.sha256: CARD},
             job_options=JobOptions(workers=1),
             options=SimpleNamespace(keep_uploads=False),
             spool=SimpleNamespace(folder=None),
         )
-        self.desk = Desk(site, stack)
-        (self.ranking,) = rankings_in(site.index)
+        self.review = Review(site, stack)
+        (self.ranking,) = site.catalog.runs()
 
     def files(self):
         """The highest score first."""
@@ -78,7 +77,7 @@ class Review:
     def maybe_screen(self, paths):
         if self.random.random() < 0.5:
             self.screen(paths)
-            self.desk.index.refresh()
+            self.review.catalog.follower.refresh()
 
     def some_files(self):
         """The most suspicious, as a rule."""
@@ -112,31 +111,33 @@ class Review:
         away.rename(self.archive)
 
     def draw(self):
-        model_routes.draw(self.desk, self.ranking, "Ana")
+        model_routes.draw(self.review, self.ranking, "Ana")
 
     def say(self, video_id, label, drawn, action="label"):
         said = video_routes.Said(id=uuid.uuid4().hex, action=action, label=label, drawn=drawn)
         with suppress(HTTPException):  # as when the file has gone
-            video_routes.save(video_id, said, self.desk, self.random.choice(NAMES))
+            video_routes.save(video_id, said, self.review, self.random.choice(NAMES))
 
     def label_by_rank(self):
         """A high score makes a real video look forged."""
-        rows = self.desk.queue.page(self.ranking, Wanted(show="all")).rows
+        rows = queue_page(
+            self.review.catalog, self.review.labels, self.ranking, Wanted(show="all")
+        )[:50]
         for row in rows[: self.random.randint(1, 20)]:
             is_swayed = self.random.random() < row["score"] ** 4
             self.say(row["result_id"], "fake" if is_swayed else self.truth[row["uri"]], "rank")
 
     def progress(self):
-        return model_routes.progress(self.desk, self.ranking, "Ana", FPR)
+        return model_routes.progress(self.review, self.ranking, "Ana", FPR)
 
     def waiting(self, start=0):
-        videos = model_routes.sample(self.desk, self.ranking, "Ana", start)["videos"]
-        return [video for video in videos if not video["verdict"]]
+        videos = model_routes.sample(self.review, self.ranking, "Ana", start)["videos"]
+        return [video for video in videos if not video["label"]]
 
     def label_blind(self, videos):
         for video in videos:
-            if not self.desk.evidence.why_unseen(self.desk.row(video["id"])):
-                action = "settle" if video["verdict"] else "label"
+            if not self.review.media.why_unseen(self.review.row(video["id"])):
+                action = "settle" if video["label"] else "label"
                 self.say(video["id"], self.truth[video["uri"]], "random", action)
 
     def label_out_of_turn(self):
@@ -151,9 +152,9 @@ class Review:
     def set_threshold(self):
         with suppress(HTTPException, FacesiftError):  # too few labels
             if self.random.random() < 0.5:
-                model_routes.set_threshold(self.desk, self.ranking, "Ana", FPR)
+                model_routes.set_threshold(self.review, self.ranking, "Ana", FPR)
             else:
-                Path("labels.csv").write_bytes(model_routes.labels(self.desk, self.ranking).body)
+                Path("labels.csv").write_bytes(model_routes.labels(self.review, self.ranking).body)
                 facesift("calibrate", "out", "--labels", "labels.csv", "--fpr", FPR)
 
     def play(self):
@@ -169,7 +170,7 @@ class Review:
         if self.random.random() < 0.3:
             self.random.choice(events)()
         self.set_threshold()
-        stored = read_calibrations(self.desk.site.store).values()
+        stored = read_calibrations(self.review.site.store).values()
         return [each.threshold for each in stored if each.false_alarms.startswith("at most")]
 
 
@@ -178,7 +179,7 @@ def test_the_promised_false_alarm_rate_is_exceeded_in_one_review_of_twenty_at_mo
     for seed in range(RUNS):
         (folder := tmp_path / str(seed)).mkdir()
         with chdir(folder), ExitStack() as stack:
-            thresholds += Review(seed, stack).play()
+            thresholds += Team(seed, stack).play()
         shutil.rmtree(folder)
     exceeded = sum(1 - threshold > FPR for threshold in thresholds)
     print(f"{RUNS} reviews, {len(thresholds)} thresholds, {exceeded} above the promised rate")

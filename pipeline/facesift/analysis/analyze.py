@@ -7,8 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from typing import BinaryIO
 
-from facesift.analysis.combining import joined_embeddings
-from facesift.analysis.provenance import read_provenance
+from facesift.analysis.scores import joined_embeddings
 from facesift.analysis.sightings import Sightings
 from facesift.core.errors import ModelError
 from facesift.core.records import Cause, Result
@@ -17,6 +16,7 @@ from facesift.faces.extraction import FaceExtractor
 from facesift.inference.inputs import Input
 from facesift.inference.scorer import Scorers
 from facesift.media.reader import read_video
+from facesift.provenance.markers import read_provenance
 
 
 def analyze(

@@ -7,9 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from facesift.analysis.combining import combined, motion_of_tracks, video_scores
 from facesift.analysis.coverage import Coverage
-from facesift.analysis.peaks import peaks
+from facesift.analysis.scores import combined, motion_of_tracks, peaks, video_scores
 from facesift.core.records import Floats, Indices, Result, ScoredFace, Status
 from facesift.core.settings import MAX_FACES_PER_FRAME, Settings
 from facesift.faces import boxes as geometry

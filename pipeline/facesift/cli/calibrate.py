@@ -18,7 +18,7 @@ from facesift.cli.result_options import (
 )
 from facesift.cli.terminal import say
 from facesift.core.errors import FacesiftError
-from facesift.results.measures import Measure
+from facesift.results.filters import Measure
 
 if TYPE_CHECKING:
     from facesift.results.calibrations import Calibration
@@ -65,13 +65,14 @@ def _from_output(dest: str, source: str, model: str | None, settings: str | None
     from facesift.core.settings import options_for
     from facesift.evaluation.calibrate import borrow, runs_to_come
     from facesift.results.cards import weights_named
-    from facesift.results.reader import open_results
-    from facesift.results.runs import read_runs, select_runs
+    from facesift.results.catalog import Catalog
+    from facesift.results.queries import open_results, read_runs
+    from facesift.results.runs import select_runs
     from facesift.results.writer import prepare_output
     from facesift.storage.store import open_store
 
     store, lender = open_store(dest), open_store(source)
-    present = read_runs(open_results(dest), []) if store.names("") else []
+    present = read_runs(Catalog(open_results(dest), [])) if store.names("") else []
     runs = select_runs(
         present or runs_to_come(lender), weights_named(model, store, lender), settings
     )
@@ -94,14 +95,15 @@ def _from_labels(
     dest: str, labels: Path, model: str | None, settings: str | None, by: Measure, fpr: float
 ) -> None:
     from facesift.evaluation.calibrate import calibrate
-    from facesift.evaluation.matching import MATCHED_COLUMNS, match_labels
+    from facesift.evaluation.matching import match_labels
     from facesift.evaluation.trained_videos import digests_in
     from facesift.results.cards import read_card, weights_named
-    from facesift.results.reader import open_results
-    from facesift.results.runs import every_uri, read_runs, select_runs
+    from facesift.results.catalog import Catalog
+    from facesift.results.queries import open_results, read_runs
+    from facesift.results.runs import every_uri, select_runs
 
     store, now = open_results(dest), datetime.now(UTC)
-    all_runs = read_runs(store, MATCHED_COLUMNS)
+    all_runs = read_runs(Catalog(store, []))
     runs, known = select_runs(all_runs, weights_named(model, store), settings), every_uri(all_runs)
     failures = []
     for run in runs:
@@ -138,9 +140,12 @@ def _keep(store: "Store", run: "Run", calibration: "Calibration") -> None:
 
     save_calibration(store, calibration)
     show_calibration(calibration)
-    flagged = flags(run, calibration).drop_null().to_numpy()
-    here = f"{flagged.sum():,} of {len(flagged):,} scored videos are flagged"
-    say(f"Here:         {here if len(run.rows) else f'{store.location()} has no videos yet'}")
+    if not run.videos:
+        say(f"Here:         {store.location()} has no videos yet")
+        say()
+        return
+    flagged = flags(run.rows, [calibration]).to_pylist().count(True)
+    say(f"Here:         {flagged:,} of {run.scored:,} scored videos are flagged")
     if estimated := run.is_estimated.sum():
         say(f"Estimates:    {estimated:,} scores here are from embeddings; `screen` replaces them")
     say()

@@ -6,17 +6,17 @@ import stat
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
 from facesift.cli.job_options import with_job_options
-from facesift.cli.models import Format
-from facesift.cli.terminal import say
+from facesift.cli.terminal import Format, say
 from facesift.core.errors import FacesiftError
-from facesift.core.provenance import describe
 from facesift.core.records import are_too_poor
 from facesift.inference.bundle import DEFAULT_MODEL
+from facesift.provenance.wording import describe
+from facesift.results.filters import Measure
 
 if TYPE_CHECKING:
     from facesift.jobs.detector import Check, Detector
@@ -41,7 +41,6 @@ def check(
 ) -> None:
     """Answer for a few files, and store nothing. It exits with 3 if one could not be judged."""
     from facesift.jobs.detector import Detector, refuse_url
-    from facesift.results.thresholds import verdict
 
     for name in files:
         refuse_url(name)
@@ -58,7 +57,7 @@ def check(
         for name in files:
             answer = begun[name].result() if name in begun else _check_pipe(detector, name)
             row = answer.as_row()
-            flagged = None if above is None else verdict(row, "score", above)
+            flagged = None if above is None else _is_above(row, above)
             rows.append(row | {"flagged": flagged})
             if form is Format.TABLE:
                 reals = detector.card.real_quantiles(with_motion=answer.motion_score is not None)
@@ -73,8 +72,15 @@ def check(
         say(f"Accuracy of {detector.card.name}: {detector.card.accuracy_summary}")
     if any(row["flagged"] for row in rows):
         raise typer.Exit(_FLAGGED)
-    if any(verdict(row, "score", 1) is None for row in rows):
+    if any(_is_above(row, 1) is None for row in rows):
         raise typer.Exit(_UNCHECKED)
+
+
+def _is_above(row: dict[str, Any], threshold: float) -> bool | None:
+    from facesift.results import calibrations, schema
+
+    rows = schema.as_table([row], *calibrations.FLAG_COLUMNS)
+    return cast("bool | None", calibrations.above(rows, Measure.SCORE, threshold)[0].as_py())
 
 
 def _is_pipe(name: str) -> bool:

@@ -8,14 +8,12 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from facesift.cli.models import Format
 from facesift.cli.result_options import MODEL_HELP, By, Dest, SettingsChoice, describe_left_out
-from facesift.cli.terminal import printable, say
-from facesift.results.measures import Measure
+from facesift.cli.terminal import Format, printable, say
+from facesift.results.filters import Measure
 
 if TYPE_CHECKING:
     from facesift.evaluation.compare import Accuracy, Comparison
-    from facesift.evaluation.statistics import Estimate
 
 
 def compare(
@@ -32,16 +30,15 @@ def compare(
 ) -> None:
     """Compare two models on the videos that both have scored."""
     from facesift.evaluation.compare import Pair
-    from facesift.evaluation.matching import MATCHED_COLUMNS
     from facesift.evaluation.trained_videos import digests_in
     from facesift.results.calibrations import read_calibrations
     from facesift.results.cards import read_card, weights_named
-    from facesift.results.reader import open_results
-    from facesift.results.runs import read_runs
+    from facesift.results.catalog import Catalog
+    from facesift.results.queries import open_results, read_runs
 
     store = open_results(dest)
     first, second = weights_named(model_a, store), weights_named(model_b, store)
-    pair = Pair(read_runs(store, MATCHED_COLUMNS), first, second, settings)
+    pair = Pair(read_runs(Catalog(store, ["flagged"])), first, second, settings)
     comparison = pair.compare(by, top, read_calibrations(store))
     if labels is not None:
         cards = [read_card(store, run.model_hash) for run in (pair.a, pair.b)]
@@ -89,9 +86,9 @@ def _show_agreement(comparison: "Comparison") -> None:
 
 def _show_accuracy(accuracy: "Accuracy") -> None:
     say(f"AUC on {accuracy.reals:,} real and {accuracy.fakes:,} fake videos:")
-    say(f"  A      {_figure(accuracy.auc_a, ' .3f')}")
-    say(f"  B      {_figure(accuracy.auc_b, ' .3f')}")
-    say(f"  B - A  {_figure(accuracy.b_minus_a, '+.3f')}")
+    say(f"  A      {accuracy.auc_a: .3f}")
+    say(f"  B      {accuracy.auc_b: .3f}")
+    say(f"  B - A  {accuracy.b_minus_a:+.3f}")
     match accuracy.b_minus_a.interval_95:
         case None:
             say("No paired interval: it takes ten videos of each class, and some variation.")
@@ -99,10 +96,3 @@ def _show_accuracy(accuracy: "Accuracy") -> None:
             say(f"{'B' if low > 0 else 'A'} ranks videos like these better.")
         case _:
             say("These labels do not show that either is better.")
-
-
-def _figure(estimate: "Estimate", form: str) -> str:
-    if estimate.interval_95 is None:
-        return f"{estimate.value:{form}}"
-    low, high = (f"{end:{form}}".strip() for end in estimate.interval_95)
-    return f"{estimate.value:{form}}  (95% interval {low} to {high})"

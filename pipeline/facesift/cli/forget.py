@@ -33,7 +33,7 @@ def forget(
     from facesift.core.retry import Retry
     from facesift.results import schema
     from facesift.results.erasure import Erasure, Missing, Named
-    from facesift.results.reader import open_results
+    from facesift.results.queries import open_results
     from facesift.storage.inputs import INTERACTIVE_RETRY_S
     from facesift.storage.s3 import S3
 

@@ -93,21 +93,24 @@ _OPTIONS = {
 def with_job_options(
     *, only: Collection[str] = _OPTIONS, without: Collection[str] = ()
 ) -> Callable[[Command], Command]:
-    """Typer reads options from a signature, so these take the place of its `**options`."""
-    chosen = {name: _OPTIONS[name] for name in _OPTIONS if name in only and name not in without}
     defaults = {each.name: each.default for each in fields(JobOptions)} | {"model": [DEFAULT_MODEL]}
+    chosen = [name for name in _OPTIONS if name in only and name not in without]
+    return with_options({name: (_OPTIONS[name], defaults[name]) for name in chosen})
+
+
+def with_options(options: dict[str, tuple[Any, Any]]) -> Callable[[Command], Command]:
+    """Each has its annotation and its default. Typer reads options from a command's signature, so
+    they take the place of the `**` parameter there."""
     shared = [
-        inspect.Parameter(
-            name, inspect.Parameter.KEYWORD_ONLY, default=defaults[name], annotation=annotation
-        )
-        for name, annotation in chosen.items()
+        inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=default, annotation=kind)
+        for name, (kind, default) in options.items()
     ]
 
     def add_to(command: Command) -> Command:
         signature = inspect.signature(command)
         own = list(signature.parameters.values())[:-1]
         command.__signature__ = signature.replace(parameters=[*own, *shared])  # type: ignore[attr-defined]
-        command.__annotations__ |= chosen
+        command.__annotations__ |= {each.name: each.annotation for each in shared}
         return command
 
     return add_to

@@ -1,20 +1,22 @@
-"""`facesift learn`"""
+"""`facesift learn` and `rerank`"""
 
 import shlex
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
+from rich.console import Console
+from rich.progress import Progress
 
-from facesift.cli import rerank as reranking
 from facesift.cli.result_options import Dest, SettingsChoice, describe_left_out
-from facesift.cli.terminal import say
+from facesift.cli.terminal import say, saying_if_stopped
 from facesift.core.errors import FacesiftError
 from facesift.evaluation.labels import read_labels
+from facesift.inference.bundle import load_bundle
 
 if TYPE_CHECKING:
     from facesift.evaluation.learning.learn import Lesson
-    from facesift.evaluation.statistics import Estimate
 
 NOT_BETTER = 3  # the exit code
 
@@ -34,11 +36,13 @@ def learn(
         ),
     ] = None,
     settings: SettingsChoice = None,
-    rerank: Annotated[bool, typer.Option(help="Also rank DEST anew with the new model.")] = True,
+    ranks_anew: Annotated[
+        bool, typer.Option("--rerank/--no-rerank", help="Also rank DEST anew with the new model.")
+    ] = True,
 ) -> None:
     """Fit a model to your labels, and keep it if it likely ranks better. If not, exit with 3."""
     from facesift.evaluation.learning.learn import check_output, gather, learn
-    from facesift.results.reader import open_results
+    from facesift.results.queries import open_results
 
     if "://" in output or not output:
         raise FacesiftError("A bundle is written on this machine; give --output a new folder.")
@@ -47,9 +51,9 @@ def learn(
     lesson = gather(store, given, model=model, settings=settings, beside=labels.parent)
     _describe(lesson)
     outcome = learn(lesson, folder)
-    say(f"AUC before: {_figure(outcome.measured.before)}")
-    say(f"AUC after:  {_figure(outcome.measured.after)}, on groups that it did not learn from")
-    say(f"Gain:       {_figure(outcome.measured.gain, '+.3f')}")
+    say(f"AUC before: {outcome.measured.before:.3f}")
+    say(f"AUC after:  {outcome.measured.after:.3f}, on groups that it did not learn from")
+    say(f"Gain:       {outcome.measured.gain:+.3f}")
     if lesson.not_at_random:
         say(
             f"{lesson.not_at_random:,} labels were not drawn at random. These figures are of the "
@@ -63,8 +67,8 @@ def learn(
     say(f"Wrote {output}. Thresholds do not carry over; calibrate it on other labels.")
     # By its whole path, since its folder may have a built-in model's name.
     bundle = str(outcome.bundle.path)
-    if rerank:
-        reranking.rerank(dest, bundle)
+    if ranks_anew:
+        rerank(dest, bundle)
     else:
         say(f"To rank anew: facesift rerank {shlex.join([dest, '--model', bundle])}")
 
@@ -79,8 +83,32 @@ def _describe(lesson: "Lesson") -> None:
     say(f"Labels:     {counts.reals:,} real and {counts.fakes:,} fake, in {counts.groups:,} groups")
 
 
-def _figure(estimate: "Estimate", form: str = ".3f") -> str:
-    if not estimate.interval_95:
-        return format(estimate.value, form)
-    low, high = estimate.interval_95
-    return f"{estimate.value:{form}} (95% interval {low:{form}} to {high:{form}})"
+def rerank(
+    dest: Dest,
+    model: Annotated[
+        str, typer.Option("--model", metavar="BUNDLE", help="What `facesift learn` wrote.")
+    ],
+) -> None:
+    """Rank an output anew with a learned model, from its embeddings and with no video read."""
+    from facesift.evaluation.learning import reranking
+    from facesift.results.queries import open_results
+
+    where = shlex.join([dest, "--model", model])
+    store, bundle = open_results(dest), load_bundle(model)
+    with (
+        saying_if_stopped(f"To rank the rest: facesift rerank {where}"),
+        Progress(
+            console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()
+        ) as bar,
+    ):
+        task = bar.add_task("Ranking", total=None)
+        done = reranking.rerank(
+            store, bundle, lambda now, total: bar.update(task, completed=now, total=total)
+        )
+    say(
+        f"Ranked anew: {done.estimated:,} videos, estimated from embeddings. "
+        f"Unscored as before: {done.unscored:,}. Already up to date: {done.up_to_date:,}."
+    )
+    if done.lost:
+        say(f"Not ranked, because their faces or embeddings are lost: {done.lost:,}; screen them.")
+    say(f"See the ranking: facesift results {where}")

@@ -2,18 +2,12 @@
 
 import json
 from dataclasses import asdict
-from enum import StrEnum
 from typing import Annotated
 
 import typer
 
-from facesift.cli.terminal import say
+from facesift.cli.terminal import Format, say
 from facesift.inference.bundle import DEFAULT_MODEL, shipped_bundles
-
-
-class Format(StrEnum):
-    TABLE = "table"
-    JSON = "json"
 
 
 def models(

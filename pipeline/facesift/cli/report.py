@@ -10,7 +10,7 @@ from facesift.cli.result_options import MODEL_HELP, By, Dest, SettingsChoice
 from facesift.cli.terminal import say
 from facesift.core.errors import FacesiftError
 from facesift.core.settings import check_timeout
-from facesift.results.measures import Measure
+from facesift.results.filters import Measure
 
 _MOST_PICTURED = 5000
 

@@ -6,7 +6,7 @@ import typer
 
 from facesift.cli.terminal import say
 from facesift.evaluation.labels import FAKE
-from facesift.results.measures import Measure
+from facesift.results.filters import Measure
 
 if TYPE_CHECKING:
     from facesift.evaluation.matching import Matched

@@ -2,18 +2,19 @@
 
 import sys
 from collections.abc import Container, Iterable
+from dataclasses import fields
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from facesift.cli.job_options import with_options
 from facesift.cli.result_options import By, Dest, ModelChoice, SettingsChoice, show_calibration
 from facesift.cli.terminal import printable, say
 from facesift.core.errors import FacesiftError
-from facesift.core.provenance import describe
-from facesift.core.records import Status
 from facesift.inference.bundle import Card
-from facesift.results.measures import Measure
+from facesift.provenance.wording import describe
+from facesift.results.filters import Filters, Measure
 
 if TYPE_CHECKING:
     from facesift.results.runs import Run
@@ -25,57 +26,55 @@ class Format(StrEnum):
     JSON = "json"
 
 
+def _option(name: str, kind: Any, text: str) -> Any:
+    return Annotated[
+        kind, typer.Option(f"--{name.replace('_', '-')}", help=text, case_sensitive=False)
+    ]
+
+
+@with_options(
+    {f.name: (_option(f.name, f.type, f.metadata["help"]), f.default) for f in fields(Filters)}
+)
 def results(
     dest: Dest,
     form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
-    status: Annotated[
-        list[Status] | None, typer.Option(case_sensitive=False, help="Only this; repeatable.")
-    ] = None,
     model: ModelChoice = None,
     settings: SettingsChoice = None,
     by: By = Measure.SCORE,
-    min_score: Annotated[float | None, typer.Option(metavar="X", help="At least this.")] = None,
-    max_score: Annotated[float | None, typer.Option(metavar="X", help="At most this.")] = None,
-    flagged: Annotated[
-        bool, typer.Option("--flagged", help="Only those above the calibrated threshold.")
-    ] = False,
     top: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="The first N of each model and settings.")
     ] = None,
+    **given: Any,
 ) -> None:
     """Show the current result of every video, highest score first."""
     from facesift.results import export
     from facesift.results.calibrations import read_calibrations
     from facesift.results.cards import read_card, weights_named
+    from facesift.results.catalog import Catalog
     from facesift.results.list_columns import with_list_columns
-    from facesift.results.queries import Query, exported
-    from facesift.results.reader import open_results
+    from facesift.results.queries import Ranking, as_one_export, open_results
+    from facesift.results.rewriting import until_done
     from facesift.results.runs import select_runs
 
-    query = Query(
-        by=by,
-        statuses=status or [],
-        lowest=min_score,
-        highest=max_score,
-        flagged=flagged,
-        top=top,
-        copies_once=form is Format.TABLE,
-    )
-    store = open_results(dest)
+    filters, store = _checked(Filters(**given)), open_results(dest)
+    ranking = Ranking(by=by, conditions=filters.conditions(), copies_once=form is Format.TABLE)
+
+    def read() -> list["Run"]:
+        catalog = Catalog(store, ["flagged", *ranking.columns])
+        if runs := catalog.runs():
+            runs = select_runs(runs, weights_named(model, store), settings)
+        runs = _calibrated(runs, calibrations) if filters.flagged else runs
+        return [ranking.top_of(run, catalog, top) for run in runs]
+
     calibrations = read_calibrations(store)
-    answers = {answer.run.key: answer for answer in query.ask(store, calibrations)}
-    runs = [answer.run for answer in answers.values()]
-    runs = select_runs(runs, weights_named(model, store), settings) if runs else []
-    if flagged:
-        runs = _calibrated(runs, calibrations)
+    runs = until_done(read)
     if form is not Format.TABLE:
         write = export.write_csv if form is Format.CSV else export.write_json
-        write(exported(store, [run.rows for run in runs]), sys.stdout)
+        write(as_one_export(store, runs), sys.stdout)
         return
     if not runs:
         say("No video has a result yet.")
     for run in runs:
-        answer = answers[run.key]
         rows, listed = with_list_columns(store, run.rows.drop_columns("value"))
         say(f"Model {run.title} {run.settings}")
         if run.key in calibrations:
@@ -83,10 +82,19 @@ def results(
         if len(rows):
             _show(export.iterate(rows), listed, read_card(store, run.model_hash))
         else:
-            say(f"None of its {answer.videos:,} videos passes the filters.")
-        if hidden := answer.unscored - rows["score"].null_count:
+            say(f"None of its {run.videos:,} videos passes the filters.")
+        if hidden := run.videos - run.scored - rows["score"].null_count:
             say(f"Unscored videos, which were not checked and are not listed here: {hidden:,}.")
         say()
+
+
+def _checked(filters: Filters) -> Filters:
+    for option, bound in (("--min-score", filters.min_score), ("--max-score", filters.max_score)):
+        if bound is not None and not 0 <= bound <= 1:
+            raise FacesiftError(f"{option} must be from 0 to 1, not {bound:g}.")
+    if filters.max_score is not None and (filters.min_score or 0) > filters.max_score:
+        raise FacesiftError("--min-score is above --max-score; swap them.")
+    return filters
 
 
 def _calibrated(runs: list["Run"], thresholds: Container[tuple[str, str]]) -> list["Run"]:
@@ -113,7 +121,7 @@ def _show(rows: Iterable[dict[str, Any]], listed: list[str], card: Card | None) 
         frames = f"{row['frames_scored']}/{row['frames_sampled']}"
         remark = f"  ({'partial: ' * row['partial']}{row['detail']})" if row["detail"] else ""
         with_motion = row["motion_score"] is not None
-        if standing := card and card.standing(row["score"], with_motion=with_motion):
+        if standing := card and card.among_reals(row["score"], with_motion=with_motion):
             remark += f"  ({standing})"
         if row["copies"] > 1:
             remark += f"  ({row['copies']:,} copies)"

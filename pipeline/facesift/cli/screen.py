@@ -1,4 +1,4 @@
-"""`facesift screen`"""
+"""`facesift screen` and `watch`"""
 
 import shlex
 import sys
@@ -7,8 +7,13 @@ from typing import Annotated, Any
 import typer
 
 from facesift.cli.job_options import Logs, Output, with_job_options
-from facesift.cli.logs import LogFormat, start_logs, without_rays_output
-from facesift.cli.progress import log_counts, progress_display
+from facesift.cli.logs import (
+    LogFormat,
+    log_counts,
+    progress_display,
+    start_logs,
+    without_rays_output,
+)
 from facesift.cli.terminal import LOG, say, saying_if_stopped
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Status
@@ -101,7 +106,7 @@ def _show_model(model: ModelSummary, name: str) -> None:
         say("  rank  score  video")
         for rank, video in enumerate(model.top, 1):
             copies = f"{video.copies:,} copies" * (video.copies > 1)
-            standing = model.card.standing(video.score, with_motion=None)
+            standing = model.card.among_reals(video.score, with_motion=None)
             remarks = ["partial" * video.partial, standing, copies]
             remark = "".join(f"  ({each})" for each in remarks if each)
             say(f"  {rank:4}  {video.score:5.3f}  {video.uri}{remark}")
@@ -109,3 +114,18 @@ def _show_model(model: ModelSummary, name: str) -> None:
     say(f"Accuracy: {model.card.accuracy_summary}")
     if model.card.limits:
         say(f"Limits: {model.card.limits}")
+
+
+@with_job_options()
+def watch(
+    queue_url: Annotated[str, typer.Argument(help="An SQS queue that receives a bucket's events.")],
+    output: Output,
+    log_format: Logs = LogFormat.TEXT,
+    **options: Any,
+) -> None:
+    """Screen every upload as it lands in S3, until SIGTERM or Ctrl-C."""
+    start_logs(log_format, each_video=True)
+    from facesift.jobs.watch import watch
+
+    with without_rays_output():
+        log_counts("stopped", watch(queue_url, output, **options))

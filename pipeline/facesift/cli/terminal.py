@@ -8,6 +8,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager
+from enum import StrEnum
 from typing import Any, NoReturn
 
 import typer
@@ -21,6 +22,11 @@ LOG = logging.getLogger("facesift")
 
 # Control characters, line breaks, surrogates and those that reverse the direction of text.
 _UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
+
+
+class Format(StrEnum):
+    TABLE = "table"
+    JSON = "json"
 
 
 class _RefusingRepeats(TyperGroup):

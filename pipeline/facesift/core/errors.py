@@ -62,6 +62,6 @@ class ChangedError(UnavailableError):
         return "it changed before or while it was read; rerun once it is no longer being written"
 
 
-def one_line(error: BaseException) -> str:
+def one_line(error: object) -> str:
     """A library's message, fit to be quoted in ours."""
     return " ".join(str(error).split())

@@ -10,10 +10,10 @@ from facesift.core.errors import FacesiftError
 from facesift.core.settings import options_for
 from facesift.evaluation import statistics
 from facesift.evaluation.matching import Matched, Reason
-from facesift.results import schema
 from facesift.results.calibrations import Calibration, read_calibrations
-from facesift.results.measures import Measure
-from facesift.results.runs import Run, read_runs
+from facesift.results.catalog import Catalog
+from facesift.results.filters import Measure
+from facesift.results.runs import Run
 from facesift.storage.store import Store
 
 _LOWEST_FPR = 1e-6
@@ -38,7 +38,6 @@ def calibrate(
     set_by: str,
     set_at: datetime,
 ) -> Calibration:
-    run.require(by)
     values, is_fake = run.values(by)[matched.places], matched.is_fake
     unjudged = np.nan_to_num(run.values(by)[matched.unjudged], nan=np.inf)
     # A group is one draw. Its highest score stands for it, which errs towards fewer alarms.
@@ -96,21 +95,15 @@ def _stored_in(source: Store) -> dict[tuple[str, str], Calibration]:
 
 def runs_to_come(source: Store) -> list[Run]:
     """For an output with no rows yet: one for each calibration that its videos could have."""
-    stored, empty = _stored_in(source).values(), schema.VIDEOS.empty_table()
+    stored = _stored_in(source).values()
     # Format 1 left the settings to the rows.
-    of_rows = [] if all(c.settings for c in stored) else read_runs(source, [])
+    of_rows = [] if all(c.settings for c in stored) else Catalog(source, []).runs()
     settings = {c.settings_id: c.settings for c in stored}
     settings |= {run.settings_id: run.settings for run in of_rows}
     runs = [
-        Run(
-            model=c.model,
-            model_hash=c.model_hash,
-            settings_id=c.settings_id,
-            settings=settings[c.settings_id],
-            rows=empty,
-        )
+        Run(model=c.model, model_hash=c.model_hash, settings_id=c.settings_id, settings=own)
         for c in stored
-        if options_for(settings[c.settings_id])
+        if options_for(own := settings[c.settings_id])
     ]
     if not runs:
         raise FacesiftError(

@@ -12,8 +12,8 @@ from facesift.core.records import Floats
 from facesift.evaluation import statistics
 from facesift.evaluation.matching import Matched, match_labels
 from facesift.evaluation.statistics import Estimate
-from facesift.results.calibrations import Calibration, flags
-from facesift.results.measures import Measure
+from facesift.results.calibrations import Calibration
+from facesift.results.filters import Measure
 from facesift.results.runs import Run, every_uri, select_runs
 
 _TOP_SHARE = 0.1
@@ -84,8 +84,6 @@ class Pair:
     def compare(
         self, by: Measure, listed: int, calibrations: dict[tuple[str, str], Calibration]
     ) -> Comparison:
-        self.a.require(by)
-        self.b.require(by)
         values = self.a.values(by), self.b.values(by)
         a, b = map(statistics.percentiles, values)
         top = max(1, round(len(a) * _TOP_SHARE))
@@ -142,7 +140,7 @@ class Pair:
     def _flagged(self, calibrations: dict[tuple[str, str], Calibration]) -> dict[str, int] | None:
         if self.a.key not in calibrations or self.b.key not in calibrations:
             return None
-        a, b = (flags(run, calibrations[run.key]).to_numpy() for run in (self.a, self.b))
+        a, b = (np.asarray(run.rows["flagged"].fill_null(False)) for run in (self.a, self.b))
         cells = {"both": a & b, "only_a": a & ~b, "only_b": ~a & b, "neither": ~a & ~b}
         return {name: int(cell.sum()) for name, cell in cells.items()}
 

@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
@@ -20,11 +20,9 @@ from facesift.core.records import Cause, Indices, Status
 from facesift.evaluation.labels import FAKE, Drawn, Labelled, read_labels
 from facesift.evaluation.sampling import fairly_drawn
 from facesift.evaluation.trained_videos import digests_of
-from facesift.results.copies import COPY_COLUMNS
+from facesift.results.copies import COPY_COLUMNS, content_of
 from facesift.storage.uris import path_to_uri, uri_to_path
 
-# What `match_labels` and `calibrate` need of a row.
-MATCHED_COLUMNS = [*COPY_COLUMNS, "score", "peak_score", "duration_s", "face_px", "cause"]
 _OUT_OF_REACH = {cause.value for cause in Cause if cause.status is Status.UNAVAILABLE}
 
 
@@ -73,7 +71,7 @@ def match_labelled(
     known: set[str],
     trained_on: Set[str],
 ) -> Matched:
-    rows = rows.select(MATCHED_COLUMNS)
+    rows = rows.select([*COPY_COLUMNS, "score", "cause"])
     uris = rows["uri"].to_pylist()
     uris += known.difference(uris)
     # Cached, because every label may have one name, such as video.mp4, that every video has.
@@ -100,10 +98,9 @@ def match_labelled(
                 given.append(label)
     places = sorted(by_video)
     videos = dict(zip(places, rows.take(np.array(places, np.intp)).to_pylist(), strict=True))
-    by_content: defaultdict[Hashable, list[int]] = defaultdict(list)
-    hashed = {_likeness(video): video["sha256"] for video in videos.values() if _is_hashed(video)}
+    by_content: defaultdict[str, list[int]] = defaultdict(list)
     for place, video in videos.items():
-        by_content[_content_of(video, hashed)].append(place)
+        by_content[content_of(*(video[name] for name in COPY_COLUMNS))].append(place)
     kept, unjudged, trained = [], [], _trained(rows, videos.values(), trained_on)
     groups: dict[str | int, int] = {}
     for copies in by_content.values():
@@ -139,26 +136,6 @@ def match_labelled(
 def find_videos(names: list[str], uris: list[str]) -> list[list[int]]:
     """For each name, as a label would have it, the places of the URIs that it may mean."""
     return [*map(_Finder(uris, names, Path()).find, names)]
-
-
-def _content_of(video: dict[str, Any], hashed: dict[Hashable, str]) -> Hashable:
-    """What copies of one file share. A row with no hash may be a copy of one that has it."""
-    if _is_hashed(video):
-        return str(video["sha256"])
-    return hashed.get(likeness := _likeness(video), likeness)
-
-
-def _is_hashed(video: dict[str, Any]) -> bool:
-    return bool(video["sha256"]) and video["score"] is not None
-
-
-def _likeness(video: dict[str, Any]) -> Hashable:
-    """A score's last digits can vary with the batch it was in."""
-    if video["score"] is None:
-        return str(video["uri"])
-    size = video["version"].partition("-")[0]
-    scores = f"{video['score']:.5g} {video['peak_score'] or 0:.5g}"
-    return size, video["duration_s"], video["face_px"], scores
 
 
 def _trained(rows: pa.Table, videos: Iterable[dict[str, Any]], trained_on: Set[str]) -> set[str]:

@@ -11,10 +11,22 @@ from itertools import count
 import numpy as np
 
 from facesift.evaluation.labels import Drawn, Labelled
+from facesift.results.catalog import Catalog
+from facesift.results.runs import Run
+
+
+def scored_by_age(catalog: Catalog, run: Run) -> list[tuple[str, str]]:
+    """What a sample is drawn from: each video's URI and content, the oldest first."""
+    rows = catalog.query(
+        """SELECT uri, content FROM videos WHERE model_hash = ? AND settings_id = ?
+        AND score IS NOT NULL ORDER BY committed_at, uri""",
+        *run.key,
+    )
+    return list(zip(*rows.to_pydict().values(), strict=True))
 
 
 def random_order(videos: Iterable[tuple[str, object]], seed: int = 0) -> list[str]:
-    """`videos` has each one's URI and content, the oldest first. A larger sample extends a smaller.
+    """A larger sample extends a smaller.
 
     Copies share one lot, or what is often copied would be drawn more often. The oldest name casts
     it and the newest is shown, so a video that was moved and screened again keeps its turn.

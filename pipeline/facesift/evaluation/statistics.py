@@ -19,6 +19,12 @@ class Estimate:
     value: float
     interval_95: tuple[float, float] | None
 
+    def __format__(self, form: str) -> str:
+        low, high = (format(end, form).strip() for end in self.interval_95 or (0, 0))
+        return format(self.value, form) + f" (95% interval {low} to {high})" * bool(
+            self.interval_95
+        )
+
 
 def reals_needed(fpr: float) -> int:
     """So many that all would lie below the `fpr` quantile less than one time in twenty."""

@@ -5,11 +5,11 @@ from typing import Protocol
 
 from facesift.core.records import Floats
 from facesift.core.settings import Settings
-from facesift.evidence.appearance.waiting import WaitingFaces
-from facesift.evidence.motion.waiting import WaitingBursts
+from facesift.evidence.appearance import WaitingFaces
+from facesift.evidence.motion.bursts import WaitingBursts
 from facesift.faces.extraction import FrameFaces
-from facesift.inference.batching import BatchingStream
 from facesift.inference.inputs import FACES, MOTION, Input
+from facesift.inference.scorer import BatchingStream
 
 
 class Kind(Protocol):

@@ -13,8 +13,14 @@ from typing import Generic, TypeVar
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Cause
 from facesift.core.retry import DELAYS, GaveUpError
-from facesift.executors.protocol import Executor, Failure, LostError, Worker, run_with_deadline
-from facesift.executors.runner import Reply
+from facesift.executors.protocol import (
+    Executor,
+    Failure,
+    LostError,
+    Reply,
+    Worker,
+    run_with_deadline,
+)
 
 TaskT = TypeVar("TaskT")
 ResultT = TypeVar("ResultT")

@@ -14,8 +14,15 @@ from functools import partial
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
-from facesift.executors.protocol import Answer, Executor, LostError, MakeHandler, Method
-from facesift.executors.runner import TASK_MEMORY_BYTES, Runner
+from facesift.executors.protocol import (
+    TASK_MEMORY_BYTES,
+    Answer,
+    Executor,
+    LostError,
+    MakeHandler,
+    Method,
+    Runner,
+)
 
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _QUIET = {"ORT_DISABLE_TELEMETRY": "1"}

@@ -1,10 +1,19 @@
-"""What an executor is: it gives workers, which run a task with a deadline and may die."""
+"""What an executor is: it gives workers, which run a task with a deadline and may die. `Runner` is
+what runs inside each, whichever executor started it."""
 
+import resource
+import sys
+import time
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, Protocol
+from typing import Any, Literal, NamedTuple, Protocol
 
+import psutil
+
+from facesift.core.errors import FacesiftError
 from facesift.core.records import Cause
+from facesift.core.retry import DELAYS, GaveUpError
 
 # Called once in each worker, and what it returns is called for every task. It must pickle.
 MakeHandler = Callable[[], Callable[[Any], Any]]
@@ -14,6 +23,7 @@ Answer = Callable[[float | None], Any]
 
 _CLOCK_TIMEOUT_S = 5  # for a worker to say how long it has worked; one that is stuck cannot
 _LONGEST_WAIT_S = 3600  # the system's timers overflow long before a float does
+TASK_MEMORY_BYTES = 3 * 2**30
 
 
 @dataclass(frozen=True)
@@ -56,3 +66,51 @@ def run_with_deadline(worker: Worker, task: Any, timeout_s: float) -> Any:
         if used_s >= timeout_s:
             used_s = worker.ask("seconds_used")(_CLOCK_TIMEOUT_S)
     raise TimeoutError
+
+
+class Reply(NamedTuple):
+    outcome: Any  # what the handler returned, a `FacesiftError` or a `Failure`
+    retries: Counter[str]
+
+
+class Runner:
+    def __init__(
+        self, make_handler: MakeHandler, task_memory: int | None = TASK_MEMORY_BYTES
+    ) -> None:
+        self._make_handler, self._task_memory = make_handler, task_memory
+        self._began = _own_time()
+
+    def start(self) -> Reply:
+        return _reply(self._prepare)
+
+    def work(self, task: Any) -> Reply:
+        self._began = _own_time()
+        return _reply(lambda: self._handle(task))
+
+    def seconds_used(self) -> float:
+        """By the present task, leaving out its waits for services."""
+        return _own_time() - self._began
+
+    def _prepare(self) -> None:
+        self._handle = self._make_handler()
+        if self._task_memory and sys.platform == "linux":
+            # Past this, allocation fails in this process, before the kernel picks any to kill.
+            allowed = psutil.Process().memory_info().data + self._task_memory
+            soft, hard = resource.getrlimit(resource.RLIMIT_DATA)
+            if soft == resource.RLIM_INFINITY or allowed < soft:
+                resource.setrlimit(resource.RLIMIT_DATA, (allowed, hard))
+
+
+def _reply(call: Callable[[], Any]) -> Reply:
+    """Errors go back as plain values, since not every exception survives pickling."""
+    try:
+        outcome = call()
+    except FacesiftError as error:
+        outcome = error if isinstance(error, GaveUpError) else FacesiftError(str(error))
+    except Exception as error:
+        outcome = Failure(Cause.WORKER_CRASH, ascii(error))
+    return Reply(outcome, DELAYS.take_retries())
+
+
+def _own_time() -> float:
+    return time.monotonic() - DELAYS.waited_s

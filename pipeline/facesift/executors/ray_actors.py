@@ -22,8 +22,8 @@ from facesift.executors.protocol import (
     LostError,
     MakeHandler,
     Method,
+    Runner,
 )
-from facesift.executors.runner import Runner
 
 _VERDICT_TIMEOUT_S = 120  # for Ray to decide whether an actor that it cannot reach is dead
 # Workers must read from the S3 that was listed. Credentials are each node's own affair.

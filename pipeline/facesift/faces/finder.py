@@ -7,8 +7,7 @@ import numpy as np
 from facesift.core.records import Face, Floats, Image
 from facesift.faces import boxes as geometry
 from facesift.faces.mtcnn import ONET_THRESHOLD, Mtcnn
-from facesift.faces.pyramid import ImagePyramid
-from facesift.faces.turns import UPRIGHT, TurnedView
+from facesift.faces.pyramid import UPRIGHT, ImagePyramid, TurnedView
 
 # P-Net's smallest window, in smallest faces. It sees a face that does not quite fill its window,
 # and its cost falls with the square of this.

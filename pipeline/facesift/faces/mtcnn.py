@@ -8,7 +8,7 @@ import numpy as np
 
 from facesift.core.records import Floats, Image, Indices
 from facesift.faces import boxes as geometry
-from facesift.faces.turns import TurnedView
+from facesift.faces.pyramid import TurnedView
 from facesift.inference.runtime import Network
 
 WEIGHTS = Path(__file__).with_name("weights")

@@ -14,8 +14,7 @@ from facesift.core.records import Face, Frame, Image
 from facesift.core.settings import NEIGHBOURING_FRAMES, NEIGHBOURING_S, Settings
 from facesift.faces import boxes as geometry
 from facesift.faces.finder import SURE, FaceFinder, boxes_of, distinct
-from facesift.faces.pyramid import ImagePyramid
-from facesift.faces.turns import TURNS, UPRIGHT
+from facesift.faces.pyramid import TURNS, UPRIGHT, ImagePyramid
 
 # Frames from one thorough search to the next.
 _THOROUGH_USUALLY, _THOROUGH_IN_DOUBT = 12, 6

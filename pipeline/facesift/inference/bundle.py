@@ -11,7 +11,7 @@ from typing import Any
 from facesift.core.errors import FacesiftError
 from facesift.core.settings import CROP
 from facesift.inference.inputs import FACES, INPUTS, Input
-from facesift.storage.local import LocalStore
+from facesift.storage.store import LocalStore
 
 FORMAT_VERSION = 2  # a reader of 1 would pass over every graph but the first
 CARD_FILE = "model.json"
@@ -62,8 +62,8 @@ class Card:
         quantiles = known["quantiles"] if known else {}
         return sorted((float(share), float(score)) for share, score in quantiles.items())
 
-    def standing(self, score: float | None, *, with_motion: bool | None) -> str:
-        """Empty if the score is not high among the known real faces, or there are none.
+    def among_reals(self, score: float | None, *, with_motion: bool | None) -> str:
+        """Such as "higher than 95% of known real faces", or empty if it is not high among them.
 
         Whoever does not know whether motion had a say gets what is true either way.
         """
@@ -185,7 +185,7 @@ def parse_card(text: bytes | str, path: str) -> Card:
         if fields["format_version"] > FORMAT_VERSION:
             raise FacesiftError(f"{path} was written by a newer facesift; upgrade to read it.")
         card = Card(**{key: fields[key] for key in Card.__dataclass_fields__ if key in fields})
-        card.standing(1, with_motion=None)
+        card.among_reals(1, with_motion=None)
         if card.inputs != {each.name: each.declared() for each in (FACES, *card.takes)}:
             raise FacesiftError(
                 f"{path} declares inputs that this facesift does not make; upgrade facesift, or "

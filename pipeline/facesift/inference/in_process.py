@@ -9,10 +9,16 @@ import numpy as np
 
 from facesift.core.errors import FacesiftError, ModelError, one_line
 from facesift.core.records import Batch, Floats
-from facesift.inference.batching import Assessment, BatchingStream, in_batches
 from facesift.inference.bundle import EMBEDDING, HEATMAP, SCORE, Bundle, Card, Weights
 from facesift.inference.inputs import FACES, Input
-from facesift.inference.scorer import blank, checked, checked_heatmaps
+from facesift.inference.scorer import (
+    Assessment,
+    BatchingStream,
+    blank,
+    checked,
+    checked_heatmaps,
+    in_batches,
+)
 
 _GPU_BATCH = 16
 

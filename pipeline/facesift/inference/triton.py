@@ -11,7 +11,6 @@ import numpy as np
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Batch, Floats
 from facesift.core.retry import Retry
-from facesift.inference.batching import BATCHES_IN_FLIGHT, Assessment, BatchingStream, in_batches
 from facesift.inference.bundle import (
     CARD_FILE,
     EMBEDDING,
@@ -23,7 +22,15 @@ from facesift.inference.bundle import (
     parse_card,
 )
 from facesift.inference.inputs import FACES, Input
-from facesift.inference.scorer import blank, checked, checked_heatmaps
+from facesift.inference.scorer import (
+    BATCHES_IN_FLIGHT,
+    Assessment,
+    BatchingStream,
+    blank,
+    checked,
+    checked_heatmaps,
+    in_batches,
+)
 from facesift.inference.triton_server import Endpoint, TritonServer, declared_input
 
 # Small, so that cropping overlaps scoring. The server joins requests into larger batches.

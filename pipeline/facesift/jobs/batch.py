@@ -10,10 +10,9 @@ from facesift.core.retry import Retry
 from facesift.jobs.job import TICK_S, Job, open_job
 from facesift.jobs.options import JobOptions, PathLike, as_list
 from facesift.jobs.summary import Summary
-from facesift.sources.backlog import Backlog
 from facesift.sources.list_columns import ColumnsByPlace
 from facesift.sources.list_files import Listed, read_list
-from facesift.sources.listing import Listing
+from facesift.sources.listing import Backlog, Listing
 from facesift.sources.selection import describe_passed_over
 from facesift.storage.s3 import S3
 
@@ -51,10 +50,12 @@ def screen(
         interrupts.arm()
         with closing(Backlog(listing)) as backlog:
             while (job.in_hand or not backlog.exhausted) and not interrupts:
-                is_starved = _offer_some(job, backlog, columns, retry_failed)
+                is_starved = _submit_some(job, backlog, columns, retry_failed)
                 summary.found = backlog.found
                 summary.backlog = summary.found - summary.screened - summary.skipped
-                job.step(TICK_S if is_starved else 0, is_last=backlog.exhausted)
+                job.step(
+                    TICK_S if is_starved and job.is_screening else 0, is_last=backlog.exhausted
+                )
                 if on_progress:
                     on_progress(summary)
     if not summary.found and not listing.unlisted:
@@ -65,12 +66,12 @@ def screen(
     return summary
 
 
-def _offer_some(job: Job, backlog: Backlog, columns: ColumnsByPlace, retry_failed: bool) -> bool:
+def _submit_some(job: Job, backlog: Backlog, columns: ColumnsByPlace, retry_failed: bool) -> bool:
     """Returns whether there is nothing more to take for now."""
     for _ in range(_SKIPS_PER_TICK):
         if not job.room or (video := backlog.take(0 if job.is_screening else TICK_S)) is None:
             return True
         if listed := columns.of(video.uri):
             job.ledger.add_list_columns(video, listed)
-        job.offer(video, retry_failed=retry_failed)
+        job.submit(video, retry_failed=retry_failed)
     return False

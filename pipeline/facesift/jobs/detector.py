@@ -7,19 +7,20 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import MISSING, dataclass, field, fields
+from functools import partial
 from typing import IO, Any, Self
 
 from facesift.core.errors import FacesiftError
-from facesift.core.records import Floats, HealthCheck, Result, Task, Video
+from facesift.core.records import Floats, Result, Task, Video
 from facesift.core.retry import DEFAULT_RETRY_S
 from facesift.core.settings import DEFAULT_FRAMES, DEFAULT_SAMPLING, DEFAULT_TIMEOUT_S
-from facesift.executors.protocol import Failure
 from facesift.inference.bundle import DEFAULT_MODEL, Card
 from facesift.jobs.dispatcher import Dispatcher
 from facesift.jobs.options import JobOptions, PathLike
+from facesift.jobs.triage import Caller, Results
 from facesift.jobs.workers import Workers
+from facesift.storage.files import delete_abandoned_copies, scratch_copy
 from facesift.storage.inputs import current_version
-from facesift.storage.scratch import delete_abandoned_copies, scratch_copy
 from facesift.storage.uris import checked_name, is_s3, path_to_uri
 
 Source = PathLike | bytes | bytearray | memoryview | IO[bytes]
@@ -85,22 +86,18 @@ class Detector:
         self._settings_id, chosen = options.settings.id, Workers(options)
         self.card: Card = chosen.models[0].card
         self.workers: int = chosen.size
-        self._dispatcher = Dispatcher(chosen.pool, _CLOSED)
+        self._dispatcher = Dispatcher[Task, Results](partial(chosen.start, Caller.DIRECT), _CLOSED)
         # Not the event loop's own, which it needs to look names up.
         self._threads = ThreadPoolExecutor(2 * chosen.size)
         weakref.finalize(self, self._dispatcher.close).atexit = False  # workers end with their host
-        self._dispatcher.submit(HealthCheck(None)).result()
+        self.check(os.devnull)  # so that a model which does not load is refused now
 
     def check(self, source: Source) -> Check:
         """`source` is a path, an s3:// URI, bytes, or a binary file from where it now stands."""
         with _as_uri(source) as uri:
             task = Task(Video(uri, current_version(uri)), (self.card.sha256,))
-            outcome = self._dispatcher.submit(task).result()
-        if isinstance(outcome, Failure):
-            result = Result.failure(outcome.cause, outcome.detail)
-        else:
-            (result,) = outcome.values()
-        standing = self.card.standing(result.score, with_motion=result.motion_score is not None)
+            (result,) = self._dispatcher.submit(task).result().values()
+        standing = self.card.among_reals(result.score, with_motion=result.motion_score is not None)
         return Check(
             **{each.name: getattr(result, each.name) for each in fields(Result) if each.init},
             uri=uri if isinstance(source, str | os.PathLike) else None,

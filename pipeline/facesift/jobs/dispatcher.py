@@ -1,36 +1,42 @@
-"""A pool that many threads can hand tasks to, and wait on."""
+"""Workers that many threads can hand tasks to. Each gets a future."""
 
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import AbstractContextManager
-from typing import Generic
+from typing import Generic, Protocol
 
 from facesift.core.errors import FacesiftError
-from facesift.core.records import Cause
-from facesift.executors.pool import Pool, ResultT, TaskT
-from facesift.executors.protocol import Failure
+from facesift.executors.pool import ResultT, TaskT
 
 _TICK_S = 5
 
 
-class Dispatcher(Generic[TaskT, ResultT]):
-    """Nothing is stored, so nobody is blamed: a crash is tried once more, and then reported."""
+class Polled(Protocol[TaskT, ResultT]):
+    """A `Pool`, or a `Triage` over one. Only `wake` may be called from another thread."""
 
+    def submit(self, task: TaskT) -> None: ...
+
+    def poll(self, wait_s: float) -> list[tuple[TaskT, ResultT]]: ...
+
+    def wake(self) -> None: ...
+
+
+class Dispatcher(Generic[TaskT, ResultT]):
     def __init__(
-        self, open_pool: Callable[[], AbstractContextManager[Pool[TaskT, ResultT]]], if_closed: str
+        self, start: Callable[[], AbstractContextManager[Polled[TaskT, ResultT]]], if_closed: str
     ) -> None:
-        """The pool is opened for the first task. `if_closed` is what a later caller is told."""
-        self._open_pool, self._if_closed = open_pool, if_closed
+        """The workers `start` for the first task. `if_closed` is what a later caller is told."""
+        self._start, self._if_closed = start, if_closed
         self._arrived: list[TaskT] = []
-        self._answers: dict[int, Future[ResultT | Failure]] = {}  # by the id of the task
-        self._pool: Pool[TaskT, ResultT] | None = None
+        self._answers: dict[int, Future[ResultT]] = {}  # by the id of the task
+        self._workers: Polled[TaskT, ResultT] | None = None
         self._changed = threading.Condition()
         self._is_closed = False
         self._thread = threading.Thread(target=self._run, daemon=True)
         self._thread.start()
 
-    def submit(self, task: TaskT) -> Future[ResultT | Failure]:
+    def submit(self, task: TaskT) -> Future[ResultT]:
         with self._changed:
             if self._is_closed or not self._thread.is_alive():
                 raise FacesiftError(self._if_closed)
@@ -48,8 +54,8 @@ class Dispatcher(Generic[TaskT, ResultT]):
 
     def _wake(self) -> None:
         self._changed.notify()
-        if pool := self._pool:
-            pool.wake()
+        if workers := self._workers:
+            workers.wake()
 
     def _run(self) -> None:
         while not self._is_closed or self._answers:
@@ -57,8 +63,8 @@ class Dispatcher(Generic[TaskT, ResultT]):
                 self._changed.wait_for(lambda: self._is_closed or self._arrived)
             error: Exception = FacesiftError(self._if_closed)
             try:
-                with self._open_pool() as self._pool:
-                    self._serve(self._pool)
+                with self._start() as self._workers:
+                    self._serve(self._workers)
             except Exception as raised:  # the next call starts afresh: Triton may be back by then
                 error = raised
             with self._changed:
@@ -66,19 +72,11 @@ class Dispatcher(Generic[TaskT, ResultT]):
             for answer in unanswered.values():
                 answer.set_exception(error)
 
-    def _serve(self, pool: Pool[TaskT, ResultT]) -> None:
-        retried: set[int] = set()
+    def _serve(self, workers: Polled[TaskT, ResultT]) -> None:
         while not self._is_closed:
             with self._changed:
                 arrived, self._arrived = self._arrived, []
             for task in arrived:
-                pool.submit(task)
-            pool.keep_ready(1)
-            for task, outcome in pool.poll(_TICK_S):
-                has_crashed = isinstance(outcome, Failure) and outcome.cause is Cause.WORKER_CRASH
-                if has_crashed and id(task) not in retried:
-                    retried.add(id(task))
-                    pool.submit(task)
-                else:
-                    retried.discard(id(task))
-                    self._answers.pop(id(task)).set_result(outcome)
+                workers.submit(task)
+            for task, outcome in workers.poll(_TICK_S):
+                self._answers.pop(id(task)).set_result(outcome)

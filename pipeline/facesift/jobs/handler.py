@@ -9,8 +9,7 @@ from facesift.core.records import Cause, HealthCheck, Result, Task
 from facesift.core.retry import DEFAULT_RETRY_S, Retry
 from facesift.core.settings import Settings
 from facesift.inference.scorer import Model, blank, open_scorers
-from facesift.storage.digests import sha256_of
-from facesift.storage.inputs import open_input
+from facesift.storage.inputs import open_input, sha256_of
 from facesift.storage.s3 import S3
 from facesift.storage.uploads import where_stored
 

@@ -1,8 +1,9 @@
-"""Videos are offered; those that are not yet done are screened and committed."""
+"""The core of a batch, a watcher and a server: submit a video, and get a future of its commit."""
 
 import math
 from collections import Counter
 from collections.abc import Iterator
+from concurrent.futures import Future
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +17,7 @@ from facesift.inference.inputs import FACES
 from facesift.jobs.ledger import Ledger
 from facesift.jobs.metrics import Monitor
 from facesift.jobs.options import JobOptions, PathLike
-from facesift.jobs.triage import KNOWN_GOOD_VIDEOS, Results, Triage
+from facesift.jobs.triage import KNOWN_GOOD_VIDEOS, Caller, Results, Triage
 from facesift.jobs.workers import Workers
 from facesift.results.calibrations import check_first_job
 from facesift.results.cards import save_served_name
@@ -33,6 +34,8 @@ TICK_S = 0.2
 _LONGEST_FAILURE_RUN = 100
 # A file that changes more often than this while we try to screen it is still being written.
 _MOST_CHANGES = 2
+_DONE = Future[None]()
+_DONE.set_result(None)
 
 
 class Job:
@@ -43,12 +46,11 @@ class Job:
         output: PathLike,
         options: JobOptions,
         stack: ExitStack,
-        *,
-        is_batch: bool,
+        caller: Caller,
         spool: Path | None,
         interrupts: Interrupts | None,
     ) -> None:
-        self._is_batch, self._stack = is_batch, stack
+        self._caller, self._stack = caller, stack
         settings = options.settings
         store = open_store(output, options.patience)
         self.monitor = stack.enter_context(
@@ -64,14 +66,7 @@ class Job:
         if options.notify:
             from facesift.jobs.notifications import Notifier  # most jobs need no HTTP client
 
-            notifier = Notifier(
-                options.notify,
-                options.notify_above,
-                store,
-                cards,
-                settings.id,
-                takes_over=options.notify_take_over,
-            )
+            notifier = Notifier(options, store, cards)
         self.ledger = Ledger(store, cards, settings, options.timeout, self.s3)
         self.summary = self.ledger.summary
         if options.triton:
@@ -81,11 +76,9 @@ class Job:
                 save_served_name(store, model.card.sha256, summary.served_as)
         if notifier:
             self.ledger.before_commit = notifier.enqueue
-            stack.enter_context(
-                notifier.delivering(self.summary, is_batch=is_batch, interrupts=interrupts)
-            )
+            stack.enter_context(notifier.delivering(self.summary, interrupts))
         self._triage: Triage | None = None
-        self.in_hand: set[str] = set()  # offered and not yet committed
+        self.in_hand: dict[str, Future[None]] = {}  # by uri: submitted, and not yet committed
         self._changes: Counter[str] = Counter()
         self._failure_run = 0
 
@@ -98,47 +91,39 @@ class Job:
     def is_screening(self) -> bool:
         return bool(self._triage and self._triage.unfinished)
 
-    def offer(self, video: Video, *, retry_failed: bool = False) -> None:
-        if models := self.ledger.models_left(video, retry_failed=retry_failed):
-            self.in_hand.add(video.uri)
-            self.start_workers().submit(Task(video, models))
-        else:
+    def submit(self, video: Video, *, retry_failed: bool = False) -> Future[None]:
+        """The future is done once the video's rows are committed, or at once if they already are.
+        `step` does the work."""
+        if not (models := self.ledger.models_left(video, retry_failed=retry_failed)):
             self._release(video)
             self.ledger.skip(video)
+            return _DONE
+        self.start_workers().submit(Task(video, models))
+        return self.in_hand.setdefault(video.uri, Future())
 
     def record_gone(self, video: Video) -> None:
         """It needs no worker."""
-        self.in_hand.add(video.uri)
+        self.in_hand[video.uri] = Future()
         self.ledger.add_failure(video, GoneError())
+
+    def wake(self) -> None:
+        """Cuts a `step` short, from any thread."""
+        if self._triage:
+            self._triage.wake()
 
     def step(
         self, wait_s: float, *, idle_commit_s: float = math.inf, is_last: bool = False
     ) -> None:
-        """Do a moment's work. While the workers are idle, commits may be `idle_commit_s` apart.
-        With `is_last`, no more videos will be offered, so nothing waits for them."""
-        idle_commit_s = 0 if is_last else idle_commit_s
-        self._step(wait_s * self.is_screening, idle_commit_s, is_last)
-
-    def serve(self, wait_s: float) -> None:
-        """A step for callers who are waiting: `wake` cuts it short, and it commits at once."""
-        self._step(wait_s, 0, False)
-        self._commit()
-
-    def wake(self) -> None:
-        """From any thread."""
-        if self._triage:
-            self._triage.pool.wake()
-
-    def wait_for_a_worker(self) -> None:
-        while not self.start_workers().pool.ready:
-            self.serve(TICK_S)
-
-    def _step(self, wait_s: float, idle_commit_s: float, is_last: bool) -> None:
+        """Does a moment's work. While the workers are idle, commits may be `idle_commit_s` apart.
+        With `is_last`, no more videos will be submitted, so nothing waits for them."""
         self.monitor.beat(self.summary)
-        for video, results in self._triage.poll(wait_s, is_last=is_last) if self._triage else ():
-            self._record(video, results)
-        if self.ledger.is_due() or (not self.is_screening and self.ledger.is_due(idle_commit_s)):
-            self._commit()
+        if self._triage:
+            self._triage.expects_more &= not is_last
+            for task, results in self._triage.poll(wait_s):
+                self._record(task.video, results)
+        is_due_if_idle = self.ledger.is_due(0 if is_last else idle_commit_s)
+        if self.ledger.is_due() or (is_due_if_idle and not self.is_screening):
+            self.commit()
         if self._failure_run >= _LONGEST_FAILURE_RUN:
             raise FacesiftError(
                 f"Stopped: {self._failure_run} videos in a row were unavailable. "
@@ -152,27 +137,26 @@ class Job:
     def start_workers(self) -> Triage:
         """Not before it must be: a rerun with nothing new needs none."""
         if self._triage is None:
-            pool = self._stack.enter_context(self._workers.pool())
-            pool.keep_ready(0 if self._is_batch else 1)
             known_good = self.ledger.scored_earlier(KNOWN_GOOD_VIDEOS)
-            self._triage = Triage(pool, known_good, is_batch=self._is_batch)
+            self._triage = self._stack.enter_context(self._workers.start(self._caller, known_good))
         return self._triage
 
-    def _commit(self) -> None:
+    def commit(self) -> None:
         committed, newer = self.ledger.commit()
         for video in committed:
             self._release(video)
         for video in newer:
-            self._offer_again(video)
+            self._submit_again(video)
 
     def _release(self, video: Video) -> None:
-        self.in_hand.discard(video.uri)
+        if committed := self.in_hand.pop(video.uri, None):
+            committed.set_result(None)
         del self._changes[video.uri]
 
-    def _offer_again(self, video: Video) -> None:
+    def _submit_again(self, video: Video) -> None:
         self._changes[video.uri] += 1
         if self._changes[video.uri] <= _MOST_CHANGES:
-            self.offer(video)
+            self.submit(video)
         else:
             self.ledger.add_failure(Video(video.uri, ""), ChangedError())
 
@@ -182,7 +166,7 @@ class Job:
         if cause:
             self._check_workers_can_see(video, cause)
             if version := other_version(video, self.s3):
-                self._offer_again(replace(video, version=version))
+                self._submit_again(replace(video, version=version))
                 return
         self.ledger.add(video, results)
         self._failure_run = self._failure_run + self._is_alarming(video, cause) if cause else 0
@@ -211,14 +195,14 @@ class Job:
 def open_job(
     output: PathLike,
     options: JobOptions,
+    caller: Caller = Caller.BATCH,
     *,
-    is_batch: bool = True,
     spool: Path | None = None,
     interrupts: Interrupts | None = None,
 ) -> Iterator[Job]:
     """However it ends, what has finished is committed if the output allows."""
     with ExitStack() as stack:
-        job = Job(output, options, stack, is_batch=is_batch, spool=spool, interrupts=interrupts)
+        job = Job(output, options, stack, caller, spool, interrupts)
         try:
             yield job
         except BaseException:

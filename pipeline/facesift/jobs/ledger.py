@@ -14,7 +14,7 @@ from facesift.inference.bundle import Card
 from facesift.jobs.summary import ModelSummary, Summary
 from facesift.results.cards import save_card
 from facesift.results.copies import content_of
-from facesift.results.done import Earlier, EarlierResults
+from facesift.results.done import DoneVideos, StoredRow
 from facesift.results.list_columns import ListColumnsWriter
 from facesift.results.writer import ResultWriter, own_files, prepare_output
 from facesift.sources.selection import Selection
@@ -44,7 +44,7 @@ class Ledger:
         self.summary = Summary(
             output=dest if is_s3(dest) else Path(dest), models=list(self._models.values())
         )
-        self._earlier = EarlierResults(store, list(self._models), settings.id)
+        self._earlier = DoneVideos(store, list(self._models), settings.id)
         self._writer = ResultWriter(store, settings, timeout_s)
         self._list_columns = ListColumnsWriter(store)
         self._finished: list[tuple[Video, dict[str, Result]]] = []
@@ -64,7 +64,7 @@ class Ledger:
             or (retry_failed and earlier.failed)
         )
 
-    def earlier(self, video: Video) -> Earlier | None:
+    def earlier(self, video: Video) -> StoredRow | None:
         """Any model's current row, whatever the version that it names."""
         return next(filter(None, (self._earlier.find(video, each) for each in self._models)), None)
 

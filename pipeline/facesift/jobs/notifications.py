@@ -19,11 +19,13 @@ from facesift.core.errors import FacesiftError, one_line
 from facesift.core.interrupts import Interrupts
 from facesift.core.retry import DELAYS
 from facesift.inference.bundle import Card
+from facesift.jobs.options import JobOptions
 from facesift.jobs.summary import Summary
 from facesift.jobs.webhooks import Receiver
 from facesift.results import export, schema
+from facesift.results.calibrations import Thresholds, above, flags
+from facesift.results.filters import Measure
 from facesift.results.parts import part_names, read_parts, write_part
-from facesift.results.thresholds import Thresholds, verdict
 from facesift.storage.prefetch import prefetched
 from facesift.storage.store import Store
 
@@ -39,20 +41,13 @@ _log = logging.getLogger("facesift")
 class Notifier:
     """It delivers on a thread of its own, so a dead receiver slows no screening."""
 
-    def __init__(
-        self,
-        url: str,
-        above: float | None,
-        store: Store,
-        cards: Sequence[Card],
-        settings_id: str,
-        *,
-        takes_over: bool = False,
-    ) -> None:
-        self._receiver, self._above, self._store = Receiver(url), above, store
-        self._thresholds, self._takes_over = Thresholds(store), takes_over
-        if above is None:
-            silent = [c.name for c in cards if not self._thresholds.of(c.sha256, settings_id)]
+    def __init__(self, options: JobOptions, store: Store, cards: Sequence[Card]) -> None:
+        self._receiver, self._above = Receiver(options.notify or ""), options.notify_above
+        self._store, self._takes_over = store, options.notify_take_over
+        self._thresholds = Thresholds(store)
+        if self._above is None:
+            in_force = self._thresholds.in_force()
+            silent = [c.name for c in cards if (c.sha256, options.settings.id) not in in_force]
             if len(silent) == len(cards):
                 raise FacesiftError(
                     f"--notify would never send, since {store.location()} has no threshold for "
@@ -71,16 +66,17 @@ class Notifier:
         self._give_up_at = math.inf
 
     @contextmanager
-    def delivering(
-        self, summary: Summary, *, is_batch: bool, interrupts: Interrupts | None = None
-    ) -> Iterator[None]:
-        """It makes one more round at the end, and tells `summary` if that left any unsent."""
+    def delivering(self, summary: Summary, interrupts: Interrupts | None) -> Iterator[None]:
+        """It makes one more round at the end, and tells `summary` if that left any unsent.
+
+        That round waits for a slow receiver only in a job that `interrupts` can still cut short.
+        """
         thread = threading.Thread(target=self._deliver, daemon=True)
         thread.start()
-        has_time = False  # only a batch that has run to its end waits for a slow receiver
+        has_time = False
         try:
             yield
-            has_time = is_batch
+            has_time = interrupts is not None
         finally:
             while thread.is_alive():
                 if interrupts or not has_time:
@@ -91,16 +87,14 @@ class Notifier:
             summary.notify_problem = self._problem or (_STRANDED if self._has_stranded else None)
 
     def enqueue(self, rows: pa.Table) -> None:
-        flagged = rows.filter(pa.array(map(self._is_wanted, rows.to_pylist()), pa.bool_()))
+        if self._above is None:
+            flagged = rows.filter(flags(rows, self._thresholds.in_force().values()))
+        else:
+            flagged = rows.filter(above(rows, Measure.SCORE, self._above))
         if len(flagged):
             addressed = flagged.append_column("receiver", [[self._receiver.id] * len(flagged)])
             write_part(self._store, schema.OUTBOX_FOLDER, datetime.now(UTC), addressed)
             self._has_news.set()
-
-    def _is_wanted(self, row: dict[str, Any]) -> bool:
-        if self._above is None:
-            return bool(self._thresholds.is_flagged(row))
-        return bool(verdict(row, "score", self._above))
 
     def _deliver(self) -> None:
         pause_s = _SHORTEST_PAUSE_S

@@ -12,6 +12,7 @@ from facesift.core.records import Video
 from facesift.jobs.job import TICK_S, Job, open_job
 from facesift.jobs.options import JobOptions, PathLike
 from facesift.jobs.spool import Spool
+from facesift.jobs.triage import Caller
 from facesift.results.erasure import Erasure, Named
 from facesift.storage.inputs import version_now
 from facesift.storage.store import open_store
@@ -25,12 +26,12 @@ _log = logging.getLogger("facesift")
 @dataclass(frozen=True)
 class _Request:
     uri: str
-    is_owed: bool  # it was accepted as a job, and nobody is waiting on the line
+    is_job: bool  # it was accepted with a 202, so no caller is waiting for it
     committed: Future[None] = field(default_factory=Future)
 
 
 class Service:
-    """If the job stops, callers who wait are told why. It starts again, with the jobs it owes."""
+    """If the job stops, callers who wait are told why. It starts again, with the accepted jobs."""
 
     def __init__(
         self, output: PathLike, options: JobOptions, spool: Spool, on_open: Callable[[Job], None]
@@ -38,8 +39,8 @@ class Service:
         """Returns once a worker is ready. `on_open` is called with each job, on its thread."""
         self._output, self._options, self._spool, self._on_open = output, options, spool, on_open
         self._lock = threading.Lock()
-        self._waiting = deque(_Request(uri, is_owed=True) for uri in spool.accepted())
-        self._owed = Counter(request.uri for request in self._waiting)
+        self._waiting = deque(_Request(uri, is_job=True) for uri in spool.accepted())
+        self._jobs = Counter(request.uri for request in self._waiting)
         self._begun: dict[str, _Request] = {}
         self._job: Job | None = None
         self._stopping, self._started = threading.Event(), Future[None]()
@@ -49,17 +50,17 @@ class Service:
         self._started.result()
 
     @property
-    def owed(self) -> int:
-        return self._owed.total()
+    def waiting_jobs(self) -> int:
+        return len(self._jobs)
 
-    def owes(self, uri: str) -> bool:
-        return uri in self._owed
+    def is_waiting(self, uri: str) -> bool:
+        return uri in self._jobs
 
     def screen_now(self, uri: str) -> Future[None]:
         """Ahead of the accepted jobs. It is resolved once the rows are committed."""
         with self._lock:
-            request = _Request(uri, is_owed=False)
-            place = next((at for at, each in enumerate(self._waiting) if each.is_owed), None)
+            request = _Request(uri, is_job=False)
+            place = next((at for at, each in enumerate(self._waiting) if each.is_job), None)
             self._waiting.insert(len(self._waiting) if place is None else place, request)
         if self.problem:
             self._turn_away()
@@ -68,14 +69,14 @@ class Service:
 
     def accept(self, uri: str) -> None:
         with self._lock:
-            self._owed[uri] += 1  # first, or an earlier job for it could take the note away
+            self._jobs[uri] += 1  # first, or an earlier job for it could take the note away
         try:
             self._spool.accept(uri)
         except FacesiftError:
-            self._finish(_Request(uri, is_owed=True), has_row=False)
+            self._finish(_Request(uri, is_job=True), has_row=False)
             raise
         with self._lock:
-            self._waiting.append(_Request(uri, is_owed=True))
+            self._waiting.append(_Request(uri, is_job=True))
         self._wake()
 
     def close(self) -> None:
@@ -91,9 +92,8 @@ class Service:
     def _run(self) -> None:
         while not self._stopping.is_set():
             try:
-                with open_job(
-                    self._output, self._options, is_batch=False, spool=self._spool.folder
-                ) as job:
+                spool = self._spool.folder
+                with open_job(self._output, self._options, Caller.STREAM, spool=spool) as job:
                     self._serve(job)
             except Exception as error:
                 if not self._started.done():
@@ -112,32 +112,36 @@ class Service:
     def _serve(self, job: Job) -> None:
         self._on_open(job)
         job.ledger.is_unwanted = self._is_forgotten
-        job.wait_for_a_worker()
+        job.start_workers().wait_for_a_worker()
         self._job, self.problem = job, None
         if not self._started.done():
             self._started.set_result(None)
-        offered: dict[str, Video] = {}
+        submitted: dict[Video, Future[None]] = {}
         while job.in_hand or not self._stopping.is_set():
             while job.room and not self._stopping.is_set() and (request := self._next(job)):
                 named = Video(request.uri, "", follows_links=False)
                 version = version_now(where_stored(named, self._spool.folder), job.s3)
-                video = offered[request.uri] = replace(named, version=version)
+                video = replace(named, version=version)
                 if len(job.ledger.models_left(video)) < len(job.summary.models):
                     job.ledger.refresh()  # its rows may have been forgotten since
-                job.offer(video)
+                submitted[video] = job.submit(video)
             job.summary.backlog = len(self._waiting) + len(job.in_hand)
-            job.serve(TICK_S if job.in_hand.issuperset(self._begun) else 0)
-            for uri in self._begun.keys() - job.in_hand:
-                video = offered.pop(uri)
-                is_settled = not video.version or not job.ledger.models_left(video)
-                if self._is_forgotten(uri):
-                    is_settled = True
-                    if job.ledger.earlier(video):  # `forget` came and went during the commit
-                        Erasure(open_store(self._output), Named([uri])).carry_out()
-                self._finish(self._begun.pop(uri), has_row=True, is_settled=is_settled)
+            job.step(0 if any(map(Future.done, submitted.values())) else TICK_S)
+            job.commit()  # at once, since callers are waiting
+            for video in [video for video, rows in submitted.items() if rows.done()]:
+                del submitted[video]
+                self._answer(job, video)
+
+    def _answer(self, job: Job, video: Video) -> None:
+        is_settled = not video.version or not job.ledger.models_left(video)
+        if self._is_forgotten(video.uri):
+            is_settled = True
+            if job.ledger.earlier(video):  # `forget` came and went during the commit
+                Erasure(open_store(self._output), Named([video.uri])).carry_out()
+        self._finish(self._begun.pop(video.uri), has_row=True, is_settled=is_settled)
 
     def _is_forgotten(self, uri: str) -> bool:
-        return self.owes(uri) and self._spool.is_forgotten(uri)
+        return self.is_waiting(uri) and self._spool.is_forgotten(uri)
 
     def _next(self, job: Job) -> _Request | None:
         """One that comes while its video is in hand waits: it may announce a newer version."""
@@ -153,14 +157,14 @@ class Service:
         """An accepted job whose row does not count as done is tried again at the next start."""
         try:
             with self._lock:
-                self._owed[request.uri] -= request.is_owed
-                if not self._owed[request.uri]:
-                    del self._owed[request.uri]
-                    if is_settled or not request.is_owed:
+                self._jobs[request.uri] -= request.is_job
+                if not self._jobs[request.uri]:
+                    del self._jobs[request.uri]
+                    if is_settled or not request.is_job:
                         self._spool.finish(request.uri, has_row=has_row)
         except FacesiftError as error:  # the next start clears the spool
             _log.error("%s", error)
-        if request.is_owed and is_settled and not self.owes(request.uri):
+        if request.is_job and is_settled and not self.is_waiting(request.uri):
             self._spool.take_down_notice(request.uri)
         if has_row:
             request.committed.set_result(None)
@@ -169,7 +173,7 @@ class Service:
 
     def _turn_away(self) -> None:
         with self._lock:
-            callers = [request for request in self._waiting if not request.is_owed]
-            self._waiting = deque(request for request in self._waiting if request.is_owed)
+            callers = [request for request in self._waiting if not request.is_job]
+            self._waiting = deque(request for request in self._waiting if request.is_job)
         for request in callers:
             self._finish(request, has_row=False)

@@ -12,6 +12,7 @@ from facesift.core.records import Video
 from facesift.jobs.job import TICK_S, Job, open_job
 from facesift.jobs.options import JobOptions, PathLike
 from facesift.jobs.summary import Summary
+from facesift.jobs.triage import Caller
 from facesift.sources.buckets import wanted_objects
 from facesift.sources.events import MalformedError, Upload, announced_uploads
 from facesift.sources.queue import Message, MessageQueue
@@ -29,7 +30,7 @@ def watch(queue_url: str, output: PathLike, **options: Any) -> Summary:
     with (
         deferred_interrupts(armed=False) as interrupts,
         closing(MessageQueue(queue_url, chosen.patience)) as queue,
-        open_job(output, chosen, is_batch=False) as job,
+        open_job(output, chosen, Caller.STREAM) as job,
     ):
         watcher = _Watcher(job, queue, selection)
         interrupts.arm()
@@ -37,14 +38,14 @@ def watch(queue_url: str, output: PathLike, **options: Any) -> Summary:
         _log.info("watching")
         while not interrupts:
             watcher.take_messages()
-            job.step(TICK_S, idle_commit_s=_IDLE_COMMIT_S)
+            job.step(TICK_S * job.is_screening, idle_commit_s=_IDLE_COMMIT_S)
             watcher.settle()
         _log.info("finishing the videos in hand")
         queue.stop_receiving()
         watcher.is_draining = True
         job.withdraw_waiting()
         while job.in_hand:
-            job.step(TICK_S, is_last=True)
+            job.step(TICK_S * job.is_screening, is_last=True)
             watcher.settle()
         interrupts.received.clear()  # this is how a watcher is meant to end
     return job.summary
@@ -115,7 +116,7 @@ class _Watcher:
 
     def _settled(self, upload: Upload, ticket: _Ticket) -> bool:
         job = self._job
-        if not job.in_hand.isdisjoint(upload.uris):
+        if not job.in_hand.keys().isdisjoint(upload.uris):
             return False
         video, problem = self._look_up(upload)
         is_known = not job.ledger.models_left(video)
@@ -132,7 +133,7 @@ class _Watcher:
         if isinstance(problem, GoneError):
             job.record_gone(video)
         else:
-            job.offer(video)
+            job.submit(video)
         return False
 
     def _look_up(self, upload: Upload) -> tuple[Video, UnavailableError | None]:

@@ -1,12 +1,12 @@
 """From a job's options to its workers: processes here, or actors on Ray."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from facesift.core.provenance import read_trust_list
-from facesift.core.records import HealthCheck, Task
+from facesift.core.records import Task
 from facesift.executors.machine import choose_workers, workers_on_a_gpu
 from facesift.executors.pool import Pool
 from facesift.executors.processes import local_processes
@@ -14,7 +14,8 @@ from facesift.executors.ray_cluster import choose_cluster_workers, host_drives_r
 from facesift.inference.choice import choose_models
 from facesift.jobs.handler import TaskHandler
 from facesift.jobs.options import JobOptions, as_list
-from facesift.jobs.triage import Results
+from facesift.jobs.triage import Caller, Triage
+from facesift.provenance.wording import read_trust_list
 
 
 class Workers:
@@ -37,7 +38,8 @@ class Workers:
             self.size = self._on_a_gpu
 
     @contextmanager
-    def pool(self) -> Iterator[Pool[Task | HealthCheck, Results]]:
+    def start(self, caller: Caller, known_good: Iterable[Task] = ()) -> Iterator[Triage]:
+        """Whoever may be waiting for an answer has a worker kept ready."""
         options = self._options
         models = [model.portable() if self.are_on_ray else model for model in self.models]
         make_handler = partial(
@@ -57,4 +59,6 @@ class Workers:
                 executor = ray_actors(make_handler, sharing_a_gpu=self._on_a_gpu)
             else:
                 executor = local_processes(make_handler)
-            yield stack.enter_context(closing(Pool(executor, self.size, options.timeout)))
+            pool: Pool[Any, Any] = Pool(executor, self.size, options.timeout)
+            stack.enter_context(closing(pool)).keep_ready(int(caller is not Caller.BATCH))
+            yield Triage(pool, caller, known_good)

@@ -21,6 +21,15 @@ def boxes(parent: Source, skip: int = 0) -> Iterator[tuple[bytes, Source]]:
         skip = stop
 
 
+def riff_chunks(file: Source) -> Iterator[tuple[bytes, Source]]:
+    """Likewise of an AVI or a WebP."""
+    place = 12
+    while len(header := file.at(place, 8)) == 8:
+        size = int.from_bytes(header[4:], "little")
+        yield header[:4], file.window(place + 8, min(place + 8 + size, file.size))
+        place += 8 + size + size % 2
+
+
 def box(parent: Source, *path: bytes, skip: int = 0) -> Source:
     """The contents of the first at this path; empty if there is none."""
     for name in path:

@@ -1,5 +1,7 @@
-"""Turning a decoded picture into what a player shows: progressive, SDR, square pixels, upright."""
+"""Turning decoded pictures into the frames that a player shows: progressive, SDR, square pixels and
+upright. Each frame can give a burst of those that follow it."""
 
+from collections.abc import Iterator
 from functools import lru_cache
 
 import av
@@ -8,10 +10,10 @@ import numpy as np
 from av.filter import Graph
 from av.video.reformatter import VideoReformatter
 
-from facesift.core.records import Image
+from facesift.core.records import Frame, Image
 from facesift.media.aperture import Margins
 from facesift.media.container import check_size
-from facesift.media.decoder import Picture
+from facesift.media.decoder import Decoder, Picture
 
 _BT709, _UNSPECIFIED, _BT2020 = 1, 2, 9
 # The scaler refuses any other tag. Players then guess, and a guess still shows the face.
@@ -20,6 +22,9 @@ _WIDE_MATRICES = (10, 14)  # BT.2020 with constant luminance, ICtCp
 _PRIMARIES = (1, 2, 4, 5, 6, 7, 8, 9, 11, 12, 22)
 _HDR_TRANSFERS = (16, 18)  # PQ, HLG
 _IDENTITY = (1, 0, 0, 1)
+# Faster video is thinned to between 24 and 38 frames a second. Under 9, motion cannot be followed.
+_SHORTEST_STEP_S, _LONGEST_STEP_S = 0.026, 0.11
+_LONGEST_S = 0.8
 
 
 class Display:
@@ -108,3 +113,26 @@ def _deinterlace(picture: Picture) -> av.VideoFrame:
 
 def _layout(frame: av.VideoFrame) -> tuple[int, int, str]:
     return frame.width, frame.height, frame.format.name
+
+
+def frame_of(picture: Picture, decoder: Decoder, display: Display, index: int) -> Frame:
+    """`picture` is the one that the decoder has just given."""
+    image = display.render(picture)
+
+    def burst() -> Iterator[Image]:
+        for each in _paced(decoder, picture):
+            yield image if each is picture else display.render(each)
+
+    return Frame(decoder.time_of(picture), image, index, burst)
+
+
+def _paced(decoder: Decoder, start: Picture) -> Iterator[Picture]:
+    taken_s: list[float] = []
+    for picture in decoder.run_from(start):
+        time_s = decoder.time_of(picture)
+        if taken_s and time_s - taken_s[-1] < _SHORTEST_STEP_S:
+            continue
+        if taken_s and (time_s - taken_s[-1] > _LONGEST_STEP_S or time_s - taken_s[0] > _LONGEST_S):
+            return
+        taken_s.append(time_s)
+        yield picture

@@ -49,7 +49,7 @@ _MOST_TICKS = 2**62  # a damaged clock can pass what FFmpeg takes
 _LONGEST_TAIL_SHARE = 0.5
 
 
-class NotBorneOutError(Exception):
+class UnreliableIndexError(Exception):
     """Only a scan of the whole file can say what it holds."""
 
 
@@ -72,7 +72,7 @@ class Index:
         if is_encrypted(self._stream) or (
             is_in_fragments(self._format, source) and self._goes_back()
         ):
-            raise NotBorneOutError
+            raise UnreliableIndexError
         self.margins = margins_of(self._stream, self._format, source)
         about = describe(
             self._stream, self._format, empty_columns(self._stream), None, self.margins
@@ -123,7 +123,7 @@ class Index:
         for rank, count in zip(ranks.tolist(), repeats.tolist(), strict=True):
             picture = next(pictures, None)
             if picture is None or picture.rank != rank or decoder.failed:
-                raise NotBorneOutError
+                raise UnreliableIndexError
             yield from [(picture, decoder)] * count
 
     def _excerpt(self, first_s: float, last_s: float) -> list[Packet]:
@@ -140,7 +140,7 @@ class Index:
             if shown * self._tick_s - self._start_s <= max(first_s, 0):
                 return packets
             target = min(target, packets[0].dts or shown) - 1
-        raise NotBorneOutError
+        raise UnreliableIndexError
 
     def _hold(self, last_ticks: float) -> list[Packet]:
         """The packets from here until no picture shown by `last_ticks` can be still to come."""
@@ -157,7 +157,7 @@ class Index:
                     break
         complained = any(component == self._container.format.name for _, component, _ in errors)
         if not packets or size > _MOST_HELD_BYTES or failures or complained:
-            raise NotBorneOutError
+            raise UnreliableIndexError
         return packets
 
     def _read_tail(self, source: Source) -> tuple[float, int]:
@@ -165,14 +165,14 @@ class Index:
         declared_s = declared_seconds(self._container)
         last_keyframe_s = self._keyframe_s(2 * declared_s)
         if last_keyframe_s < (1 - _LONGEST_TAIL_SHARE) * declared_s:
-            raise NotBorneOutError
+            raise UnreliableIndexError
         self._seek(self._ticks(last_keyframe_s - 2 * LAST_PICTURES * self._interval_s))
         columns = empty_columns(self._stream)
         if read_through(self._container, source, {self._stream.index: columns}):
-            raise NotBorneOutError
+            raise UnreliableIndexError
         timeline = self._timeline(columns, self._start_s)
         if len(timeline.times) < LAST_PICTURES or timeline.times[-1] < last_keyframe_s:
-            raise NotBorneOutError
+            raise UnreliableIndexError
         return timeline.duration_s, max(columns.positions)
 
     def _columns(self, packets: list[Packet]) -> Packets:
@@ -184,16 +184,16 @@ class Index:
     def _timeline(self, columns: Packets, start_s: float | None) -> Timeline:
         is_odd = columns.corrupt or columns.reconfigures or columns.encrypted
         if is_odd or NO_TIME in columns.pts or not any(columns.keyframe):
-            raise NotBorneOutError
+            raise UnreliableIndexError
         if start_s is not None:
             columns.opening.clear()  # an excerpt is wanted only from its keyframe on
         try:
             about = describe(self._stream, self._format, columns, None, self.margins)
             timeline = build_timeline(about, start_s)
         except UnreadableError as error:
-            raise NotBorneOutError from error
+            raise UnreliableIndexError from error
         if timeline.restarts:
-            raise NotBorneOutError
+            raise UnreliableIndexError
         return timeline
 
     def _keyframe_s(self, time_s: float) -> float:
@@ -205,11 +205,11 @@ class Index:
     def _ticks(self, time_s: float) -> int:
         ticks = math.floor((self._start_s + max(time_s, 0)) / self._tick_s)
         if abs(ticks) > _MOST_TICKS:
-            raise NotBorneOutError
+            raise UnreliableIndexError
         return ticks
 
     def _seek(self, ticks: int) -> None:
         try:
             self._container.seek(ticks, stream=self._stream)
         except av.FFmpegError as error:
-            raise NotBorneOutError from error
+            raise UnreliableIndexError from error

@@ -13,6 +13,7 @@ from PIL import ExifTags, ImageFile, TiffImagePlugin
 from facesift.core.errors import TooLargeError, UnreadableError, VideoError, one_line
 from facesift.core.records import Frame, Image, Indices
 from facesift.core.settings import MAX_STILL_PIXELS, MAX_STILL_SIDE_PX, SMALLEST_MIN_FACE
+from facesift.media.boxes import riff_chunks
 from facesift.media.display import upright
 from facesift.media.part import Part
 from facesift.media.signatures import HEAD_BYTES, PICTURES, picture_format
@@ -210,13 +211,11 @@ def _next_size(source: Source) -> tuple[int, int] | None:
 
 def _webp_durations(source: Source) -> Iterator[float]:
     """Pillow gives them only by decoding every frame."""
-    place, end = 12, 8 + int.from_bytes(source.at(4, 4), "little")
-    while place < end and len(chunk := source.at(place, 23)) == 23:
-        if chunk.startswith(b"ANMF"):
-            milliseconds = int.from_bytes(chunk[20:], "little")
+    end = 8 + int.from_bytes(source.at(4, 4), "little")
+    for kind, chunk in riff_chunks(source.window(0, min(end, source.size))):
+        if kind == b"ANMF" and len(duration := chunk.at(12, 3)) == 3:
+            milliseconds = int.from_bytes(duration, "little")
             yield milliseconds / 1000 if milliseconds > 10 else 0.1  # as browsers play it
-        size = int.from_bytes(chunk[4:8], "little")
-        place += 8 + size + size % 2
 
 
 @contextmanager

@@ -10,12 +10,11 @@ from av.container import InputContainer
 from facesift.core.errors import UnreadableError
 from facesift.core.records import Frame, Indices
 from facesift.core.settings import Sampling
-from facesift.media.bursts import frame_of
 from facesift.media.container import open_container
 from facesift.media.decoder import Decoder, Picture
-from facesift.media.display import Display
+from facesift.media.display import Display, frame_of
 from facesift.media.feed import Feed
-from facesift.media.index import Index, NotBorneOutError, may_have_index
+from facesift.media.index import Index, UnreliableIndexError, may_have_index
 from facesift.media.part import Part
 from facesift.media.scan import OtherStreams, Scan, format_of, scan
 from facesift.media.source import Source
@@ -162,7 +161,7 @@ class Track(Part):
     def _through_index(self, wanted_s: Seconds, sampling: Sampling) -> Iterator[Frame]:
         """The frames of as many of the first times as the index is good for."""
         if self._index and self._index.saves_reading(wanted_s):
-            with suppress(NotBorneOutError):
+            with suppress(UnreliableIndexError):
                 for picture, decoder in self._index.pictures(wanted_s, sampling):
                     yield frame_of(picture, decoder, self._display, UNCOUNTED)
 
@@ -179,7 +178,7 @@ class Track(Part):
             self._index = Index(container, self.source)
             self._indexed_s = self._index.duration_s
             self._display = Display(self._index.pixel_aspect, self._index.margins)
-        except NotBorneOutError:
+        except UnreliableIndexError:
             self._scan(self._open())
 
     @property

@@ -8,14 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from facesift.results import schema
+from facesift.results.catalog import Catalog
 from facesift.results.checksums import has_checksum
-from facesift.results.current import RULE_COLUMNS, latest_rows
 from facesift.results.list_columns import joined
-from facesift.results.parts import part_names, read_parts, read_table
-from facesift.results.reader import only_results
+from facesift.results.parts import part_names, read_parts
+from facesift.results.queries import only_results
 from facesift.results.rewriting import Rewriter, until_done
 from facesift.storage.store import Store
 
@@ -55,11 +54,9 @@ def compact(store: Store) -> dict[str, Compacted]:
 
 
 def _superseded(store: Store) -> frozenset[str]:
-    columns = schema.of_videos(*RULE_COLUMNS)
-    parts = read_table(store, schema.VIDEOS_FOLDER, columns)
-    rows = pa.concat_tables([columns.empty_table(), *parts])
-    is_current = pc.is_in(rows["result_id"], latest_rows(rows)["result_id"].combine_chunks())
-    return frozenset(rows["result_id"].filter(pc.invert(is_current)).to_pylist())
+    # A killed compaction leaves a current row in two files, and only one of them counts as current.
+    old = "SELECT result_id FROM stored WHERE NOT is_current EXCEPT SELECT result_id FROM videos"
+    return frozenset(Catalog(store, []).query(old)["result_id"].to_pylist())
 
 
 def _rewrite(store: Store, table: str, rows_per_file: int, superseded: frozenset[str]) -> Compacted:

@@ -1,4 +1,7 @@
-"""What is already settled, by earlier runs and by others that are running now."""
+"""Which videos a job may skip, because an earlier job or a running one has done them.
+
+A rerun asks this of every input, so it has its own compact copy of the catalog's rule.
+"""
 
 from bisect import bisect_left
 from collections import deque
@@ -17,8 +20,7 @@ from facesift.core.records import Cause, Status, Task, Video
 from facesift.media.signatures import Kind
 from facesift.results import index, schema
 from facesift.results.copies import contents
-from facesift.results.current import hashes, latest, times_of
-from facesift.results.parts import batches, name_prefix, read_table
+from facesift.results.parts import batches, name_prefix, read_named
 from facesift.results.rewriting import erasure_mark
 from facesift.storage.store import Store
 
@@ -35,7 +37,7 @@ _SCORED_KEPT = 1000
 _STATUSES, _CAUSES = list(Status), [*Cause, None]
 
 
-class Earlier(NamedTuple):
+class StoredRow(NamedTuple):
     version: str
     status: Status
     cause: Cause | None
@@ -55,7 +57,7 @@ class Earlier(NamedTuple):
         return self.cause is not None
 
 
-class EarlierResults:
+class DoneVideos:
     """The current rows of some models, in about 120 bytes each."""
 
     def __init__(self, store: Store, models: Sequence[str], settings_id: str) -> None:
@@ -76,9 +78,8 @@ class EarlierResults:
         else:
             is_far = abs(now - self._looked_far_at) > _USUAL_ARRIVAL
             after = self._far_after if is_far else self._near_after
-            self._take_in(
-                read_table(self._store, schema.VIDEOS_FOLDER, index.COLUMNS, self._seen, after)
-            )
+            new = read_named(self._store, schema.VIDEOS_FOLDER, index.COLUMNS, self._seen, after)
+            self._take_in(part for _, part in new)
         self._near_after: str = name_prefix(now - _USUAL_ARRIVAL)
         if is_far:
             self._looked_far_at: datetime = now
@@ -95,7 +96,7 @@ class EarlierResults:
                 after, self._indexed_until = self._indexed_until, name_prefix(datetime.now(UTC))
                 deque(index.read_indexed(self._store, set(), after), maxlen=0)
 
-    def find(self, video: Video, model: str) -> Earlier | None:
+    def find(self, video: Video, model: str) -> StoredRow | None:
         return self._recently_found(video.uri, model)
 
     def kind_of(self, video: Video) -> Kind | None:
@@ -132,13 +133,13 @@ class EarlierResults:
             self._older = _Current(np.concatenate([self._older.records, self._recent.records]))
             self._recent = _Current(new[:0])
 
-    def _find(self, uri: str, model: str) -> Earlier | None:
+    def _find(self, uri: str, model: str) -> StoredRow | None:
         key = hash(uri) ^ hash(model)
         if not (row := self._recent.find(key) or self._older.find(key)):
             return None
         _, _, _, version, status, cause, score, *others = row
         score = None if isnan(score) else score
-        return Earlier(version.decode(), _STATUSES[status], _CAUSES[cause], score, *others)
+        return StoredRow(version.decode(), _STATUSES[status], _CAUSES[cause], score, *others)
 
     def _records(self, parts: Iterable[pa.Table]) -> Records:
         return np.concatenate([self._packed(rows) for rows in batches(parts, index.COLUMNS)])
@@ -151,15 +152,15 @@ class EarlierResults:
         scored = rows.select(["uri", "model_hash"]).filter(rows["score"].is_valid())
         self._scored += zip(*scored[:_SCORED_KEPT].to_pydict().values(), strict=True)
         columns = {
-            "key": hashes(rows["uri"]) ^ hashes(rows["model_hash"].dictionary_encode()),
-            "committed_at": times_of(rows),
+            "key": _hashes(rows["uri"]) ^ _hashes(rows["model_hash"]),
+            "committed_at": rows["committed_at"].cast(pa.int64()).to_numpy(),
             "result_id": _as_bytes(rows["result_id"]),
             "version": _as_bytes(rows["version"]),
             "status": _numbered(rows["status"], _STATUSES),
             "cause": _numbered(rows["cause"], _CAUSES),
             **{name: rows[name].to_numpy() for name in ("score", "partial", "timeout_s")},
             "has_duration": rows["duration_s"].is_valid().to_numpy(),
-            "content": hashes(contents(rows)),
+            "content": _hashes(contents(rows)),
         }
         records = np.empty(len(rows), [(name, each.dtype) for name, each in columns.items()])
         for name, column in columns.items():
@@ -171,8 +172,11 @@ class _Current:
     """The latest record for each key, in order of key."""
 
     def __init__(self, records: Records) -> None:
-        places = latest(records["key"], records["committed_at"], records["result_id"].__getitem__)
-        self.records = records.take(places)
+        order = np.lexsort((records["committed_at"], records["key"]))
+        if not (np.diff(records["key"][order]) | np.diff(records["committed_at"][order])).all():
+            order = np.lexsort((records["result_id"], records["committed_at"], records["key"]))
+        is_last = np.diff(records["key"][order], append=0) != 0
+        self.records: Records = records.take(order[is_last])
         self._keys = self.records["key"].copy().data  # bisecting it is quicker than NumPy
 
     def find(self, key: int) -> Any:
@@ -182,6 +186,12 @@ class _Current:
     def with_keys(self, keys: NDArray[np.int64]) -> Records:
         first, after = (np.searchsorted(self._keys, keys, side) for side in ("left", "right"))
         return self.records.take(first[first < after])
+
+
+def _hashes(column: pa.ChunkedArray) -> NDArray[np.int64]:
+    """Python's `hash`, which is seeded anew in each process. Two of a million collide once in 37
+    million runs, so it is never stored, and nothing is deleted on its word."""
+    return np.fromiter(map(hash, column.to_pylist()), np.int64, len(column))
 
 
 def _as_bytes(column: pa.ChunkedArray) -> Records:

@@ -15,8 +15,8 @@ from facesift.core.errors import FacesiftError
 from facesift.core.records import Video
 from facesift.results import schema
 from facesift.results.copies import COPY_COLUMNS, content_of, contents
-from facesift.results.parts import batches, read_named, read_parts, read_table
-from facesift.results.rewriting import OvertakenError, Rewriter, change_erasure_mark, until_done
+from facesift.results.parts import OvertakenError, batches, read_named, read_parts, read_table
+from facesift.results.rewriting import Rewriter, change_erasure_mark, until_done
 from facesift.results.waiting_jobs import waiting_uris
 from facesift.storage.absence import Absence, CannotTellError
 from facesift.storage.files import is_draft

@@ -15,13 +15,19 @@ from facesift.core.errors import FacesiftError
 from facesift.results import schema
 from facesift.results.checksums import checksum
 from facesift.results.copies import COPY_COLUMNS
-from facesift.results.current import RULE_COLUMNS
-from facesift.results.parts import read_named, read_table, write_part
+from facesift.results.parts import read_named, write_part
 from facesift.results.rewriting import Rewriter
 from facesift.storage.store import Store
 
 COLUMNS = schema.of_videos(
-    *RULE_COLUMNS, *COPY_COLUMNS, "status", "cause", "score", "partial", "timeout_s", "duration_s"
+    *schema.RULE_COLUMNS,
+    *COPY_COLUMNS,
+    "status",
+    "cause",
+    "score",
+    "partial",
+    "timeout_s",
+    "duration_s",
 )
 _STORED = COLUMNS.append(pa.field("source", schema.FEW_TEXTS))
 _LAYOUT = checksum(" ".join(COLUMNS.names).encode())  # an index of other columns is passed over
@@ -37,7 +43,7 @@ def read_indexed(store: Store, seen: set[str], after: str = "") -> Iterator[pa.T
         for name, fingerprint in store.fingerprints(schema.VIDEOS_FOLDER, after).items()
     }
     awaited = {source: name for name, source in sources.items()}
-    for part in read_table(store, schema.INDEX_FOLDER, _STORED, after=after):
+    for _, part in read_named(store, schema.INDEX_FOLDER, _STORED, after=after):
         column = part["source"].combine_chunks()
         names = [awaited.pop(source, "") for source in column.dictionary.to_pylist()]
         seen.update(filter(None, names))

@@ -1,7 +1,7 @@
 """The Parquet files that a table is made of."""
 
 import uuid
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 
 import numpy as np
@@ -11,18 +11,20 @@ import pyarrow.parquet as pq
 from facesift.core.errors import DamagedFileError, FacesiftError, one_line
 from facesift.core.records import Indices
 from facesift.results import migration, schema
-from facesift.results.checksums import check_against_name, has_checksum, named_with_checksum
+from facesift.results.checksums import check_against_name, named_with_checksum
 from facesift.results.copies import COPY_COLUMNS
-from facesift.results.digests import DIGESTS, digests_of
 from facesift.storage.prefetch import prefetched
 from facesift.storage.store import Store
 
 _NAME_TIME = "%Y%m%dT%H%M%S"
 _FOR_EMBEDDINGS = {"use_dictionary": False, "use_byte_stream_split": ["embedding.list.element"]}
-_UNIQUE = ("result_id", *COPY_COLUMNS, *DIGESTS.names)
-_COPY_SCHEMA = schema.of_videos(*COPY_COLUMNS)
+_UNIQUE = ("result_id", *COPY_COLUMNS)
 _VIDEOS_PER_ROW_GROUP = 5000  # one is decoded to get one row
 _ROWS_AT_ONCE, _FILES_AT_ONCE = 10_000, 500
+
+
+class OvertakenError(Exception):
+    """What was read has been erased or moved since. Start again."""
 
 
 def name_prefix(stamp: datetime) -> str:
@@ -58,9 +60,6 @@ def encode_part(table: str, stamp: datetime, rows: pa.Table) -> tuple[str, bytes
     if table == schema.EMBEDDINGS_FOLDER:
         options |= _FOR_EMBEDDINGS
     if table == schema.VIDEOS_FOLDER:
-        rows = rows.select([name for name in rows.column_names if name not in DIGESTS.names])
-        for name, column in digests_of(_filled(rows, _COPY_SCHEMA)).items():
-            rows = rows.append_column(name, column)
         repeating = [name for name in rows.column_names if name not in _UNIQUE]
         options |= {"use_dictionary": repeating, "row_group_size": _VIDEOS_PER_ROW_GROUP}
     metadata = {schema.FORMAT_KEY: str(schema.FORMAT_VERSION)} | (rows.schema.metadata or {})
@@ -75,24 +74,33 @@ def read_parts(
 ) -> Iterator[tuple[str, pa.Table | None]]:
     """None for a file that has been replaced since it was listed. No `columns` means its own."""
 
-    def fetch(name: str) -> tuple[str, bytes | None]:
+    def read(name: str) -> tuple[str, pa.Table | None]:
+        path = f"{table}/{name}"
         try:
-            return name, store.read(f"{table}/{name}")
+            return name, _decode(store.read(path), store.location(path), columns)
         except FileNotFoundError:
             return name, None
 
-    for name, data in prefetched(fetch, names, lambda file: len(file[1] or b"")):
-        path = store.location(f"{table}/{name}")
-        yield name, None if data is None else _decode(data, path, columns)
+    return prefetched(read, names, lambda part: part[1].get_total_buffer_size() if part[1] else 0)
 
 
 def read_places(
-    store: Store, table: str, places: Mapping[str, Indices], columns: pa.Schema
-) -> Iterator[pa.Table]:
-    """Some rows of each of these files, in ascending order. Raises `FileNotFoundError`."""
-    files = prefetched(store.read, [f"{table}/{name}" for name in places], len)
-    for name, data in zip(places, files, strict=True):
-        yield _decode(data, store.location(f"{table}/{name}"), columns, places[name])
+    store: Store, files: pa.ChunkedArray, places: pa.ChunkedArray, columns: pa.Schema
+) -> pa.Table:
+    """The rows at these places of these `videos` files. Raises `OvertakenError`."""
+    wanted = pa.table({"file": files, "place": places, "asked": np.arange(len(places))})
+    by_file = wanted.group_by("file").aggregate([("place", "list"), ("asked", "list")])
+    paths = [f"{schema.VIDEOS_FOLDER}/{name}" for name in by_file["file"].to_pylist()]
+    try:
+        each = zip(paths, prefetched(store.read, paths, len), by_file["place_list"], strict=True)
+        parts = [
+            _decode(data, store.location(path), columns, own.values.to_numpy())
+            for path, data, own in each
+        ]
+    except FileNotFoundError as error:
+        raise OvertakenError from error
+    asked = by_file["asked_list"].combine_chunks().flatten()
+    return pa.concat_tables([columns.empty_table(), *parts]).take(np.argsort(asked))
 
 
 def read_named(
@@ -116,15 +124,8 @@ def read_named(
                 yield name, part
 
 
-def read_table(
-    store: Store,
-    table: str,
-    columns: pa.Schema | None,
-    seen: set[str] | None = None,
-    after: str = "",
-) -> Iterator[pa.Table]:
-    """`read_named`, without the names."""
-    return (part for _, part in read_named(store, table, columns, seen, after))
+def read_table(store: Store, table: str, columns: pa.Schema | None) -> Iterator[pa.Table]:
+    return (part for _, part in read_named(store, table, columns))
 
 
 def batches(parts: Iterable[pa.Table], columns: pa.Schema) -> Iterator[pa.Table]:
@@ -145,30 +146,27 @@ def _decode(
     """A column that is newer than the file is null, unless it follows from the others."""
     check_against_name(path, data)
     try:
-        few = [field.name for field in columns or () if field.type == schema.FEW_TEXTS]
-        part = pq.ParquetFile(pa.BufferReader(data), read_dictionary=few, pre_buffer=False)
-        version = (part.metadata.metadata or {}).get(schema.FORMAT_KEY)
+        footer = pq.read_metadata(file := pa.BufferReader(data))
+        version = (footer.metadata or {}).get(schema.FORMAT_KEY)
         if version is None:
             raise FacesiftError(f"{path} was not written by facesift; move it elsewhere.")
         if int(version) > schema.FORMAT_VERSION:
             raise FacesiftError(f"{path} was written by a newer facesift; upgrade to read it.")
+        few = [field.name for field in columns or () if field.type == schema.FEW_TEXTS]
+        part = pq.ParquetFile(file, metadata=footer, read_dictionary=few, pre_buffer=False)
         if columns is None:
             return _read(part, None, places)
         table = _read(part, columns.names, places)
-        if table.schema == columns and has_checksum(path):
-            return table
-        derived = {}
         if "cause" in columns.names and "cause" not in table.column_names:
-            derived["cause"] = migration.causes_of(_read(part, migration.SOURCES_OF_CAUSE, places))
-        if DIGESTS.names[0] in columns.names:
-            derived |= digests_of(_filled(_read(part, COPY_COLUMNS, places), _COPY_SCHEMA))
-        return _filled(table, columns, **derived)
+            causes = migration.causes_of(_read(part, migration.SOURCES_OF_CAUSE, places))
+            table = table.append_column("cause", causes)
+        return table if table.schema == columns else _filled(table, columns)
     except (OSError, ValueError, KeyError, pa.ArrowException) as error:
         raise DamagedFileError(path, one_line(error)) from error
 
 
-def _filled(rows: pa.Table, columns: pa.Schema, **derived: pa.Array) -> pa.Table:
-    held = dict(zip(rows.column_names, rows.columns, strict=True)) | derived
+def _filled(rows: pa.Table, columns: pa.Schema) -> pa.Table:
+    held = dict(zip(rows.column_names, rows.columns, strict=True))
     filled = [
         held[field.name] if field.name in held else pa.nulls(len(rows), field.type)
         for field in columns

@@ -1,32 +1,93 @@
-"""The rows that `facesift results` shows and `read_results` returns."""
+"""What is asked of the catalog: rankings for people, and whole runs and faces for programs."""
 
-import math
 import os
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
-from facesift.core.errors import FacesiftError
-from facesift.core.records import Floats, Status, are_too_poor
+from facesift.core.errors import DamagedFileError, FacesiftError
 from facesift.results import schema
-from facesift.results.calibrations import Calibration, flags, read_calibrations
-from facesift.results.copies import COPY_COLUMNS, Copies
-from facesift.results.current import times_of
+from facesift.results.catalog import Catalog
+from facesift.results.filters import Condition, Measure
 from facesift.results.list_columns import with_list_columns
-from facesift.results.measures import Measure
-from facesift.results.outline import Outline
-from facesift.results.reader import open_results
-from facesift.results.rewriting import until_done
-from facesift.results.runs import Run, read_runs, run_of
-from facesift.storage.store import Store
+from facesift.results.parts import read_table
+from facesift.results.runs import Run
+from facesift.storage.store import Store, open_store
 
-Calibrations = Mapping[tuple[str, str], Calibration]
+VALUE = {Measure.SCORE: "score", Measure.PEAK: "coalesce(peak_score, score)"}
+_ORDER = "value DESC NULLS LAST, uri"
+_LATER_COPIES = f"""
+    AND copies > 1 AND score IS NOT NULL
+    QUALIFY row_number() OVER (PARTITION BY content ORDER BY {_ORDER}) > 1
+"""
 
-_ORDER = [("value", "descending"), ("uri", "ascending")]
+
+@dataclass(frozen=True, kw_only=True)
+class Ranking:
+    """Current rows in order, the highest first and the unscored last. It is the one query behind
+    `facesift results`, the API's list, the review queue and the report."""
+
+    by: Measure = Measure.SCORE
+    conditions: Sequence[Condition] = ()
+    copies_once: bool = False  # at their highest value; for the rows of one run
+
+    @property
+    def columns(self) -> set[str]:
+        """Those that a catalog must hold for it."""
+        return {word for sql, *_ in self.conditions for word in re.findall(r"\w+", sql)}
+
+    def of(self, run: Run) -> "Ranking":
+        in_run = "model_hash = ? AND settings_id = ?", *run.key
+        return replace(self, conditions=[*self.conditions, in_run])
+
+    def rows(
+        self,
+        catalog: Catalog,
+        limit: int | None = None,
+        offset: int = 0,
+        then: Sequence[Condition] = (),
+    ) -> pa.Table:
+        """Rows of `videos`, with their `value`. `then` applies once copies have been left out."""
+        ending = f"ORDER BY {_ORDER}, model_hash, settings_id LIMIT ? OFFSET ?"
+        return self._select(catalog, "*", then, ending, limit, offset)
+
+    def top_of(self, run: Run, catalog: Catalog, count: int | None) -> Run:
+        """With those rows as they are exported, and the `value` and `rank` of each in the run."""
+        rows, whole = self.of(run).rows(catalog, count), replace(self, conditions=()).of(run)
+        own = rows["value"].to_numpy()
+        values = whole._select(catalog, "value", [])["value"].to_numpy() if self.conditions else own
+        equals_before = np.arange(len(own)) - np.searchsorted(-own, -own)
+        ranks = np.searchsorted(np.sort(-values), -own) + equals_before + 1
+        exported = catalog.exported(rows).append_column("value", rows["value"])
+        return replace(run, rows=exported.append_column("rank", [ranks]))
+
+    def _select(
+        self, catalog: Catalog, columns: str, then: Sequence[Condition], end: str = "", *last: Any
+    ) -> pa.Table:
+        passing, values = _all_of(self.conditions)
+        # Not a WITH clause, which DuckDB would fill with a copy of every row.
+        source = f"FROM (SELECT *, {VALUE[self.by]} AS value FROM videos) WHERE {passing}"
+        if self.copies_once:
+            then = [*then, (f"id NOT IN (SELECT id {source} {_LATER_COPIES})", *values)]
+        rest, more = _all_of(then)
+        return catalog.query(f"SELECT {columns} {source} AND {rest} {end}", *values, *more, *last)
+
+
+def _all_of(conditions: Sequence[Condition]) -> tuple[str, list[Any]]:
+    sql = " AND ".join(f"({sql})" for sql, *_ in conditions) or "true"
+    return sql, [value for _, *values in conditions for value in values]
+
+
+def open_results(dest: str | os.PathLike[str]) -> Store:
+    store = open_store(dest)
+    if schema.VIDEOS_FOLDER not in store.names(""):
+        raise FacesiftError(f"No results in {os.fspath(dest)}; give the folder that was --output.")
+    return store
 
 
 def read_results(dest: str | os.PathLike[str]) -> pa.Table:
@@ -34,117 +95,59 @@ def read_results(dest: str | os.PathLike[str]) -> pa.Table:
 
     After the stored columns come `flagged`, `copies`, and the other columns of any `--list`.
     """
-    store = open_results(dest)
-    calibrations = read_calibrations(store)
-    tables = [
-        _with_flags(run, calibrations, Measure.SCORE).append_column(
-            "copies", [Copies.of(run.rows).counts()]
-        )
-        for run in read_runs(store)
-    ]
-    return exported(store, tables)
+    catalog = Catalog(open_results(dest))
+    return with_list_columns(catalog.store, catalog.exported(Ranking().rows(catalog)))[0]
 
 
-def exported(store: Store, tables: Sequence[pa.Table]) -> pa.Table:
-    """The rows of several runs as one ranking."""
-    rows = pa.concat_tables(tables).sort_by(_ORDER) if tables else schema.EXPORTED.empty_table()
+def as_one_export(store: Store, runs: Sequence[Run]) -> pa.Table:
+    """What `top_of` has given for several runs, in one order."""
+    rows = schema.EXPORTED.empty_table()
+    if runs:
+        order = [("value", "descending"), ("uri", "ascending")]
+        rows = pa.concat_tables(run.rows for run in runs).sort_by(order)
     return with_list_columns(store, rows.select(schema.EXPORTED.names))[0]
 
 
-@dataclass(frozen=True)
-class Answer:
-    """What a query finds in one run."""
-
-    run: Run  # its rows are in order, with `flagged`, `copies`, `value` and `rank` in the whole run
-    videos: int
-    unscored: int
+def read_faces(dest: str | os.PathLike[str]) -> pa.Table:
+    """The faces that belong to the current rows of `dest`."""
+    catalog = Catalog(open_results(dest), ["faces_scored"])
+    return faces_of(catalog.store, catalog.query("FROM videos"))
 
 
-@dataclass(frozen=True, kw_only=True)
-class Query:
-    by: Measure
-    statuses: list[Status]
-    lowest: float | None
-    highest: float | None
-    flagged: bool
-    top: int | None
-    copies_once: bool
-
-    def __post_init__(self) -> None:
-        for option, bound in (("--min-score", self.lowest), ("--max-score", self.highest)):
-            if bound is not None and not 0 <= bound <= 1:
-                raise FacesiftError(f"{option} must be from 0 to 1, not {bound:g}.")
-        if (self.lowest or 0) > (math.inf if self.highest is None else self.highest):
-            raise FacesiftError("--min-score is above --max-score; swap them.")
-
-    def ask(self, store: Store, calibrations: Calibrations) -> list[Answer]:
-        """For each run: the largest first, and of equals the latest."""
-        return until_done(lambda: self._ask(Outline(store), calibrations))
-
-    def _ask(self, outline: Outline, calibrations: Calibrations) -> list[Answer]:
-        found, runs = [], outline.rows["run"].unique()
-        for number in runs:
-            rows = outline.rows
-            rows = rows.filter(pc.equal(rows["run"], number)) if len(runs) > 1 else rows
-            times = times_of(rows)
-            newest = next(outline.whole_rows(rows["place"].to_numpy()[[times.argmax()]]))
-            run = run_of(newest, rows)
-            shown = self._answer(outline, run, calibrations)
-            answer = Answer(shown, len(rows), rows["score"].null_count)
-            found.append(((-len(rows), -times.max(), run.key), answer))
-        return [answer for _, answer in sorted(found, key=lambda each: each[0])]
-
-    def _answer(self, outline: Outline, run: Run, calibrations: Calibrations) -> Run:
-        """Chooses by the outline, and reads in full only the rows that may be shown."""
-        values = run.values(self.by)
-        copies, passes = Copies(run.rows["content"].to_numpy()), self._passes(run, calibrations)
-
-        def ranked(among: NDArray[np.bool_]) -> Floats:
-            """The values that take up a rank, lowest first."""
-            among = among & ~np.isnan(values)
-            return np.sort(values[copies.shown(values, among) if self.copies_once else among])
-
-        every = ranked(np.ones_like(passes))
-        if self.top and len(passing := every if passes.all() else ranked(passes)) >= self.top:
-            passes &= values >= passing[-self.top]
-        chosen, kept = np.flatnonzero(passes), []
-        for rows in outline.whole_rows(run.rows["place"].to_numpy()[chosen]):
-            here, chosen = chosen[: len(rows)], chosen[len(rows) :]
-            rows = _with_flags(replace(run, rows=rows), calibrations, self.by)
-            kept.append(rows.append_column("copies", [copies.counts(here)]))
-            if self.top:  # any number may tie for the last place
-                kept = [self._in_order(kept)]
-        rows = self._in_order(kept)
-        own = rows["value"].to_numpy()
-        higher = len(every) - np.searchsorted(every, own, side="right")
-        equals_before = np.arange(len(own)) - np.searchsorted(-own, -own)
-        return replace(run, rows=rows.append_column("rank", [higher + equals_before + 1]))
-
-    def _in_order(self, tables: list[pa.Table]) -> pa.Table:
-        rows = pa.concat_tables(tables)
-        order = pc.sort_indices(rows, _ORDER)
-        if self.copies_once:
-            ranking = rows.select([*COPY_COLUMNS, "value"]).take(order)
-            order = order.filter(Copies.of(ranking).shown(ranking["value"].to_numpy()))
-        return rows.take(order[: self.top])  # a slice would hold them all
-
-    def _passes(self, run: Run, calibrations: Calibrations) -> NDArray[np.bool_]:
-        passes = np.ones(len(run.rows), bool)
-        if self.statuses:
-            passes &= pc.is_in(run.rows["status"], pa.array(self.statuses, pa.string())).to_numpy()
-        if self.lowest is not None:
-            passes &= run.values(self.by) >= self.lowest
-        if self.highest is not None:
-            passes &= run.values(self.by) <= self.highest
-        if self.flagged:
-            passes &= flags(run, calibrations.get(run.key)).fill_null(False).to_numpy()
-        return passes
+def read_runs(catalog: Catalog) -> list[Run]:
+    """Each with its rows, in order of uri."""
+    of_run = "FROM videos WHERE model_hash = ? AND settings_id = ? ORDER BY uri"
+    return [replace(run, rows=catalog.query(of_run, *run.key)) for run in catalog.runs()]
 
 
-def _with_flags(run: Run, calibrations: Calibrations, by: Measure) -> pa.Table:
-    """And with the `value` that orders them."""
-    above = flags(run, calibrations.get(run.key))
-    counts = (run.rows[name].fill_null(0).to_numpy() for name in ("faces_unclear", "faces_found"))
-    verdicts = pc.if_else(pc.or_(above, pa.array(~are_too_poor(*counts))), above, None)
-    rows = run.rows.append_column("flagged", verdicts)
-    return rows.append_column("value", run.column(by))
+def faces_of(store: Store, rows: pa.Table) -> pa.Table:
+    """Holds only those rows' faces in memory."""
+    rows = rows.filter(pc.greater(rows["faces_scored"], 0))
+    wanted = set(rows["result_id"].to_pylist())
+    found = [schema.FACES.empty_table(), *take_results(store, schema.FACES_FOLDER, wanted)]
+    if lost := only_results(rows, wanted)["cause"].null_count:  # a cause says that it is known
+        raise DamagedFileError(
+            store.location(schema.FACES_FOLDER), f"the faces of {lost:,} videos are missing"
+        )
+    return pa.concat_tables(found)
+
+
+def take_results(store: Store, table: str, wanted: set[str]) -> Iterator[pa.Table]:
+    """The rows of these results, each once. What is found is taken out of `wanted`."""
+    for part in read_table(store, table, schema.TABLES[table]) if wanted else ():
+        if here := wanted.intersection(part["result_id"].unique().to_pylist()):
+            yield only_results(part, here)
+            wanted -= here  # during a compaction, another file may hold a copy of them
+            if not wanted:
+                break
+
+
+def only_results(rows: pa.Table, result_ids: Collection[str]) -> pa.Table:
+    return rows.filter(pc.is_in(rows["result_id"], pa.array(result_ids, pa.string())))
+
+
+def rows_of_each_result(by_result: pa.Table) -> Iterator[tuple[str, slice]]:
+    """Where each result lies in a table that is sorted by `result_id`."""
+    start = 0
+    for each in by_result["result_id"].value_counts().to_pylist():
+        yield each["values"], slice(start, start := start + each["counts"])

@@ -12,8 +12,9 @@ import pyarrow.compute as pc
 from facesift.core.errors import DamagedFileError
 from facesift.core.records import Cause
 from facesift.results import schema
+from facesift.results.catalog import Catalog
 from facesift.results.parts import part_names, read_parts, read_table
-from facesift.results.reader import current_rows, take_results
+from facesift.results.queries import take_results
 from facesift.results.rewriting import Rewriter, until_done
 from facesift.storage.store import Store
 
@@ -37,8 +38,8 @@ def repair(store: Store) -> Repaired:
 
 
 def _withdraw_incomplete(store: Store) -> int:
-    rewriter, rows = Rewriter(store), current_rows(store)
-    rows = rows.filter(pc.and_(pc.is_null(rows["cause"]), pc.greater(rows["faces_scored"], 0)))
+    rewriter, catalog = Rewriter(store), Catalog(store, schema.VIDEOS.names)
+    rows = catalog.query("FROM videos WHERE cause IS NULL AND faces_scored > 0")
     has_faces = pc.is_in(rows["result_id"], _results_in(store, schema.FACES_FOLDER))
     has_tracks = pc.is_in(rows["result_id"], _results_in(store, schema.EMBEDDINGS_FOLDER))
     is_whole = pc.and_(has_faces, pc.or_(has_tracks, pc.is_null(rows["embedding_size"])))

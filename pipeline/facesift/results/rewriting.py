@@ -14,15 +14,11 @@ from typing import TypeVar
 import pyarrow as pa
 
 from facesift.results import schema
-from facesift.results.parts import encode_part, part_names, time_in_name
+from facesift.results.parts import OvertakenError, encode_part, part_names, time_in_name
 from facesift.storage.files import draft_name
 from facesift.storage.store import Store
 
 T = TypeVar("T")
-
-
-class OvertakenError(Exception):
-    """What was read has been erased or moved since. Start again."""
 
 
 def until_done(work: Callable[[], T]) -> T:

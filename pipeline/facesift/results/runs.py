@@ -2,8 +2,8 @@
 
 import os
 import re
-from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 import numpy as np
 import pyarrow as pa
@@ -13,13 +13,9 @@ from numpy.typing import NDArray
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Cause, Floats
 from facesift.inference.bundle import CARD_FILE, load_bundle
-from facesift.results.copies import COPY_COLUMNS
-from facesift.results.measures import Measure
-from facesift.results.reader import current_rows
-from facesift.storage.store import Store
+from facesift.results.filters import Measure
 
 _HASH_PREFIX = re.compile("[0-9a-f]{4,64}")
-_ABOUT = ("model", "model_hash", "settings_id", "settings")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,7 +24,10 @@ class Run:
     model_hash: str
     settings_id: str
     settings: str
-    rows: pa.Table  # current, in order of uri
+    videos: int = 0
+    scored: int = 0
+    begun_at: datetime | None = None
+    rows: pa.Table = None  # for whoever needs them: all, or a chosen few
 
     @property
     def title(self) -> str:
@@ -39,61 +38,26 @@ class Run:
         return self.model_hash, self.settings_id
 
     @property
-    def without_peak(self) -> int:
-        """How many scored rows are of format version 1."""
-        return int(self.rows["peak_score"].null_count - self.rows["score"].null_count)
-
-    @property
-    def has_peaks(self) -> bool:
-        return bool(self.rows["peak_score"].null_count < len(self.rows))
+    def id(self) -> str:
+        return run_id(*self.key)
 
     @property
     def is_estimated(self) -> NDArray[np.bool_]:
         return np.asarray(pc.equal(self.rows["cause"], Cause.ESTIMATED.value).fill_null(False))
 
-    def require(self, by: Measure) -> None:
-        """For statistics, which must not mix the two measures."""
-        if by is Measure.PEAK and self.without_peak:
-            raise FacesiftError(
-                f"{self.without_peak:,} rows of {self.title} are from before facesift measured "
-                "peaks; use --by score, or screen the videos into a new output."
-            )
-
-    def column(self, by: Measure) -> pa.ChunkedArray:
-        """The mean stands in for a peak that was never measured."""
-        return pc.coalesce(self.rows[by.column], self.rows["score"])
-
     def values(self, by: Measure) -> Floats:
-        """NaN where a video is unscored."""
-        values: Floats = self.column(by).to_numpy()
-        return values
+        return values_of(self.rows, by)
 
 
-def read_runs(store: Store, columns: Sequence[str] | None = None) -> list[Run]:
-    needed = ["model", "settings", "cause", "score", "peak_score", *COPY_COLUMNS]
-    return runs_in(current_rows(store, None if columns is None else [*needed, *columns]))
+def run_id(model_hash: str, settings_id: str) -> str:
+    """In the addresses of the review pages."""
+    return f"{model_hash[:12]}-{settings_id[:8]}"
 
 
-def runs_in(rows: pa.Table) -> list[Run]:
-    """The largest first, and of equals the latest."""
-    keys = rows.group_by(["model_hash", "settings_id"]).aggregate(
-        [("uri", "count"), ("committed_at", "max")]
-    )
-    order = [("uri_count", "descending"), ("committed_at_max", "descending")]
-    runs = []
-    for key in keys.sort_by([*order, ("model_hash", "ascending")]).to_pylist():
-        own = rows.filter(
-            (pc.field("model_hash") == key["model_hash"])
-            & (pc.field("settings_id") == key["settings_id"])
-        )
-        latest = pc.index(own["committed_at"], key["committed_at_max"]).as_py()
-        runs.append(run_of(own[latest:], own.sort_by("uri")))
-    return runs
-
-
-def run_of(named_by: pa.Table, rows: pa.Table) -> Run:
-    """The first row of `named_by` says which run it is."""
-    return Run(**{name: named_by[name][0].as_py() for name in _ABOUT}, rows=rows)
+def values_of(rows: pa.Table, by: Measure) -> Floats:
+    """NaN where a video is unscored. The mean stands in for a peak that was never measured."""
+    column = pc.coalesce(rows["peak_score"], rows["score"]) if by is Measure.PEAK else rows["score"]
+    return np.asarray(column, float)
 
 
 def select_runs(runs: list[Run], model: str | None, settings: str | None) -> list[Run]:

@@ -1,6 +1,6 @@
 """The folders of an output, and its tables. docs/results.md explains each column."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import MISSING, fields
 from typing import Any, get_args
 
@@ -28,7 +28,10 @@ PER_VIDEO_TABLES = (
 PER_VIDEO_FILES: tuple[str, ...] = (UPLOADS_FOLDER,)
 FOLDERS = (*PER_VIDEO_TABLES, *PER_VIDEO_FILES, CARDS_FOLDER, CALIBRATIONS_FOLDER, DAMAGED_FOLDER)
 
+# Of a video's rows for one model and settings, the current one is last by time, and then by id.
+RULE_COLUMNS = ("uri", "model_hash", "settings_id", "committed_at", "result_id")
 FEW_TEXTS = pa.dictionary(pa.int32(), pa.string())
+_FEW = ("model", "model_hash", "settings_id", "settings", "status", "detail", "facesift_version")
 
 _METADATA = {FORMAT_KEY: str(FORMAT_VERSION)}
 
@@ -84,9 +87,17 @@ OUTBOX = VIDEOS.append(pa.field("receiver", pa.string()))
 TABLES = {VIDEOS_FOLDER: VIDEOS, FACES_FOLDER: FACES, EMBEDDINGS_FOLDER: EMBEDDINGS}
 
 
-def of_videos(*names: str, compactly: bool = False) -> pa.Schema:
-    """Some of its columns, once each. `compactly` reads those with few values as dictionaries."""
-    few = ("model_hash", "settings_id", "status") if compactly else ()
+def of_videos(*names: str) -> pa.Schema:
+    """Some of its columns, once each."""
+    return pa.schema({name: VIDEOS.field(name).type for name in names})
+
+
+def as_table(rows: Iterable[dict[str, Any]], *names: str) -> pa.Table:
+    return pa.Table.from_pylist(list(rows), of_videos(*names))
+
+
+def compactly(names: Iterable[str]) -> pa.Schema:
+    """Likewise, and those with few values as dictionaries."""
     return pa.schema(
-        {name: FEW_TEXTS if name in few else VIDEOS.field(name).type for name in names}
+        {name: FEW_TEXTS if name in _FEW else VIDEOS.field(name).type for name in names}
     )

@@ -4,6 +4,7 @@ Each has a file in `uploads/` that holds its URI. Other servers answer by it, an
 the job by deleting it. If that folder is the server's spool, the file is the spool's own note.
 """
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 
@@ -11,8 +12,9 @@ from facesift.results import schema
 from facesift.storage.store import Store
 from facesift.storage.uris import FILE_PREFIX_DIGITS, file_prefix
 
-NOTE = ".job"
+NOTE, KEPT, ANNOUNCED = ".job", ".kept", ".announced"
 NOTICE = "-job"  # from a server whose spool is elsewhere
+IN_A_SPOOL = re.compile(r"[0-9a-f]{32}(\.job|-job|\.kept|\.announced)?|\.[0-9a-f]{32}\.tmp")
 
 
 def notice_of(uri: str, kind: str = NOTICE) -> str:

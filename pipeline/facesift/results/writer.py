@@ -18,15 +18,15 @@ from facesift.core.settings import Settings
 from facesift.inference.bundle import Card
 from facesift.results import schema
 from facesift.results.parts import write_part
+from facesift.results.waiting_jobs import IN_A_SPOOL
 from facesift.storage.store import Store
-from facesift.storage.uris import FILE_PREFIX_DIGITS, is_s3
+from facesift.storage.uris import is_s3
 
 # pyarrow, Spark and Athena pass over names that start with an underscore.
 _MARKER = "_facesift"
 _OUR_NAMES = re.compile(
     rf"{_MARKER}|{os.path.basename(schema.ERASURE_MARK)}|.*\.(parquet|json|tmp)"
 )
-_OF_A_VIDEO = re.compile(rf"[0-9a-f]{{{FILE_PREFIX_DIGITS}}}(-.*|\.job|\.kept)?")
 
 
 def prepare_output(store: Store) -> None:
@@ -49,7 +49,7 @@ def own_files(store: Store) -> Callable[[str], bool]:
     names: dict[str, re.Pattern[str]] = {}
     for folder in schema.FOLDERS:
         place = store.location(folder)
-        ours = _OF_A_VIDEO if folder in schema.PER_VIDEO_FILES else _OUR_NAMES
+        ours = IN_A_SPOOL if folder in schema.PER_VIDEO_FILES else _OUR_NAMES
         names[place if is_s3(place) else os.path.realpath(place)] = ours
 
     def is_own(uri: str) -> bool:

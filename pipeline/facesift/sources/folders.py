@@ -7,7 +7,7 @@ from facesift.core.errors import FacesiftError
 from facesift.core.records import Video
 from facesift.media.signatures import HEAD_BYTES
 from facesift.sources.selection import Selection, Verdict
-from facesift.storage.local import version_of
+from facesift.storage.store import version_of
 from facesift.storage.uris import path_to_uri, without_secrets
 
 

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from facesift.core.errors import FacesiftError, one_line
 from facesift.core.spreadsheets import SEPARATORS, Header, find_columns, rows, under_header, unguard
 from facesift.sources.list_columns import Columns, ColumnsByPlace, as_text, other_columns
-from facesift.sources.names import VIDEO_EXTENSIONS, extension_of
+from facesift.sources.selection import VIDEO_EXTENSIONS, extension_of
 from facesift.storage.store import open_store
 from facesift.storage.uris import is_s3, s3_uri, split_s3_uri, uri_to_path, without_secrets
 

@@ -2,8 +2,10 @@
 
 import hashlib
 import os
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from queue import Empty, SimpleQueue
 
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Video
@@ -14,6 +16,10 @@ from facesift.storage.inputs import current_version
 from facesift.storage.prefetch import prefetched
 from facesift.storage.s3 import S3
 from facesift.storage.uris import checked_name, is_s3, split_s3_uri
+
+_LOOK_AHEAD = 100_000
+# Waking for each free place would cost more than deciding that a video is done.
+_PAUSE_S = 0.5
 
 
 class Listing:
@@ -63,3 +69,42 @@ def _once(*sources: Iterable[Video]) -> Iterator[Video]:
             if digest not in seen:
                 seen.add(digest)
                 yield video
+
+
+class Backlog:
+    """Lists in the background: work starts at once, and a slow folder never delays a commit."""
+
+    def __init__(self, videos: Iterable[Video]) -> None:
+        self._queue: SimpleQueue[Video | Exception | None] = SimpleQueue()
+        self._closed = threading.Event()
+        self.found = 0
+        self.exhausted = False
+        threading.Thread(target=self._fill, args=[videos], daemon=True).start()
+
+    def take(self, wait_s: float) -> Video | None:
+        """None if there is nothing yet, or nothing more."""
+        try:
+            item = None if self.exhausted else self._queue.get(timeout=wait_s)
+        except Empty:
+            return None
+        if isinstance(item, Exception):
+            raise item
+        self.exhausted = item is None
+        return item
+
+    def close(self) -> None:
+        self._closed.set()
+
+    def _fill(self, videos: Iterable[Video]) -> None:
+        try:
+            for video in videos:
+                self.found += 1
+                self._queue.put(video)
+                while self._queue.qsize() >= _LOOK_AHEAD and not self._closed.is_set():
+                    self._closed.wait(_PAUSE_S)
+                if self._closed.is_set():
+                    return
+        except Exception as error:  # handed to the job's thread, which raises it
+            self._queue.put(error)
+        else:
+            self._queue.put(None)

@@ -1,14 +1,17 @@
-"""Local files: opening a video, and writing so that a kill never leaves half a file."""
+"""Local files: opening a video, copying a stream, and writing whole files or none."""
 
 import errno
+import fcntl
 import os
 import re
+import shutil
 import stat
+import tempfile
 import uuid
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 from facesift.core.errors import (
     FacesiftError,
@@ -20,6 +23,7 @@ from facesift.core.errors import (
 
 # Without O_PATH, a folder that may be entered but not listed cannot be opened.
 _AS_FOLDER = getattr(os, "O_PATH", os.O_RDONLY) | os.O_DIRECTORY | os.O_NOFOLLOW
+_PREFIX, _NAME = "facesift-", "copy-being-checked"
 
 
 def open_regular(path: str | os.PathLike[str], *, follows_links: bool = True) -> BinaryIO:
@@ -98,3 +102,36 @@ def writing_to(folder: Path) -> Iterator[None]:
             f"Cannot write to {folder}: {error.strerror or error}. "
             "Put that right or choose another --output, then rerun."
         ) from error
+
+
+@contextmanager
+def scratch_copy(stream: IO[bytes]) -> Iterator[Path]:
+    """For a worker to read. If this process is killed, the next one deletes it."""
+    with ExitStack() as stack:
+        try:
+            folder = stack.enter_context(tempfile.TemporaryDirectory(prefix=_PREFIX))
+            _lock(folder, stack)  # before there is a file by which it could be found
+            with (path := Path(folder, _NAME)).open("wb") as copy:
+                shutil.copyfileobj(stream, copy)
+        except OSError as error:
+            raise FacesiftError(
+                f"Cannot copy the file to the temporary folder ({error}); give its path, free some "
+                "space there or set TMPDIR."
+            ) from error
+        yield path
+
+
+def delete_abandoned_copies() -> None:
+    """A lock ends with its process, so a folder that can be locked is nobody's."""
+    with suppress(OSError):  # there may be no temporary folder
+        for path in list(Path(tempfile.gettempdir()).glob(f"{_PREFIX}*/{_NAME}")):
+            with suppress(OSError), ExitStack() as stack:
+                os.unlink(_NAME, dir_fd=_lock(path.parent, stack))
+                path.parent.rmdir()
+
+
+def _lock(folder: str | Path, stack: ExitStack) -> int:
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    stack.callback(os.close, descriptor)
+    fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    return descriptor

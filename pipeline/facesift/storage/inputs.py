@@ -1,5 +1,6 @@
-"""The bytes of the very version of a video that a row names."""
+"""The bytes of the very version of a video that a row names, and their SHA-256."""
 
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -8,15 +9,18 @@ from typing import BinaryIO, cast
 from facesift.core.errors import ChangedError, UnavailableError
 from facesift.core.records import Video
 from facesift.core.retry import DELAYS, Retry
-from facesift.storage.files import has_link, open_regular
-from facesift.storage.local import version_of
+from facesift.storage.files import has_link, open_regular, unavailable
 from facesift.storage.s3 import S3
 from facesift.storage.s3_file import S3File
+from facesift.storage.store import version_of
 from facesift.storage.uris import is_s3, uri_to_path
 
 # For commands that somebody is waiting for.
 INTERACTIVE_RETRY_S = 20
 _S3 = S3(Retry(INTERACTIVE_RETRY_S))
+# Screening reads little of a long film, and reading all of one must not cost it its deadline.
+_LARGEST_BYTES = 2 * 2**30
+_CHUNK_BYTES = 2**18
 
 
 def current_version(uri: str, s3: S3 = _S3) -> str:
@@ -69,3 +73,20 @@ def open_input(video: Video, s3: S3 = _S3) -> Iterator[BinaryIO]:
 def _check_unchanged(video: Video) -> None:
     if current_version(video.uri) != video.version:
         raise ChangedError
+
+
+def sha256_of(file: BinaryIO | S3File) -> str | None:
+    """None for a file too large to be read for this alone. It is left at its start."""
+    if isinstance(file, S3File) and not file.is_fetched_whole:
+        return file.stored_sha256()
+    try:
+        size, digest = file.seek(0, os.SEEK_END), hashlib.sha256()
+        file.seek(0)
+        if size > _LARGEST_BYTES:
+            return None
+        while chunk := file.read(_CHUNK_BYTES):
+            digest.update(chunk)
+        file.seek(0)
+    except OSError as error:
+        raise unavailable(error) from error
+    return digest.hexdigest()

@@ -4,7 +4,7 @@ import uuid
 from pathlib import Path
 
 from facesift.core.records import Video
-from facesift.storage.local import version_of
+from facesift.storage.store import version_of
 from facesift.storage.uris import file_prefix, path_to_uri
 
 _SCHEME = "upload://"

@@ -10,26 +10,32 @@ from contextlib import ExitStack
 from importlib import metadata
 
 import uvicorn
-from fastapi import Depends, FastAPI, Request
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
+from starlette.datastructures import MutableHeaders
 from starlette.requests import ClientDisconnect
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from facesift.core.errors import FacesiftError
 from facesift.jobs.options import JobOptions
 from facesift.web.api import operations, results, screening, shapes
-from facesift.web.api.parameters import refuse_unknown_parameters
 from facesift.web.auth import require_token
-from facesift.web.review.desk import Desk
-from facesift.web.review.routes import PageHeaders, review_router
+from facesift.web.review import model_routes, pages, session, video_routes
+from facesift.web.review.state import Review, ThisReview
 from facesift.web.site import ServerOptions, Site
 
 # A load balancer must be the one to close an idle connection, or it sends requests into closed
 # ones and answers 502. AWS's keeps them for 60 s, and Google's for 600 s.
 _KEEP_ALIVE_S = 620
 _SHORTEST_DRAIN_S = 30
+_HEADERS = {
+    "Cache-Control": "no-store",  # a browser must keep no face of a video that is forgotten
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "Referrer-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+}
 
 
 def listen(host: str, port: int) -> tuple[socket.socket, bool]:
@@ -41,6 +47,8 @@ def listen(host: str, port: int) -> tuple[socket.socket, bool]:
         raise FacesiftError(
             f"Cannot listen on {host}:{port} ({error.strerror}); choose another --port or --host."
         ) from error
+    # asyncio sets this only on sockets that it made. Without it each answer waits 40 ms for an ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return listener, ipaddress.ip_address(listener.getsockname()[0]).is_loopback
 
 
@@ -52,7 +60,7 @@ def serve(
 ) -> None:
     """Until SIGTERM or Ctrl-C. Requests and videos that are in hand are finished first."""
     with ExitStack() as stack:
-        app = new_application(Desk(Site(options, job_options, stack), stack))
+        app = new_application(Review(Site(options, job_options, stack), stack))
         server = uvicorn.Server(configured(app, job_options.timeout))
         # uvicorn raises the signal again after its drain, and this is how a server is meant to end.
         for number in (signal.SIGTERM, signal.SIGINT):
@@ -74,24 +82,51 @@ def configured(app: ASGIApp, video_deadline_s: float) -> uvicorn.Config:
     )
 
 
-def new_application(desk: Desk) -> FastAPI:
+def new_application(review: Review) -> FastAPI:
     app = FastAPIOffline(
         title="facesift",
         version=metadata.version("facesift"),
         description="A score ranks a file for review and proves nothing.",
         redoc_url=None,
     )
-    app.state.site, app.state.desk = desk.site, desk
-    guards = [Depends(require_token), Depends(refuse_unknown_parameters)]
+    app.state.site, app.state.review = review.site, review
+    guards = [Depends(require_token), Depends(_refuse_unknown_parameters)]
     for router in (screening.router, results.router):
         app.include_router(router, dependencies=guards, responses=shapes.problems(401, 422, 503))
     app.include_router(operations.router)
-    app.include_router(review_router, include_in_schema=False)
+    app.include_router(_review_router(), include_in_schema=False)
     for kind in (FacesiftError, ClientDisconnect, RequestValidationError):
         app.add_exception_handler(kind, _explain)
-    app.add_middleware(PageHeaders)
-    app.add_middleware(_Counting, site=desk.site)
+    app.add_middleware(_EveryAnswer, site=review.site)
     return app
+
+
+def _review_router() -> APIRouter:
+    router = APIRouter(dependencies=[Depends(session.require_own_page)])
+    router.include_router(pages.router)
+    router.include_router(session.router, prefix="/review")
+    guards = [Depends(session.require_reviewer), Depends(_require_up_to_date)]
+    for each in (video_routes.router, video_routes.uploads, model_routes.router):
+        router.include_router(each, prefix="/review", dependencies=guards)
+    return router
+
+
+async def _require_up_to_date(review: ThisReview) -> None:
+    if review.problem:
+        raise HTTPException(503, review.problem)
+
+
+async def _refuse_unknown_parameters(request: Request) -> None:
+    """FastAPI would pass over one, and the caller would take it for honoured."""
+    route = request.scope["route"].dependant
+    known = {p.alias: p for each in (route, *route.dependencies) for p in each.query_params}
+    for name in request.query_params:
+        if name not in known:
+            takes = ", ".join(known) or "none"
+            raise HTTPException(422, f"There is no parameter {name!r}; this route takes {takes}.")
+        is_list = "list" in str(known[name].field_info.annotation)
+        if len(request.query_params.getlist(name)) > 1 and not is_list:
+            raise HTTPException(422, f"{name} is given more than once; give it once.")
 
 
 def _explain(_request: Request, error: Exception) -> JSONResponse:
@@ -104,7 +139,9 @@ def _explain(_request: Request, error: Exception) -> JSONResponse:
     return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "5"})
 
 
-class _Counting:
+class _EveryAnswer:
+    """Counts it, and adds the headers that keep it private."""
+
     def __init__(self, app: ASGIApp, site: Site) -> None:
         self._app, self._site = app, site
 
@@ -113,6 +150,7 @@ class _Counting:
 
         async def count_and_send(message: Message) -> None:
             if message["type"] == "http.response.start":
+                MutableHeaders(scope=message).update(_HEADERS)
                 route = getattr(scope.get("route"), "path", "other")
                 self._site.requests.labels(route, message["status"]).inc()
                 self._site.seconds.labels(route).observe(time.perf_counter() - started)

@@ -1,12 +1,21 @@
 """What the report and the review pages both make of rows."""
 
+from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
-from facesift.core.provenance import describe
-from facesift.inference.bundle import Card
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
-HISTOGRAM_BINS = 40
+from facesift.core.records import Status
+from facesift.inference.bundle import Card
+from facesift.provenance.wording import describe
+from facesift.results.filters import Measure
+from facesift.results.runs import values_of
+
+_HISTOGRAM_BINS = 40
 _AS_THEY_ARE = [
     "uri",
     "version",
@@ -48,3 +57,26 @@ def real_quantiles(card: Card | None) -> dict[str, list[tuple[float, float]]]:
     """What the pages' scripts set a score against."""
     cases = {"still": False, "moving": True}
     return {name: card.real_quantiles(with_motion=cases[name]) if card else [] for name in cases}
+
+
+@dataclass(frozen=True)
+class Totals:
+    scored: int
+    partial: int
+    flagged: int
+    unscored: Counter[str]  # by status
+    histograms: dict[Measure, list[int]]
+
+    @classmethod
+    def of(cls, rows: pa.Table) -> "Totals":
+        statuses = Counter(
+            {n["values"]: n["counts"] for n in rows["status"].value_counts().tolist()}
+        )
+        bins = _HISTOGRAM_BINS, (0, 1)
+        return cls(
+            scored=statuses.pop(Status.SCORED, 0),
+            partial=pc.sum(rows["partial"].filter(rows["score"].is_valid())).as_py() or 0,
+            flagged=pc.sum(rows["flagged"]).as_py() or 0,
+            unscored=statuses,
+            histograms={by: np.histogram(values_of(rows, by), *bins)[0].tolist() for by in Measure},
+        )

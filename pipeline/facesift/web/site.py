@@ -15,12 +15,12 @@ from facesift.jobs.options import JobOptions
 from facesift.jobs.service import Service
 from facesift.jobs.spool import Spool
 from facesift.jobs.workers import Workers
+from facesift.results.catalog import Catalog
 from facesift.results.schema import UPLOADS_FOLDER
 from facesift.storage.store import open_store
 from facesift.storage.uploads import spooled_path
 from facesift.storage.uris import is_s3
 from facesift.web.allowed import AllowedPlaces
-from facesift.web.index import ResultIndex
 
 _HASTY_RETRY_S = 2
 
@@ -65,7 +65,8 @@ class Site:
         self.hasty_store = open_store(options.output, _HASTY_RETRY_S)  # for callers on the line
         spool = Spool(options.spool_folder, self.hasty_store, keeps_uploads=options.keep_uploads)
         self.spool = stack.enter_context(closing(spool))
-        self.index = stack.enter_context(closing(ResultIndex(self.store)))
+        self.catalog = Catalog(self.store)
+        stack.enter_context(closing(self.catalog.follower)).start()
         service = Service(options.output, self.job_options, spool, self._attach)
         self.service = stack.enter_context(closing(service))
 
@@ -73,7 +74,7 @@ class Site:
         self.job = job
         # A model may have been replaced since the last job.
         self.cards = {model.card.sha256: model.card for model in job.summary.models}
-        job.ledger.after_commit = self.index.add
+        job.ledger.after_commit = self.catalog.follower.add
         for collector in (self.requests, self.seconds):
             job.monitor.registry.register(collector)
 

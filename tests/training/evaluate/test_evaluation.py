@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from facesift.analysis.aggregation import video_score
+from facesift.analysis.scores import video_score
 from facesift.core.errors import FacesiftError
 from facesift.inference.inputs import FACES
 from facesift_train.data.crops.aggregation import frame_scores, video_scores

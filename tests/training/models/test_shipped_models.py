@@ -47,10 +47,10 @@ def test_the_defaults_heat_lies_on_what_was_forged(crops):
 @pytest.mark.parametrize("with_motion", [False, True])
 def test_a_score_is_set_against_known_real_stills_or_videos(with_motion):
     card = load_bundle(DEFAULT_MODEL).card
-    standing = partial(card.standing, with_motion=with_motion)
+    standing = partial(card.among_reals, with_motion=with_motion)
     known = card.real_video_scores if with_motion else card.real_scores
     mark = known["quantiles"]["0.95"]
     assert standing(mark + 1e-6) == "higher than 95% of known real faces"
     assert standing(mark) == "higher than 90% of known real faces"
     assert standing(0) == standing(None) == ""
-    assert load_bundle("starter").card.standing(1, with_motion=with_motion) == ""
+    assert load_bundle("starter").card.among_reals(1, with_motion=with_motion) == ""

@@ -18,7 +18,7 @@ from facesift.executors.processes import local_processes
 from facesift.executors.protocol import Failure
 from facesift.inference.bundle import screening_crop
 from facesift.storage.files import writing_to
-from facesift.storage.local import version_of
+from facesift.storage.store import version_of
 from facesift_train.data.crops import layout
 from facesift_train.data.crops.extraction import Extractor, Row, failed_row
 from facesift_train.data.crops.layout import About, Selection

@@ -11,7 +11,6 @@ import numpy as np
 
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Floats, Image, Indices
-from facesift.evaluation.roc import Ranking, estimate
 from facesift.evaluation.statistics import Estimate
 from facesift.inference.bundle import hash_file, load_bundle
 from facesift.inference.in_process import InProcessScorer
@@ -23,6 +22,7 @@ from facesift_train.data.samples import FAKE, Split
 from facesift_train.devices import best_device
 from facesift_train.evaluate.robustness import DAMAGES, Damage
 from facesift_train.models.scoring import Score, score_images, torch_scorer
+from facesift_train.roc import Curve, estimate
 from facesift_train.train import runs
 
 log = logging.getLogger(__name__)
@@ -160,7 +160,7 @@ class _Test:
         of_frames, frames = frame_scores(self._store, self._rows, faces)
         scores = self._video_scores(faces)
         is_fake, methods = self._is_fake[videos], columns["method"][videos]
-        false, true = Ranking(scores, is_fake).curve()
+        false, true = Curve(scores, is_fake).curve()
         points = np.unique(np.linspace(0, len(false) - 1, _ROC_POINTS).astype(int))
         frames_have_both = len(set(self._is_fake[of_frames].tolist())) == 2
         return Measured(

@@ -10,7 +10,7 @@ from facesift_train.data.crops.aggregation import video_scores
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import REAL, Split
 from facesift_train.devices import best_device
-from facesift_train.models.detector import Detector
+from facesift_train.models.detector import FaceModel
 from facesift_train.models.scoring import score_images, torch_scorer
 
 _SHARES = (0.75, 0.9, 0.95, 0.99, 0.999)
@@ -18,7 +18,7 @@ _FEWEST_ABOVE = 5  # or the quantile would be luck
 _MOST_CROPS = 5000  # of each dataset
 
 
-def real_scores(model: Detector, stores: Sequence[CropStore]) -> dict[str, Any] | None:
+def real_scores(model: FaceModel, stores: Sequence[CropStore]) -> dict[str, Any] | None:
     """A card's `real_scores`, from the test splits. Each video or still counts once."""
     score, names = torch_scorer(model, best_device()), []
     means: list[Floats] = [np.empty(0)]

@@ -39,7 +39,7 @@ from facesift_train.export.onnx_writer import write_onnx
 from facesift_train.export.pairing import check_pair, paired_card
 from facesift_train.export.seen_videos import seen_videos, with_base_limits
 from facesift_train.files import read_record
-from facesift_train.models.detector import Detector
+from facesift_train.models.detector import FaceModel
 from facesift_train.models.lora import merge_adapters
 from facesift_train.train import runs
 from facesift_train.train.batches import suited
@@ -48,7 +48,7 @@ _PARITY_CROPS = 6
 
 
 class _Served(nn.Module):
-    def __init__(self, model: Detector) -> None:
+    def __init__(self, model: FaceModel) -> None:
         super().__init__()
         self.model = model
 
@@ -63,7 +63,7 @@ def export_run(
     data: Sequence[Path] = (),
     *,
     partner: Bundle | None = None,
-    finish: Callable[[Detector, Card], Card] = lambda _, card: card,
+    finish: Callable[[FaceModel, Card], Card] = lambda _, card: card,
 ) -> Bundle:
     """`data` gives the crops to check and measure on, if not the run's own. `partner` gives
     the other kind of evidence. `finish` may change the model and its card before they are written.
@@ -125,7 +125,7 @@ def _fresh_evaluation(run: Path, stores: Sequence[CropStore]) -> Evaluation | No
 
 
 def export_bundle(
-    model: Detector, card: Card, crops: Batch, folder: Path, partner: Bundle | None = None
+    model: FaceModel, card: Card, crops: Batch, folder: Path, partner: Bundle | None = None
 ) -> Bundle:
     """Fills in the card's hash. Writes nothing unless ONNX Runtime matches torch on `crops`."""
     merge_adapters(model)

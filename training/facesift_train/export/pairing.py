@@ -23,6 +23,8 @@ def paired_card(own: Card, taken: Input, partner: Card) -> Card:
     """`own` describes the new graph alone, which is the one that takes `taken`."""
     new, old = ("appearance", "motion") if taken == FACES else ("motion", "appearance")
     ours, theirs = own.training or {}, partner.training or {}
+    # `rerank` would take the embeddings of a learned partner's bases for this model's.
+    theirs = {name: value for name, value in theirs.items() if name != "learned"}
     # The appearance part's record is at the top, where bundles without motion have it.
     top, motion = (ours, theirs.get(MOTION.name)) if taken == FACES else (theirs, ours)
     return replace(

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 
 from facesift.core.settings import CROP
 from facesift.inference.inputs import FACES, Input
-from facesift_train.models.detector import HEATMAP_CELL, Detector
+from facesift_train.models.detector import HEATMAP_CELL, FaceModel
 
 
 def _inside_the_crop(view: tuple[int, int, int]) -> tuple[int, int, int]:
@@ -35,7 +35,7 @@ class ModelConfig(ABC):
     backbone: str
 
     @abstractmethod
-    def build(self, *, pretrained: bool = False, weights: Path | None = None) -> Detector:
+    def build(self, *, pretrained: bool = False, weights: Path | None = None) -> FaceModel:
         """`weights` is a file of the backbone's, in place of a download."""
 
     def for_data(self, *, whole_stills: bool) -> Self:

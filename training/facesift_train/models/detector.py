@@ -28,7 +28,7 @@ class Prediction(NamedTuple):
         return self.class_maps[:, FAKE:] - self.class_maps[:, REAL:FAKE]
 
 
-class Detector(nn.Module):
+class FaceModel(nn.Module):
     """Takes its input as the pipeline makes it, such as uint8 RGB faces, and does the rest."""
 
     mean: Tensor
@@ -52,7 +52,7 @@ class Detector(nn.Module):
     def normalise(self, image: Tensor) -> Tensor:
         return (image - self.mean) / self.std
 
-    def inherit(self, earlier: "Detector") -> None:
+    def inherit(self, earlier: "FaceModel") -> None:
         """Takes the weights of a model whose config is equal to its own."""
         self.load_state_dict(earlier.state_dict())
 

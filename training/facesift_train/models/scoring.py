@@ -9,13 +9,13 @@ import torch
 from facesift.core.records import Crops, Floats, Image, Indices
 from facesift.executors.machine import usable_cpus
 from facesift.inference.scorer import checked_scores
-from facesift_train.models.detector import Detector
+from facesift_train.models.detector import FaceModel
 
 Score = Callable[[Crops], Floats]
 _BATCH = 16
 
 
-def torch_scorer(model: Detector, device: torch.device) -> Score:
+def torch_scorer(model: FaceModel, device: torch.device) -> Score:
     """In full precision, as the exported model runs."""
     model.to(device).eval()
 

@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from facesift_train.data.samples import FAKE, REAL
-from facesift_train.models.detector import Detector, new_mask_head
+from facesift_train.models.detector import FaceModel, new_mask_head
 from facesift_train.models.recipe import Recipe
 
 # Less than 1, since blur can erase a forgery. At 0, a model learns to clear every blurred face.
@@ -15,7 +15,7 @@ _FAKE_STEADINESS = 0.3
 class Learner(nn.Module):
     """A model with its loss, and the head that only the loss needs."""
 
-    def __init__(self, model: Detector, recipe: Recipe) -> None:
+    def __init__(self, model: FaceModel, recipe: Recipe) -> None:
         super().__init__()
         self.model, self._recipe = model, recipe
         # Asking where the forgery is teaches more a step than asking whether there is one.

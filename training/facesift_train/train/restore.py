@@ -14,7 +14,7 @@ from facesift.inference.bundle import Bundle
 from facesift.inference.in_process import InProcessScorer
 from facesift.inference.inputs import FACES, Input
 from facesift_train.models.config import ModelConfig
-from facesift_train.models.detector import Detector
+from facesift_train.models.detector import FaceModel
 from facesift_train.models.families import parse_config
 
 _PREFIX = "model."
@@ -32,7 +32,7 @@ def config_of(bundle: Bundle, taken: Input = FACES) -> tuple[ModelConfig, str]:
 
 
 @torch.no_grad()
-def restore(bundle: Bundle, crops: Batch, taken: Input = FACES) -> Detector:
+def restore(bundle: Bundle, crops: Batch, taken: Input = FACES) -> FaceModel:
     """`crops` should be like those that it will be trained on."""
     model = config_of(bundle, taken)[0].build().eval()
     stored = _stored_weights(onnx.load_model_from_string(bundle.read_weights()[taken]).graph)

@@ -13,7 +13,7 @@ from torch import Tensor, nn
 from facesift.core.errors import FacesiftError, one_line
 from facesift.storage.files import replacing, writing_to
 from facesift_train.files import read_record
-from facesift_train.models.detector import Detector
+from facesift_train.models.detector import FaceModel
 from facesift_train.models.families import StoredRecipe
 
 log = logging.getLogger(__name__)
@@ -56,7 +56,7 @@ def append_line(path: Path, line: str) -> None:
         print(line, file=file)
 
 
-def load_model(run: Path) -> Detector:
+def load_model(run: Path) -> FaceModel:
     model = read_plan(run).recipe.model.build()
     if not (run / WEIGHTS).exists():
         raise FacesiftError(f"{run} has no trained weights yet; run the same `fit` again.")
@@ -71,7 +71,7 @@ def chosen_step(run: Path) -> int:
         return int(weights.metadata()["step"])
 
 
-def save_snapshot(model: Detector, run: Path, step: int) -> None:
+def save_snapshot(model: FaceModel, run: Path, step: int) -> None:
     """Only what learns, which is little where there are adapters."""
     learnt = {name: weight for name, weight in model.named_parameters() if weight.requires_grad}
     with writing_to(run):
@@ -79,7 +79,7 @@ def save_snapshot(model: Detector, run: Path, step: int) -> None:
     _save(learnt, run / SNAPSHOTS / f"{step}.safetensors", {})
 
 
-def load_snapshot(run: Path, step: int) -> Detector:
+def load_snapshot(run: Path, step: int) -> FaceModel:
     model, path = load_model(run), run / SNAPSHOTS / f"{step}.safetensors"
     if not path.exists():
         raise FacesiftError(f"{run} has no snapshot of step {step}; see {path.parent}.")

@@ -7,13 +7,13 @@ import numpy as np
 
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Floats, Image, Indices
-from facesift.evaluation.roc import Ranking
 from facesift.inference.inputs import FACES
 from facesift_train.data.augmentation import blended_with_itself
 from facesift_train.data.crops.aggregation import video_scores
 from facesift_train.data.crops.store import CropStore
 from facesift_train.data.samples import FAKE, REAL, Split
 from facesift_train.models.recipe import Recipe
+from facesift_train.roc import Curve
 from facesift_train.train.batches import suited
 
 
@@ -68,7 +68,7 @@ class Validation:
                 means.append(mean)
                 fake.append((part.store.videos["label"][videos] == FAKE) | part.blended)
             score, is_fake = np.concatenate(means), np.concatenate(fake)
-            aucs.append(Ranking(score, is_fake).measure().auc)
+            aucs.append(Curve(score, is_fake).measure().auc)
             losses.append(-np.log(np.where(is_fake, score, 1 - score) + 1e-7).mean())
         return float(np.mean(aucs)), float(np.mean(losses))
 

@@ -18,10 +18,12 @@ from facesift.evaluation.learning.fitting import Examples, Prior
 from facesift.evaluation.learning.heads import Head, HeadLayers, unfit_head
 from facesift.evaluation.learning.measuring import Counts, Measurement, measure
 from facesift.evaluation.learning.stored_faces import StoredFaces, read_stored_faces
-from facesift.evaluation.matching import MATCHED_COLUMNS, Matched, match_labelled
+from facesift.evaluation.matching import Matched, match_labelled
 from facesift.evaluation.trained_videos import digests_in, digests_of
 from facesift.inference.bundle import Bundle, load_bundle, shipped_bundles, write_bundle
-from facesift.results.runs import Run, every_uri, is_bundle, read_runs, select_runs
+from facesift.results.catalog import Catalog
+from facesift.results.queries import read_runs
+from facesift.results.runs import Run, every_uri, is_bundle, select_runs
 from facesift.storage.files import writing_to
 from facesift.storage.store import Store
 
@@ -63,7 +65,7 @@ def gather(
 
     `beside` is where a label's relative path starts, if it ends no video's URI.
     """
-    runs = read_runs(store, [*MATCHED_COLUMNS, "embedding_size", "cause"])
+    runs = read_runs(Catalog(store, ["embedding_size"]))
     run, base = _choose(runs, model, settings)
     # How a label was drawn biases a threshold, but it teaches as well as any other.
     unsaid = [replace(label, drawn=Drawn.UNSAID) for label in labels]

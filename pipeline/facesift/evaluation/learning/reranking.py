@@ -2,33 +2,45 @@
 
 import uuid
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass
 from datetime import timedelta
 from importlib import metadata
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
-from facesift.analysis.combining import video_scores
-from facesift.analysis.peaks import peaks
+from facesift.analysis.scores import peaks, video_scores
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Cause, Floats, Indices
 from facesift.evaluation.learning.cards import bases_of
 from facesift.evaluation.learning.heads import HeadLayers
 from facesift.evaluation.learning.stored_faces import FacesPart, StoredFaces, embeddings_in
-from facesift.evaluation.learning.worklist import Row, Worklist
 from facesift.inference.bundle import Bundle
 from facesift.results import schema
 from facesift.results.cards import save_card
-from facesift.results.parts import read_table
+from facesift.results.catalog import Catalog, Row
+from facesift.results.queries import take_results
 from facesift.results.rewriting import Rewriter, until_done
 from facesift.storage.store import Store
 
 _DETAIL = "estimated from embeddings"
 _VIDEOS_PER_COMMIT, _FACES_PER_COMMIT = 5_000, 200_000
+# Each video's latest row of any base, and whether the learned model lacks one that is as good.
+_CANDIDATES = """
+    WITH base AS (
+        FROM videos WHERE model_hash IN ?
+        QUALIFY row_number() OVER (PARTITION BY uri, settings_id ORDER BY committed_at DESC) = 1
+    )
+    SELECT *, NOT EXISTS (
+        FROM videos AS own
+        WHERE (own.model_hash, own.uri, own.settings_id) = (?, base.uri, base.settings_id)
+        AND (own.committed_at >= base.committed_at
+            OR own.score NOTNULL AND own.version = base.version)
+    ) AS is_due FROM base
+"""
 
 
 @dataclass
@@ -53,29 +65,48 @@ def _rerank(store: Store, bundle: Bundle, on_progress: Callable[[int, int], None
             f"The model {card.name!r} was not made by `facesift learn`, so no stored embeddings "
             "are its own; use `facesift screen` with it."
         )
-    with closing(Worklist(card.sha256, bases)) as worklist, worklist.saying_if_full():
-        up_to_date = worklist.fill(read_table(store, schema.VIDEOS_FOLDER, schema.VIDEOS))
-        if not (total := len(worklist)) and not up_to_date:
-            raise FacesiftError(
-                f"{store.location()} has no results of the model that {card.name!r} was learned "
-                f"from ({bases[0][:12]}); screen with either of them."
-            )
-        estimates = _Estimates(rewriter, bundle, lambda done: on_progress(done, total))
-        save_card(store, card)
-        for part in read_table(store, schema.EMBEDDINGS_FOLDER, schema.EMBEDDINGS) if total else ():
-            worklist.add_embeddings(embeddings_in(part))
-        for part in read_table(store, schema.FACES_FOLDER, schema.FACES) if total else ():
-            faces = FacesPart(part)
-            for result_id, places in faces.results():
-                if found := worklist.take(result_id):
-                    estimates.add(*found, faces, places)
-            estimates.leave(faces)
-        for row in worklist.unscored():
-            estimates.copy(row)
-        estimates.commit()
+    candidates = Catalog(store, schema.VIDEOS.names).query(_CANDIDATES, bases, card.sha256)
+    if not len(candidates):
+        raise FacesiftError(
+            f"{store.location()} has no results of the model that {card.name!r} was learned "
+            f"from ({bases[0][:12]}); screen with either of them."
+        )
+    work = candidates.filter(candidates["is_due"]).select(schema.VIDEOS.names).combine_chunks()
+    estimates = _Estimates(rewriter, bundle, lambda done: on_progress(done, len(work)))
+    save_card(store, card)
+    try:
+        _estimate(store, work, estimates)
+    except OSError as error:
+        raise FacesiftError(
+            f"Cannot keep the embeddings in the temporary folder ({error}); free some space there "
+            "or set TMPDIR, then run `facesift rerank`."
+        ) from error
+    for row in work.filter(work["score"].is_null()).to_pylist():
+        estimates.copy(row)
+    estimates.commit()
     done = estimates.done
-    done.up_to_date, done.lost = up_to_date, total - done.estimated - done.unscored
+    done.up_to_date, done.lost = (
+        len(candidates) - len(work),
+        len(work) - done.estimated - done.unscored,
+    )
     return done
+
+
+def _estimate(store: Store, work: pa.Table, estimates: "_Estimates") -> None:
+    """The embeddings wait in a temporary file for their faces, which are in other files."""
+    rows = {result_id: at for at, result_id in enumerate(work["result_id"].to_pylist())}
+    with TemporaryFile() as waiting:
+        offsets = {}
+        for part in take_results(store, schema.EMBEDDINGS_FOLDER, set(rows)):
+            for result_id, embeddings in embeddings_in(part):
+                offsets[result_id] = waiting.tell()
+                np.save(waiting, embeddings.astype(np.float16))
+        for faces in map(FacesPart, take_results(store, schema.FACES_FOLDER, set(offsets))):
+            for result_id, places in faces.results():
+                waiting.seek(offsets[result_id])
+                (row,) = work.slice(rows[result_id], 1).to_pylist()
+                estimates.add(row, np.load(waiting).astype(np.float32), faces, places)
+            estimates.leave(faces)
 
 
 class _Estimates:

@@ -5,17 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-from scipy.special import expit, logit
+from scipy.special import expit
 
-from facesift.analysis.aggregation import video_score
+from facesift.analysis.scores import clipped, log_odds, video_score
 from facesift.core.errors import DamagedFileError
 from facesift.core.records import Floats, Indices
 from facesift.evaluation.learning.heads import Head
 from facesift.results import schema
-from facesift.results.reader import rows_of_each_result, take_results
+from facesift.results.queries import rows_of_each_result, take_results
 from facesift.storage.store import Store
-
-_SUREST = 1e-7  # float32 tells no score nearer to 1 from 1
 
 
 @dataclass(frozen=True)
@@ -81,7 +79,7 @@ class FacesPart:
         self._times_s, self.tracks, scores = (
             self.table[name].to_numpy() for name in ("time_s", "track", "score")
         )
-        self._log_odds = logit(np.clip(scores, _SUREST, 1 - _SUREST))
+        self._log_odds = log_odds(clipped(scores))
 
     def results(self) -> Iterator[tuple[str, slice]]:
         return rows_of_each_result(self.table)

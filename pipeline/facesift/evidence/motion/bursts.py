@@ -1,15 +1,21 @@
-"""Cutting faces out of a burst, for as long as each stays in place and the shot goes on."""
+"""When to take a burst of each person, and cutting the face out of it while the shot goes on."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import cv2
 import numpy as np
 
 from facesift.core.records import Floats, Frame, Image
-from facesift.core.settings import BURST_FRAMES, BURST_SIDE
-from facesift.evidence.motion.maps import exposure_swing
+from facesift.core.settings import BURST_FRAMES, BURST_SIDE, Settings
+from facesift.evidence.motion.maps import exposure_swing, motion_maps
 from facesift.faces.crop import crop_face
+from facesift.faces.extraction import FrameFaces
+from facesift.inference.scorer import BatchingStream
 
+# In sampled frames that show the person. A face that is seen only once is often not a face.
+_FIRST_AT, _NEXT_AFTER, _RETRY_AFTER = 2, 16, 3
+_MOST_WAITING = 64
 _FEWEST_FRAMES = 5
 _GLANCE_SIDE, _FACE = 64, (slice(20, 58), slice(14, 50))
 _LEAST_LIKENESS = 0.4  # correlation with the sampled face; under it, the face has left
@@ -18,6 +24,44 @@ _REPEAT_STEP, _REPEAT_SHARE = 0.1, 0.25  # of the usual step, since a codec alte
 _CUT_STEP, _CUT_TIMES = 10, 4
 # A codec follows a faster change of exposure block by block, which looks like a forgery's flicker.
 _MOST_SWING = 0.008
+
+
+class WaitingBursts:
+    def __init__(self, settings: Settings) -> None:
+        self._first_at = min(_FIRST_AT, settings.frames)
+        self._sightings: Counter[int] = Counter()  # by track
+        self._due: dict[int, int] = {}
+        self._bursts: list[tuple[int, int, Floats]] = []  # place among the faces, track and maps
+        self._faces = 0
+
+    def add(self, seen: FrameFaces, tracks: Sequence[int]) -> None:
+        self._sightings.update(tracks)
+        due = {
+            place: track
+            for place, track in enumerate(tracks)
+            if self._sightings[track] >= self._due.get(track, self._first_at)
+        }
+        bursts = cut_bursts(seen.frame, {at: seen.faces[at].points for at in due})
+        for place, track in due.items():
+            wait = _NEXT_AFTER if place in bursts else _RETRY_AFTER
+            self._due[track] = self._sightings[track] + wait
+        self._bursts += [(self._faces + at, due[at], motion_maps(bursts[at])) for at in bursts]
+        self._faces += len(tracks)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self._bursts) >= _MOST_WAITING
+
+    def scores(self, stream: BatchingStream) -> Floats:
+        """A burst's score goes to the face that it was taken at."""
+        for _, track, maps in self._bursts:
+            stream.add(maps[None], [track])
+        scores = np.full(self._faces, np.nan, np.float32)
+        scores[[place for place, _, _ in self._bursts]] = stream.finish()
+        return scores
+
+    def clear(self) -> None:
+        self._bursts, self._faces = [], 0
 
 
 def cut_bursts(frame: Frame, points: Mapping[int, Floats]) -> dict[int, list[Image]]:

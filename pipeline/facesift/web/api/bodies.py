@@ -2,10 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Coroutine
 from pathlib import Path
+from typing import Any
 
-from fastapi import HTTPException, Request
+from fastapi import HTTPException, Request, Response
+from fastapi.routing import APIRoute
 from starlette.requests import ClientDisconnect
 from starlette.types import Message
 
@@ -16,6 +18,7 @@ from facesift.web.site import Site
 
 # A body has a head start, and then earns its time by arriving, so that a trickle runs out of it.
 _HEAD_START_S, _SLOWEST_BYTES_PER_S, _STALL_S = 20, 5000, 60
+_SMALL_BYTES = 100_000
 _DROPPED_BY_CURL = (b"\0", b"\r", b"\n")
 
 
@@ -43,6 +46,18 @@ def limited(request: Request, most_bytes: int, remedy: str) -> Request:
         return message
 
     return Request(request.scope, receive)
+
+
+class SmallBodyRoute(APIRoute):
+    """FastAPI reads a JSON body before it asks who sent it, so such routes take only small ones."""
+
+    def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+        handle = super().get_route_handler()
+
+        async def handle_if_small(request: Request) -> Response:
+            return await handle(limited(request, _SMALL_BYTES, "send less"))
+
+        return handle_if_small
 
 
 async def refuse_body(request: Request, site: Site) -> None:

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from facesift.core.records import Video
+from facesift.results.catalog import Row
 from facesift.results.waiting_jobs import is_waiting
 from facesift.sources.buckets import wanted_objects
 from facesift.sources.events import MalformedError, Upload, announced_uploads
@@ -17,14 +18,13 @@ from facesift.storage.inputs import current_version
 from facesift.web.api import shapes
 from facesift.web.api.bodies import limited, receive_upload, refuse_body
 from facesift.web.api.results import with_standing
-from facesift.web.index import Row
 from facesift.web.site import Site, ThisSite
 
 router = APIRouter(prefix="/v1", tags=["Screening"])
 
 _RETRY_AFTER = {"Retry-After": "5"}
 _LARGEST_EVENT_BYTES = 1_000_000
-_MOST_OWED = 100_000  # an event takes no room on the disk, and a bucket may not send it again
+_MOST_WAITING = 100_000  # an event takes no room on the disk, and may not be sent again
 
 Name = Annotated[str | None, Query(description="The file's name, for its row.")]
 Uri = Annotated[
@@ -72,7 +72,7 @@ async def submit(
     request: Request, response: Response, site: ThisSite, name: Name = None, uri: Uri = None
 ) -> Row:
     """Takes a file to screen later. From this answer on, it survives a restart of the server."""
-    async with _admitted(request, site, name, uri, waiting=site.service.owed) as uri:
+    async with _admitted(request, site, name, uri, waiting=site.service.waiting_jobs) as uri:
         await asyncio.to_thread(site.service.accept, uri)
     job_id = base64.urlsafe_b64encode(uri.encode()).decode().rstrip("=")
     response.headers["Location"] = f"/v1/jobs/{job_id}"
@@ -87,7 +87,7 @@ def job(id: str, site: ThisSite) -> Row:
     except ValueError:
         uri = ""
     waiting = {"id": id, "uri": uri, "state": "waiting", "results": []}
-    if site.service.owes(uri):
+    if site.service.is_waiting(uri):
         return waiting
     is_elsewhere = is_waiting(site.hasty_store, uri)  # first: its notice goes after its rows come
     rows = _rows_of(uri, site)
@@ -96,7 +96,7 @@ def job(id: str, site: ThisSite) -> Row:
     ):
         return waiting
     # The server that took it may have other models or settings.
-    rows = rows or [with_standing(row, site) for row in site.index.select("WHERE uri = ?", [uri])]
+    rows = rows or [with_standing(row, site) for row in site.catalog.rows("uri = ?", uri)]
     if not rows:
         raise HTTPException(404, "There is no such job, or its video has been forgotten.")
     return waiting | {"state": "done", "results": rows}
@@ -117,7 +117,7 @@ async def events(request: Request, site: ThisSite) -> Row:
         uploads = announced_uploads(body.decode(errors="replace")) if body else []
     except MalformedError:
         raise HTTPException(400, "That is not an S3 event.") from None
-    if site.service.owed >= _MOST_OWED:
+    if site.service.waiting_jobs >= _MOST_WAITING:
         raise HTTPException(429, "Too many jobs are waiting; send it again later.", _RETRY_AFTER)
     accepted = await asyncio.to_thread(_accept_uploads, uploads, site)
     return {"accepted": accepted, "ignored": len(uploads) - accepted}
@@ -170,9 +170,9 @@ def _allowed(name: str, site: Site) -> str:
 
 def _rows_of(uri: str, site: Site) -> list[Row]:
     """This server's own, in the order of its models."""
-    query = "WHERE uri = ? AND settings_id = ?", [uri, site.job_options.settings.id]
-    rows = {row["model_hash"]: row for row in site.index.select(*query)}
+    query = "uri = ? AND settings_id = ?", uri, site.job_options.settings.id
+    rows = {row["model_hash"]: row for row in site.catalog.rows(*query)}
     if any(model not in rows for model in site.cards):
-        site.index.refresh()  # another job may have just screened it
-        rows = {row["model_hash"]: row for row in site.index.select(*query)}
+        site.catalog.follower.refresh()  # another job may have just screened it
+        rows = {row["model_hash"]: row for row in site.catalog.rows(*query)}
     return [with_standing(rows[model], site) for model in site.cards if model in rows]

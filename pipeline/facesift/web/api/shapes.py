@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING, Any, Literal
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, create_model
 
-from facesift.results.schema import VIDEOS
+from facesift.results.schema import EXPORTED
 
-_KINDS = {pa.bool_(): bool, pa.int32(): int, pa.float64(): float}
-_FIELDS: dict[str, Any] = {each.name: (_KINDS.get(each.type, str) | None, None) for each in VIDEOS}
+_KINDS = {pa.bool_(): bool, pa.int32(): int, pa.int64(): int, pa.float64(): float}
+_FIELDS: dict[str, Any] = {
+    each.name: (_KINDS.get(each.type, str) | None, None) for each in EXPORTED
+}
 
 if TYPE_CHECKING:
     Row = dict[str, Any]
@@ -18,7 +20,6 @@ else:
         __doc__="The columns of `videos`. `score` is null unless `status` is `scored`.",
         __config__=ConfigDict(extra="allow"),
         **_FIELDS,
-        flagged=(bool | None, None),
         standing=(str | None, None),
     )
 

@@ -1,7 +1,9 @@
 // The histogram and the timelines.
 
+import { clock, counted, isStill, make, percent, span, thousands } from "text.js";
+
 // Heights are logarithmic: the few high scores matter, and a million low ones would flatten them.
-function histogram(counts, threshold, chosen, onChoose) {
+export function histogram(counts, threshold, chosen, onChoose) {
   const tallest = Math.log1p(Math.max(1, ...counts));
   const bars = counts.map((count, bin) => {
     const [low, high] = [bin / counts.length, (bin + 1) / counts.length];
@@ -29,7 +31,7 @@ function histogram(counts, threshold, chosen, onChoose) {
 }
 
 // Where `actions` can seek or choose a person, a click does.
-function timeline(track, video, detail, { seek, choosePerson }) {
+export function timeline(track, video, detail, { seek, choosePerson }) {
   const along = (seconds) => percent(seconds / (video.duration_s || 1));
   const isPeak = track.track === video.peak_track;
   const bars = (track.bars ?? []).map(([time, score]) => {

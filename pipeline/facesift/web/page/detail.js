@@ -1,6 +1,9 @@
 // The panel for the chosen video. `blind` hides all that the model thinks of it.
 
-function drawDetail({ video, detail, label, blind, heat, canUndo, realQuantiles, link, actions }) {
+import { timeline } from "charts.js";
+import { $, clock, copies, counted, fill, isStill, make, nameAndFolder, span, thousands, visible } from "text.js";
+
+export function drawDetail({ video, detail, label, blind, heat, canUndo, realQuantiles, link, actions }) {
   $("no-video").hidden = Boolean(video);
   $("chosen").hidden = !video;
   const faces = detail?.faces ?? [];
@@ -25,7 +28,7 @@ function drawDetail({ video, detail, label, blind, heat, canUndo, realQuantiles,
   fill("timelines", detail?.tracks.length > 0 && (!blind || actions.seek) && timelines(video, detail, actions));
 }
 
-function connectButtons(actions) {
+export function connectButtons(actions) {
   // Such a button keeps no focus, or Enter would press it again for the next video. And the second
   // click of a double-click is not meant for that video either.
   const once = (act) => (event) => {
@@ -41,7 +44,6 @@ function connectButtons(actions) {
   $("next").onclick = () => actions.move(1);
 }
 
-const isStill = (video) => video.duration_s === null;
 const warning = (text) => make("p", { className: "warning" }, visible(text));
 
 function heading(video, blind) {
@@ -52,8 +54,7 @@ function heading(video, blind) {
   ];
 }
 
-const copies = (video) => `${thousands(video.copies)} copies`;
-const notChecked = (video) => `Not checked: ${video.detail ?? video.status}. That does not make it real.`;
+export const notChecked = (video) => `Not checked: ${video.detail ?? video.status}. That does not make it real.`;
 
 function facts(video, blind, realQuantiles) {
   const isScored = video.score !== null;

@@ -1,6 +1,8 @@
 // The keys that work a list of videos. `more` has a page's own.
 
-function connectKeys(actions, hasVideo, more) {
+import { $ } from "text.js";
+
+export function connectKeys(actions, hasVideo, more) {
   const keys = {
     j: () => actions.move(1),
     k: () => actions.move(-1),

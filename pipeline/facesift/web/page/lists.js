@@ -1,6 +1,8 @@
 // The list of videos beside the chosen one. `value` is null where the score is hidden or missing.
 
-function videoRow({ video, number, value, label, chosen, onclick }) {
+import { $, copies, make, nameAndFolder, percent, span, thousands, visible } from "text.js";
+
+export function videoRow({ video, number, value, label, chosen, onclick }) {
   const meter = value !== null && make("i", { style: { width: percent(value) } });
   const isBlind = value === null && video.score !== null;
   return make(
@@ -23,7 +25,7 @@ function videoRow({ video, number, value, label, chosen, onclick }) {
 }
 
 // Not scrollIntoView, which would move the whole page too.
-function drawRows(rows, chosen) {
+export function drawRows(rows, chosen) {
   const list = $("videos");
   list.replaceChildren(...rows);
   if (!chosen) return;

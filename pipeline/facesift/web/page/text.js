@@ -1,9 +1,9 @@
 // Building elements and wording numbers. Text only ever enters the page as text nodes.
 
-const $ = (id) => document.getElementById(id);
-const data = JSON.parse($("data").textContent);
+export const $ = (id) => document.getElementById(id);
+export const data = JSON.parse($("data").textContent);
 
-function make(tag, properties = {}, ...children) {
+export function make(tag, properties = {}, ...children) {
   const { style, ...rest } = properties;
   const element = Object.assign(document.createElement(tag), rest);
   Object.assign(element.style, style);
@@ -11,13 +11,15 @@ function make(tag, properties = {}, ...children) {
   return element;
 }
 
-const fill = (id, ...children) => $(id).replaceChildren(...children.flat().filter(Boolean));
-const span = (className, ...children) => make("span", { className }, ...children);
-const thousands = (number) => number.toLocaleString("en");
-const counted = (number, noun) => `${thousands(number)} ${noun}${number === 1 ? "" : "s"}`;
-const percent = (share) => `${100 * Math.min(1, Math.max(0, share))}%`;
+export const fill = (id, ...children) => $(id).replaceChildren(...children.flat().filter(Boolean));
+export const span = (className, ...children) => make("span", { className }, ...children);
+export const thousands = (number) => number.toLocaleString("en");
+export const counted = (number, noun) => `${thousands(number)} ${noun}${number === 1 ? "" : "s"}`;
+export const isStill = (video) => video.duration_s === null;
+export const copies = (video) => `${thousands(video.copies)} copies`;
+export const percent = (share) => `${100 * Math.min(1, Math.max(0, share))}%`;
 
-function clock(seconds) {
+export function clock(seconds) {
   const tenths = Math.round(seconds * 10);
   const minutes = Math.floor(tenths / 600);
   const rest = ((tenths % 600) / 10).toFixed(1).padStart(4, "0");
@@ -26,14 +28,14 @@ function clock(seconds) {
 }
 
 // A name must not be able to hide or reverse a part of itself.
-function visible(text) {
+export function visible(text) {
   const escape = (letter) => `\\u${letter.charCodeAt(0).toString(16).padStart(4, "0")}`;
   return text.replace(/[\p{Cc}\p{Bidi_Control}]/gu, escape);
 }
 
-const nameOf = (uri) => uri.slice(uri.lastIndexOf("/") + 1);
+export const nameOf = (uri) => uri.slice(uri.lastIndexOf("/") + 1);
 
-function nameAndFolder(uri) {
+export function nameAndFolder(uri) {
   const folder = uri.startsWith("upload://") ? "uploaded" : uri.slice(0, uri.lastIndexOf("/") + 1);
   return [span("name", visible(nameOf(uri))), span("folder", visible(folder))];
 }

@@ -9,37 +9,27 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from facesift.core.provenance import describe
-from facesift.core.records import Floats, Indices
-from facesift.evaluation.sampling import random_order
-from facesift.results.copies import COPY_COLUMNS, Copies, contents
-from facesift.results.measures import Measure
+from facesift.core.records import Indices
+from facesift.provenance.wording import describe
+from facesift.results.filters import Measure
 from facesift.results.runs import Run
-from facesift.web.shown import HISTOGRAM_BINS, SHOWN_COLUMNS, as_shown
+from facesift.web.shown import SHOWN_COLUMNS, as_shown
 
 # Of each ranking, and of the unscored. A browser would choke on a whole archive's rows.
 MOST_LISTED = 100_000
 
 
-class Listing:
+class ListedVideos:
     """Places are among the run's rows."""
 
     def __init__(
-        self, run: Run, flags: pa.ChunkedArray, random: int, seed: int, *, each_copy: bool = False
+        self, run: Run, orders: dict[Measure, list[str]], drawn: list[str], random: int
     ) -> None:
-        self._run, self._flags, self._copies = run, flags, Copies.of(run.rows)
-        is_scored = ~np.isnan(run.values(Measure.SCORE))
-        self.scored, self.unscored = np.flatnonzero(is_scored), np.flatnonzero(~is_scored)
-        self.orders = {
-            by: self._order(run.values(by), each_copy=each_copy)
-            for by in Measure
-            if by is Measure.SCORE or run.has_peaks
-        }
-        order = self._draw(seed) if random else []
-        self.sample: Indices = pc.index_in(
-            pa.array(order[:random], pa.string()), run.rows["uri"].combine_chunks()
-        ).to_numpy()
-        self.sample_name = hashlib.sha256("\0".join(order).encode()).hexdigest()[:8]
+        """`orders` and `drawn` have the URIs of the scored videos, as ranked and at random."""
+        self._run, uris = run, run.rows["uri"].combine_chunks()
+        self.orders = {by: _places(order, uris) for by, order in orders.items()}
+        self.sample = _places(drawn[:random], uris)
+        self.sample_name = hashlib.sha256("\0".join(drawn).encode()).hexdigest()[:8]
         self.listed = self.leading(MOST_LISTED)
 
     def leading(self, count: int) -> Indices:
@@ -49,18 +39,9 @@ class Listing:
     def on_page(self, places: Indices) -> list[int]:
         return list(np.searchsorted(self.listed, places).tolist())
 
-    def histograms(self) -> dict[Measure, list[int]]:
-        values = {by: np.clip(self._run.values(by)[self.scored], 0, 1) for by in self.orders}
-        return {
-            by: np.histogram(each, HISTOGRAM_BINS, (0, 1))[0].tolist()
-            for by, each in values.items()
-        }
-
     def packed(self) -> str:
         """Columns as JSON, gzipped, in base 64."""
         rows = self._run.rows.take(self.listed)
-        rows = rows.append_column("flagged", self._flags.take(self.listed))
-        rows = rows.append_column("copies", pa.array(self._copies.counts(self.listed)))
         videos = [as_shown(row) for row in rows.select(SHOWN_COLUMNS).to_pylist()]
         scored = {name: [video[name] for video in videos] for name in SHOWN_COLUMNS}
         ranks = {}
@@ -68,9 +49,8 @@ class Listing:
             rank = np.zeros(len(self._run.rows), int)
             rank[order] = np.arange(1, len(order) + 1)
             ranks[by] = rank[self.listed].tolist()
-        unscored = self._run.rows.select(["uri", "status", "detail", "provenance"]).take(
-            self.unscored
-        )
+        unscored = self._run.rows.select(["uri", "status", "detail", "provenance"])
+        unscored = unscored.filter(self._run.rows["score"].is_null())
         # Rare statuses first, so that they are the last to be cut off.
         counts = pc.value_counts(unscored["status"])
         commonness = counts.field(1).take(pc.index_in(unscored["status"], counts.field(0)))
@@ -80,12 +60,6 @@ class Listing:
         text = json.dumps(whole, separators=(",", ":"), ensure_ascii=False)
         return base64.b64encode(gzip.compress(text.encode(), 6, mtime=0)).decode()
 
-    def _order(self, values: Floats, *, each_copy: bool) -> Indices:
-        places = self.scored if each_copy else self.scored[self._copies.shown(values)[self.scored]]
-        return places[np.argsort(-values[places], kind="stable")]
 
-    def _draw(self, seed: int) -> list[str]:
-        rows = self._run.rows.select(["committed_at", *COPY_COLUMNS]).take(self.scored)
-        rows = rows.sort_by("committed_at")
-        videos = zip(rows["uri"].to_pylist(), contents(rows).to_pylist(), strict=True)
-        return random_order(videos, seed)
+def _places(wanted: list[str], uris: pa.Array) -> Indices:
+    return np.asarray(pc.index_in(pa.array(wanted, pa.string()), uris), np.intp)

@@ -2,27 +2,28 @@
 
 import csv
 import io
+from collections import defaultdict
 from collections.abc import Iterator
 
 from facesift.core.spreadsheets import guard
 from facesift.evaluation.labels import FAKE, Drawn, Labelled
-from facesift.web.index import ResultIndex, Row
+from facesift.results.catalog import Catalog, Row
 from facesift.web.review.labels import Entry, History, LabelLog
 
 _HEADINGS = ("uri", "label", "drawn", "version", "reviewers", "labelled_at", "notes", "sample")
 
 
-def labels_file(index: ResultIndex, labels: LabelLog, sampled: list[tuple[Row, Labelled]]) -> bytes:
+def labels_file(catalog: Catalog, labels: LabelLog, sampled: list[tuple[Row, Labelled]]) -> bytes:
     """A disputed video has a row for each side, which readers report as a conflict."""
     text = io.StringIO()
     text.write(",".join(_HEADINGS) + "\r\n")
-    rows = (map(guard, cells) for cells in _rows(index, labels, sampled))
+    rows = (map(guard, cells) for cells in _rows(catalog, labels, sampled))
     csv.writer(text, quoting=csv.QUOTE_ALL).writerows(rows)
     return text.getvalue().encode("utf-8-sig")
 
 
 def _rows(
-    index: ResultIndex, labels: LabelLog, sampled: list[tuple[Row, Labelled]]
+    catalog: Catalog, labels: LabelLog, sampled: list[tuple[Row, Labelled]]
 ) -> Iterator[list[str]]:
     written: set[Entry] = set()
     for row, said in sampled:
@@ -39,13 +40,18 @@ def _rows(
             *about,
             f"{said.number} of {said.sample}",
         ]
+    rows, uris = defaultdict(list), [entry.uri for entry in labels.entries()]
+    for row in catalog.rows("uri IN (SELECT unnest(?::TEXT[])) ORDER BY committed_at DESC", uris):
+        rows[row["uri"]].append(row)
     for history in labels.histories():
-        standing = [*history.labels.values()]
-        if not written.issuperset(standing) and (version := _version_now(index, standing[0])):
-            drawn = Drawn.OTHER if history.blind_verdict else Drawn.RANK
-            for label in sorted({str(entry.label) for entry in standing}):
+        given = [*history.labels.values()]
+        if not written.issuperset(given) and (
+            version := _version_now(rows[given[0].uri], given[0])
+        ):
+            drawn = Drawn.OTHER if history.blind_label else Drawn.RANK
+            for label in sorted({str(entry.label) for entry in given}):
                 about = _who_when_and_notes(history, label)
-                yield [standing[0].uri, label, drawn, version, *about, ""]
+                yield [given[0].uri, label, drawn, version, *about, ""]
 
 
 def _who_when_and_notes(history: History, label: str) -> list[str]:
@@ -55,10 +61,7 @@ def _who_when_and_notes(history: History, label: str) -> list[str]:
     return [", ".join(entry.reviewer for entry in side), max(times, default=""), notes]
 
 
-def _version_now(index: ResultIndex, entry: Entry) -> str | None:
+def _version_now(found: list[Row], entry: Entry) -> str | None:
     """A file that was only touched keeps its label. None for a video that has been forgotten."""
-    found = index.query(
-        "SELECT version, sha256 FROM rows WHERE uri = ? ORDER BY committed_at DESC", [entry.uri]
-    )
-    same = (version for version, sha256 in found if sha256 and sha256 == entry.sha256)
+    same = (row["version"] for row in found if row["sha256"] and row["sha256"] == entry.sha256)
     return next(same, entry.version) if found else None

@@ -4,8 +4,8 @@ import threading
 import time
 from collections.abc import Iterable
 
+from facesift.results.catalog import Row
 from facesift.results.copies import COPY_COLUMNS, content_of
-from facesift.web.index import Row
 
 _HELD_S = 90  # a browser lets a hidden tab poll once a minute
 _ROLL_CALL_S = 4  # after a restart, for the pages that are open to say what they have

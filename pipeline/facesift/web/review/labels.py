@@ -13,13 +13,14 @@ import pyarrow as pa
 
 from facesift.evaluation.labels import Drawn
 from facesift.results import schema
+from facesift.results.catalog import Catalog
 from facesift.results.copies import content_of
+from facesift.results.following import Follower
 from facesift.results.rewriting import Rewriter
 from facesift.storage.store import Store
-from facesift.web.following import Follower
 
 Label = Literal["real", "fake"]
-Verdict = Label | Literal["disputed"] | None
+Agreed = Label | Literal["disputed"] | None  # what all the reviewers of a video say
 
 
 class Action(StrEnum):
@@ -82,14 +83,14 @@ class History:
                     self.labels[entry.reviewer] = entry
 
     @property
-    def verdict(self) -> Verdict:
+    def label(self) -> Agreed:
         given = {entry.label for entry in self.labels.values()}
         return "disputed" if len(given) > 1 else next(iter(given), None)
 
     @property
-    def blind_verdict(self) -> Verdict:
+    def blind_label(self) -> Agreed:
         """None until somebody has labelled it in a sample, where its score is hidden."""
-        return self.verdict if any(entry.is_blind for entry in self.labels.values()) else None
+        return self.label if any(entry.is_blind for entry in self.labels.values()) else None
 
     @property
     def was_in_a_sample(self) -> bool:
@@ -97,7 +98,7 @@ class History:
 
     def was_corrected_after(self, moment: datetime) -> bool:
         then = History(entry for entry in self.entries if entry.committed_at <= moment)
-        return then.blind_verdict not in (None, self.verdict)
+        return then.blind_label not in (None, self.label)
 
 
 class LabelLog:
@@ -127,6 +128,17 @@ class LabelLog:
         found = (self.history(*video) for video in videos)
         distinct = {tuple(history.entries): history for history in found if history.entries}
         return sorted(distinct.values(), key=lambda history: history.entries[0].committed_at)
+
+    def by_result(self, catalog: Catalog) -> dict[str, Agreed]:
+        """The label of each current row that has one."""
+        entries = self.entries()
+        rows = catalog.query(
+            """SELECT result_id, uri, version, sha256 FROM videos
+            WHERE uri IN (SELECT unnest(?::TEXT[])) OR content IN (SELECT unnest(?::TEXT[]))""",
+            [entry.uri for entry in entries],
+            [content_of(entry.uri, entry.version, entry.sha256) for entry in entries],
+        )
+        return {r["result_id"]: label for r in rows.to_pylist() if (label := self.of(r).label)}
 
     def save(self, entry: Entry, rewriter: Rewriter) -> None:
         """It is in the output when this returns. An entry that is sent again is saved once.

@@ -19,11 +19,11 @@ from facesift.evaluation.learning.reranking import rerank
 from facesift.evaluation.matching import match_labelled
 from facesift.evaluation.trained_videos import digests_in
 from facesift.inference.bundle import Bundle, Card
-from facesift.web.index import ResultIndex
+from facesift.results.catalog import Catalog
+from facesift.results.runs import Run
 from facesift.web.review.labels import LabelLog
 from facesift.web.review.models import Models
-from facesift.web.review.rankings import Ranking, rankings_in, rows_named
-from facesift.web.review.sample import as_labelled
+from facesift.web.review.sample import as_labelled, as_table
 
 _log = logging.getLogger("facesift")
 
@@ -40,7 +40,7 @@ class Attempt:
 
 @dataclass(frozen=True)
 class Offer:
-    base: Ranking
+    base: Run
     bundle: Bundle | None
     labels: list[Labelled]
     counts: Counts
@@ -48,16 +48,16 @@ class Offer:
 
 
 class Learning:
-    def __init__(self, index: ResultIndex, labels: LabelLog, models: Models) -> None:
-        self._index, self._labels, self._models = index, labels, models
+    def __init__(self, catalog: Catalog, labels: LabelLog, models: Models) -> None:
+        self._catalog, self._labels, self._models = catalog, labels, models
         self._lock = threading.Lock()
         self.attempt: Attempt | None = None
 
-    def offer(self, ranking: Ranking) -> Offer:
+    def offer(self, run: Run) -> Offer:
         """A learned model is not taught again: its origin learns anew from all the labels."""
-        base = self._origin(ranking)
+        base = self._origin(run)
         uris = list({entry.uri for entry in self._labels.entries()})
-        rows = [*rows_named(self._index, base, uris).values()]
+        rows = [*self._catalog.rows_with(base, "uri", uris).values()]
         labels = [
             (row, str(entry.label), Drawn(entry.drawn or ""))
             for row in rows
@@ -65,7 +65,7 @@ class Learning:
         ]
         unsaid = [as_labelled(row, label, Drawn.UNSAID) for row, label, _ in labels]
         trained_on = digests_in(self._models.card(base.model_hash))
-        matched = match_labelled(unsaid, Path(), base.as_run(rows).rows, set(), trained_on)
+        matched = match_labelled(unsaid, Path(), as_table(rows), set(), trained_on)
         sizes = np.array([row["embedding_size"] or 0 for row in rows], int)[matched.places]
         return Offer(
             base,
@@ -75,23 +75,23 @@ class Learning:
             has_embeddings=bool(sizes.any() or not len(sizes)),
         )
 
-    def learn(self, ranking: Ranking, reviewer: str) -> None:
-        self._begin(Attempt(reviewer, "Learning"), lambda attempt: self._learn(attempt, ranking))
+    def learn(self, run: Run, reviewer: str) -> None:
+        self._begin(Attempt(reviewer, "Learning"), lambda attempt: self._learn(attempt, run))
 
-    def rank_the_rest(self, ranking: Ranking, reviewer: str) -> None:
+    def rank_the_rest(self, run: Run, reviewer: str) -> None:
         """For videos that came after a model was learned."""
-        attempt = Attempt(reviewer, "Ranking", card=self._models.card(ranking.model_hash))
-        self._begin(attempt, lambda attempt: self._rank(attempt, ranking.model_hash))
+        attempt = Attempt(reviewer, "Ranking", card=self._models.card(run.model_hash))
+        self._begin(attempt, lambda attempt: self._rank(attempt, run.model_hash))
 
-    def _origin(self, ranking: Ranking) -> Ranking:
-        card = self._models.card(ranking.model_hash)
+    def _origin(self, run: Run) -> Run:
+        card = self._models.card(run.model_hash)
         alike = {
             each.model_hash: each
-            for each in rankings_in(self._index)
-            if each.settings_id == ranking.settings_id
+            for each in self._catalog.runs()
+            if each.settings_id == run.settings_id
         }
         bases = reversed(bases_of(card) if card else [])
-        return next((alike[base] for base in bases if base in alike), ranking)
+        return next((alike[base] for base in bases if base in alike), run)
 
     def _begin(self, attempt: Attempt, work: Callable[[Attempt], None]) -> None:
         def run() -> None:
@@ -107,10 +107,10 @@ class Learning:
                 self.attempt = attempt
                 threading.Thread(target=run, daemon=True).start()
 
-    def _learn(self, attempt: Attempt, ranking: Ranking) -> None:
-        offer = self.offer(ranking)
+    def _learn(self, attempt: Attempt, run: Run) -> None:
+        offer = self.offer(run)
         model = str(offer.bundle.path) if offer.bundle else offer.base.model_hash
-        lesson = gather(self._index.store, offer.labels, model=model, settings=ranking.settings_id)
+        lesson = gather(self._catalog.store, offer.labels, model=model, settings=run.settings_id)
         name = f"{offer.base.model}-{datetime.now(UTC):%Y%m%d-%H%M}"
         with tempfile.TemporaryDirectory(prefix="facesift-") as folder:
             outcome = learn(lesson, Path(folder), name)
@@ -128,5 +128,5 @@ class Learning:
         if (bundle := self._models.bundle(model_hash)) is None:
             raise FacesiftError("This server lacks that model's bundle; use `facesift rerank`.")
         attempt.step = "Ranking anew"
-        rerank(self._index.store, bundle, say)
-        self._index.refresh()
+        rerank(self._catalog.store, bundle, say)
+        self._catalog.follower.refresh()

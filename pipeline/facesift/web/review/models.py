@@ -21,12 +21,12 @@ from facesift.inference.in_process import LocalModel
 from facesift.inference.scorer import Model
 from facesift.jobs.options import as_list
 from facesift.results.cards import read_card
+from facesift.results.catalog import Row
 from facesift.results.runs import is_bundle
 from facesift.results.schema import LEARNED_FOLDER
 from facesift.storage.inputs import INTERACTIVE_RETRY_S
-from facesift.storage.local import LocalStore
+from facesift.storage.store import LocalStore
 from facesift.storage.uris import is_s3
-from facesift.web.index import Row
 from facesift.web.site import Site
 
 _shipped: Callable[[], list[Bundle]] = cache(shipped_bundles)

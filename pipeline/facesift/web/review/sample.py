@@ -15,23 +15,22 @@ from facesift.core.errors import FacesiftError
 from facesift.core.records import Status
 from facesift.evaluation.labels import FAKE, REAL, Drawn, Labelled
 from facesift.evaluation.matching import Matched, match_labelled
-from facesift.evaluation.sampling import random_order
+from facesift.evaluation.sampling import random_order, scored_by_age
 from facesift.evaluation.trained_videos import digests_in
 from facesift.inference.bundle import Card
 from facesift.results import schema
 from facesift.results.calibrations import mark_out_of_date, read_calibrations
+from facesift.results.catalog import Catalog, Row
+from facesift.results.copies import COPY_COLUMNS
+from facesift.results.following import Follower
 from facesift.results.rewriting import Rewriter, until_done
 from facesift.results.runs import Run
 from facesift.storage.uploads import is_upload
-from facesift.web.following import Follower
-from facesift.web.index import ResultIndex, Row
-from facesift.web.index_tables import first_place
 from facesift.web.review.labels import History, LabelLog
-from facesift.web.review.rankings import Ranking, rows_named, rows_with_bytes_of
 
 _LARGEST = 5000  # enough to bound false alarms at 0.1%
 _MOST_UNSEEN = 100  # in a row; then the storage is away, and asking for the rest would take long
-_ROWS_AT_ONCE, _NAMES_AT_ONCE = 100, 20_000
+_ROWS_AT_ONCE = 500
 _COLUMNS = pa.schema(
     {
         **dict.fromkeys(("uri", "model_hash", "settings_id", "reviewer"), pa.string()),
@@ -60,7 +59,7 @@ class Start:
     @property
     def unjudged(self) -> set[str]:
         """As of this moment. It is never kept, so that an outage leaves no trace."""
-        return {row["uri"] for row in self.rows if not row["verdict"]}
+        return {row["uri"] for row in self.rows if not row["label"]}
 
 
 def as_labelled(row: Row, label: str | None, drawn: Drawn) -> Labelled:
@@ -68,12 +67,17 @@ def as_labelled(row: Row, label: str | None, drawn: Drawn) -> Labelled:
     return Labelled(line=0, path=row["uri"], label=number, drawn=drawn, version=row["version"])
 
 
+def as_table(rows: Iterable[Row]) -> pa.Table:
+    """With the columns that labels are matched, and thresholds set, by."""
+    return schema.as_table(rows, *COPY_COLUMNS, "score", "peak_score", "cause")
+
+
 def _said(sample: Sample, members: Iterable[Row], unjudged: set[str]) -> list[tuple[Row, Labelled]]:
     """What has been said in it, for `fairly_drawn` to judge. Forgotten videos leave no gap."""
     name, said = f"{int(sample.drawn_at.timestamp()):08x}", []
     for number, row in enumerate(members, 1):
-        if row["verdict"]:
-            sides = ("fake", "real") if row["verdict"] == "disputed" else (row["verdict"],)
+        if row["label"]:
+            sides = ("fake", "real") if row["label"] == "disputed" else (row["label"],)
             own = [as_labelled(row, side, Drawn.RANDOM) for side in sides]
         else:
             own = [as_labelled(row, None, Drawn.UNJUDGED)] * (row["uri"] in unjudged)
@@ -85,40 +89,38 @@ def _said(sample: Sample, members: Iterable[Row], unjudged: set[str]) -> list[tu
 
 class Samples:
     def __init__(
-        self, index: ResultIndex, labels: LabelLog, can_be_seen: Callable[[Row], bool]
+        self, catalog: Catalog, labels: LabelLog, can_be_seen: Callable[[Row], bool]
     ) -> None:
-        self._index, self._labels, self.can_be_seen = index, labels, can_be_seen
+        self._catalog, self._labels, self.can_be_seen = catalog, labels, can_be_seen
         self._files: dict[str, pa.Table] = {}
         self._latest: dict[tuple[str, str], Sample] = {}
         self.follower = Follower(
-            index.store, schema.SAMPLES_FOLDER, _COLUMNS, self._add, self._remove
+            catalog.store, schema.SAMPLES_FOLDER, _COLUMNS, self._add, self._remove
         )
 
-    def of(self, ranking: Ranking) -> Sample | None:
-        return self._latest.get((ranking.model_hash, ranking.settings_id))
+    def of(self, run: Run) -> Sample | None:
+        return self._latest.get(run.key)
 
     def newest(self) -> Sample | None:
         return max([*self._latest.values()], key=lambda each: each.drawn_at, default=None)
 
-    def draw(self, ranking: Ranking, reviewer: str, *, with_uploads: bool) -> None:
+    def draw(self, run: Run, reviewer: str, *, with_uploads: bool) -> None:
         """Videos keep their order from one draw to the next, so their labels count again."""
-        until_done(lambda: self._draw(ranking, reviewer, with_uploads))
+        until_done(lambda: self._draw(run, reviewer, with_uploads))
 
-    def _draw(self, ranking: Ranking, reviewer: str, with_uploads: bool) -> None:
-        rewriter = Rewriter(self._index.store)
-        self._index.refresh()
-        scored, now = sorted(self._scored(ranking)), datetime.now(UTC)
-        uris = random_order(
-            (uri, content) for _, uri, content in scored if with_uploads or not is_upload(uri)
-        )
+    def _draw(self, run: Run, reviewer: str, with_uploads: bool) -> None:
+        rewriter = Rewriter(self._catalog.store)
+        self._catalog.follower.refresh()
+        scored, now = scored_by_age(self._catalog, run), datetime.now(UTC)
+        uris = random_order(each for each in scored if with_uploads or not is_upload(each[0]))
         if not uris:
             raise FacesiftError(
                 "No scored video can be looked at, because uploads are deleted once they are "
                 "checked. Screen a folder, or start the server with --keep-uploads."
             )
-        if earlier := self.of(ranking):  # the clock may have gone back
+        if earlier := self.of(run):  # the clock may have gone back
             now = max(now, earlier.drawn_at + timedelta(microseconds=1))
-        about = {"model_hash": ranking.model_hash, "settings_id": ranking.settings_id}
+        about = {"model_hash": run.model_hash, "settings_id": run.settings_id}
         drawn = {"reviewer": reviewer, "drawn_at": now, "population": len(scored)}
         members = [
             {"uri": uri, "number": number} | about | drawn
@@ -127,64 +129,56 @@ class Samples:
         rows = pa.Table.from_pylist(members, _COLUMNS)
         self.follower.add(rows, rewriter.write(schema.SAMPLES_FOLDER, rows))
 
-    def members(self, sample: Sample, ranking: Ranking, first: int = 1) -> Iterator[Row]:
-        """In order, from that number. Each has its `number`, and its `verdict` in the sample."""
+    def members(self, sample: Sample, run: Run, first: int = 1) -> Iterator[Row]:
+        """In order, from that number. Each has its `number`, and its `label` in the sample."""
         numbers = sorted(n for n in [*sample.uris] if n >= first)
         for at in range(0, len(numbers), _ROWS_AT_ONCE):
             some = {number: sample.uris[number] for number in numbers[at : at + _ROWS_AT_ONCE]}
-            rows = rows_named(self._index, ranking, [*some.values()])
+            rows = self._catalog.rows_with(run, "uri", some.values())
             for number, uri in some.items():
                 if (row := rows.get(uri)) and row["status"] in (Status.SCORED, Status.UNAVAILABLE):
-                    yield row | {"number": number, "verdict": self._labels.of(row).blind_verdict}
+                    yield row | {"number": number, "label": self._labels.of(row).blind_label}
 
-    def start(self, sample: Sample, ranking: Ranking) -> Start:
+    def start(self, sample: Sample, run: Run) -> Start:
         rows: list[Row] = []
         gap, unseen = None, 0
-        for row in self.members(sample, ranking):
-            if not row["verdict"] and self.can_be_seen(row):
+        for row in self.members(sample, run):
+            if not row["label"] and self.can_be_seen(row):
                 gap = gap or row
                 # To end at a label that was overruled in the queue would be to end by a score.
                 if not self._labels.of(row).was_in_a_sample:
                     break
             rows.append(row)
-            if (unseen := 0 if row["verdict"] else unseen + 1) == _MOST_UNSEEN:
+            if (unseen := 0 if row["label"] else unseen + 1) == _MOST_UNSEEN:
                 break
         return Start(rows, gap)
 
-    def said(self, sample: Sample, ranking: Ranking) -> list[tuple[Row, Labelled]]:
-        return _said(sample, self.members(sample, ranking), self.start(sample, ranking).unjudged)
+    def said(self, sample: Sample, run: Run) -> list[tuple[Row, Labelled]]:
+        return _said(sample, self.members(sample, run), self.start(sample, run).unjudged)
 
     def matched(
-        self, sample: Sample, start: Start, ranking: Ranking, card: Card | None
+        self, sample: Sample, start: Start, run: Run, card: Card | None
     ) -> tuple[Run, Matched]:
         """As `calibrate` would match the download."""
         trained_on = digests_in(card)
-        copies = rows_with_bytes_of(self._index, ranking, start.rows) if trained_on else []
-        run = ranking.as_run([*{row["uri"]: row for row in start.rows + copies}.values()])
+        hashes = [row["sha256"] for row in start.rows if trained_on]
+        rows = {row["uri"]: row for row in start.rows} | self._catalog.rows_with(
+            run, "sha256", hashes
+        )
+        run = replace(run, rows=as_table(rows.values()))
         labels = [label for _, label in _said(sample, start.rows, start.unjudged)]
         return run, match_labelled(labels, Path(), run.rows, set(), trained_on)
 
     def heed_corrections(self, histories: Iterable[History]) -> None:
         """Marks the thresholds that were set before one of these was corrected."""
-        store = self._index.store
+        store = self._catalog.store
         revised = [h for h in histories if any(entry.is_blind for entry in h.entries[:-1])]
         for calibration in read_calibrations(store).values() if revised else ():
             if calibration.follows_labels and not calibration.out_of_date:
                 set_at = datetime.fromisoformat(calibration.set_at)
                 if any(history.was_corrected_after(set_at) for history in revised):
                     mark_out_of_date(store, calibration, "a label of its sample has been changed")
-                    self._index.thresholds.refresh()
-
-    def _scored(self, ranking: Ranking) -> Iterator[tuple[int, str, int]]:
-        """When each was committed, its URI and its content."""
-        first, end = first_place(ranking.number), first_place(ranking.number, None)
-        while some := self._index.query(
-            """SELECT committed_at, uri, content, place FROM rows
-            WHERE place >= ? AND place < ? ORDER BY place LIMIT ?""",
-            [first, end, _NAMES_AT_ONCE],
-        ):
-            yield from (row[:-1] for row in some)
-            first = some[-1][-1] + 1
+                    self._catalog.thresholds.refresh()
 
     def _add(self, rows: pa.Table, name: str) -> None:
         self._files[name] = rows

@@ -9,8 +9,8 @@ from typing import Annotated
 from fastapi import APIRouter, Depends, HTTPException, Request, Response
 from pydantic import BaseModel, StringConstraints
 
+from facesift.web.api.bodies import SmallBodyRoute
 from facesift.web.auth import is_token
-from facesift.web.review.small_bodies import SmallBodyRoute
 from facesift.web.site import Site, ThisSite
 
 _LASTS_S = 30 * 24 * 3600

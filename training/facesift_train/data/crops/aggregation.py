@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from facesift.analysis.aggregation import video_score
+from facesift.analysis.scores import video_score
 from facesift.core.records import Floats, Indices
 from facesift_train.data.crops.store import CropStore
 

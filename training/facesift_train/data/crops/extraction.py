@@ -20,8 +20,8 @@ from facesift.faces.finder import FaceFinder
 from facesift.media.container import as_source
 from facesift.media.reader import VideoReader, open_video
 from facesift.media.timeline import spread
-from facesift.storage.digests import sha256_of
 from facesift.storage.files import open_regular
+from facesift.storage.inputs import sha256_of
 from facesift_train.data.crops import layout
 from facesift_train.data.crops.layout import Selection
 from facesift_train.data.crops.shards import ShardWriter, decode_still

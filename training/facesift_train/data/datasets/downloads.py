@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from facesift.core.errors import FacesiftError
-from facesift.sources.names import VIDEO_EXTENSIONS
+from facesift.sources.selection import VIDEO_EXTENSIONS
 
 _NAMES_SHOWN = 8
 

@@ -5,8 +5,8 @@ from pathlib import Path
 
 from facesift.core.errors import FacesiftError
 from facesift.evaluation.labels import Labelled, read_labels
-from facesift.sources.names import VIDEO_EXTENSIONS
-from facesift.storage.local import version_of
+from facesift.sources.selection import VIDEO_EXTENSIONS
+from facesift.storage.store import version_of
 from facesift.storage.uris import is_s3, split_s3_uri, uri_to_path
 from facesift_train.data.datasets.downloads import child, files_under, key_of, wrong_layout
 from facesift_train.data.datasets.grouping import with_groups

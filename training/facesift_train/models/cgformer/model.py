@@ -19,7 +19,7 @@ from facesift_train.models.cgformer.read_out import ReadOut
 from facesift_train.models.config import Count, ModelConfig, Positive, View
 from facesift_train.models.detector import (
     HEATMAP_CELL,
-    Detector,
+    FaceModel,
     Prediction,
     create_net,
     freeze_all_but_norms,
@@ -46,7 +46,7 @@ class CgformerConfig(ModelConfig):
     # The blocks, counted from 1, whose patches are also read out directly. That learns far faster.
     read_out: tuple[Positive, ...] = field(default=(), compare=False)
 
-    def build(self, *, pretrained: bool = False, weights: Path | None = None) -> Detector:
+    def build(self, *, pretrained: bool = False, weights: Path | None = None) -> FaceModel:
         size = self.input_size
         vit = create_net(self.backbone, pretrained=pretrained, weights=weights, img_size=size)
         return Cgformer(vit, self)
@@ -55,7 +55,7 @@ class CgformerConfig(ModelConfig):
         return replace(self, ten_crop=whole_stills)
 
 
-class Cgformer(Detector):
+class Cgformer(FaceModel):
     resizing: Tensor
 
     def __init__(self, vit: Any, config: CgformerConfig) -> None:
@@ -98,7 +98,7 @@ class Cgformer(Detector):
     def stages(self) -> nn.ModuleList:  # type: ignore[override]
         return nn.ModuleList(self.vit.blocks)
 
-    def inherit(self, earlier: Detector) -> None:
+    def inherit(self, earlier: FaceModel) -> None:
         """If that had another read-out or none, this one's starts anew, and its mask head too."""
         weights = earlier.state_dict()
         if isinstance(earlier, Cgformer) and earlier.config.read_out != self.config.read_out:

@@ -13,7 +13,7 @@ from facesift.inference.bundle import SCORE
 from facesift_train.data.samples import FAKE
 from facesift_train.devices import full_precision
 from facesift_train.models.config import ModelConfig
-from facesift_train.models.detector import Detector, Prediction, create_net, freeze_all_but_norms
+from facesift_train.models.detector import FaceModel, Prediction, create_net, freeze_all_but_norms
 from facesift_train.models.preprocessing import resizing_matrix
 
 
@@ -23,13 +23,13 @@ class GendConfig(ModelConfig):
     backbone: str = "vit_large_patch14_clip_quickgelu_224.openai"
     input_size: Annotated[int, Field(ge=32, le=1024)] = 224
 
-    def build(self, *, pretrained: bool = False, weights: Path | None = None) -> Detector:
+    def build(self, *, pretrained: bool = False, weights: Path | None = None) -> FaceModel:
         size = self.input_size
         vit = create_net(self.backbone, pretrained=pretrained, weights=weights, img_size=size)
         return Gend(vit, size)
 
 
-class Gend(Detector):
+class Gend(FaceModel):
     resizing: Tensor
     outputs = (SCORE,)
 

@@ -13,7 +13,7 @@ from facesift.inference.bundle import EMBEDDING, HEATMAP, SCORE
 from facesift.inference.inputs import MOTION, Input
 from facesift_train.data.samples import FAKE
 from facesift_train.models.config import ModelConfig, Positive
-from facesift_train.models.detector import Detector, Prediction, heat_over_crop, new_mask_head
+from facesift_train.models.detector import FaceModel, Prediction, heat_over_crop, new_mask_head
 from facesift_train.models.motion.statistics import Statistics
 
 _FACE = slice(3, 7), slice(2, 6)  # of the last layer's 8 x 8 places
@@ -29,11 +29,11 @@ class MotionConfig(ModelConfig):
     backbone: Literal["three convolutions"] = "three convolutions"
     width: Positive = 48
 
-    def build(self, *, pretrained: bool = False, weights: Path | None = None) -> Detector:
+    def build(self, *, pretrained: bool = False, weights: Path | None = None) -> FaceModel:
         return MotionNet(self.width)
 
 
-class MotionNet(Detector):
+class MotionNet(FaceModel):
     places: Tensor
     takes, outputs = MOTION, (SCORE, HEATMAP, EMBEDDING)
 

@@ -11,7 +11,7 @@ from torch.nn import functional
 from facesift.core.settings import CROP
 from facesift_train.data.samples import FAKE
 from facesift_train.models.config import ModelConfig, Positive, View
-from facesift_train.models.detector import Detector, Prediction, create_net, heat_over_crop
+from facesift_train.models.detector import FaceModel, Prediction, create_net, heat_over_crop
 from facesift_train.models.mswt.backbones import cut_into_stages
 from facesift_train.models.mswt.fusion import FrequencySpatialFusion, Fusion
 from facesift_train.models.mswt.wavelet import HaarTransform
@@ -42,11 +42,11 @@ class MswtConfig(ModelConfig):
         if any(each << level > self.input_size // 4 for level, each in enumerate(self.reductions)):
             raise ValueError("a reduction is larger than its level's feature map")
 
-    def build(self, *, pretrained: bool = False, weights: Path | None = None) -> Detector:
+    def build(self, *, pretrained: bool = False, weights: Path | None = None) -> FaceModel:
         return Mswt(create_net(self.backbone, pretrained=pretrained, weights=weights), self)
 
 
-class Mswt(Detector):
+class Mswt(FaceModel):
     def __init__(self, net: Any, config: MswtConfig) -> None:
         super().__init__(net)
         self.config = config

@@ -3,7 +3,7 @@
 const CONTROL = /[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g;
 
 // A cell that no spreadsheet runs and no terminal obeys, as `guard` in spreadsheets.py makes it.
-function guard(text) {
+export function guard(text) {
   const escape = (letter) => `\\u{${letter.charCodeAt(0).toString(16)}}`;
   return text.replace(CONTROL, escape).replace(/(^|[;\t\n])(?=[ "']*[=+\-@])/g, "$1'");
 }
@@ -14,7 +14,7 @@ function unguard(cell) {
 }
 
 // The rows of a CSV file, by its headings. A spreadsheet may have saved it with semicolons or tabs.
-function readTable(text) {
+export function readTable(text) {
   const separator = text.match(/[,;\t]/)?.[0] ?? ",";
   const cells = new RegExp(`(?:"([^"]*(?:""[^"]*)*)"|([^${separator}\r\n]*))(${separator}|\r\n?|\n|$)`, "gy");
   const rows = [[]];

@@ -1,5 +1,13 @@
 // The page's state, and what keys and clicks do to it. A place is an index into the columns.
 
+import { histogram } from "charts.js";
+import { connectButtons, drawDetail } from "detail.js";
+import { connectKeys } from "keys.js";
+import { drawRows, videoRow } from "lists.js";
+import { Marks } from "marks.js";
+import { PAGE, listUnscored, matching, pager } from "paging.js";
+import { $, data, isStill, make, thousands } from "text.js";
+
 async function unpack(base64) {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);

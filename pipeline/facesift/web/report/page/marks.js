@@ -1,7 +1,10 @@
 // The reviewer's labels. The browser keeps them for this results folder, across reports; Firefox
 // keeps them for this file's path alone, so `adopt` takes them from a download.
 
-class Marks {
+import { guard, readTable } from "csv.js";
+import { counted, make, thousands } from "text.js";
+
+export class Marks {
   #key;
   #byUri = new Map();
   #sample;

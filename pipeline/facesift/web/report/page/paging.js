@@ -1,8 +1,10 @@
 // Lists that put one page of their rows in the document at a time.
 
-const PAGE = 50;
+import { $, make, nameAndFolder, span, thousands, visible } from "text.js";
 
-function pager(element, first, total, goTo) {
+export const PAGE = 50;
+
+export function pager(element, first, total, goTo) {
   const last = Math.min(first + PAGE, total);
   const step = (text, to) =>
     make("button", { disabled: to < 0 || to >= total, onclick: () => goTo(to) }, text);
@@ -11,13 +13,13 @@ function pager(element, first, total, goTo) {
   element.replaceChildren(span("quiet", place), ...steps);
 }
 
-function matching(uris, places, wanted) {
+export function matching(uris, places, wanted) {
   const plain = (text) => text.normalize().toLowerCase();
   const part = plain(wanted.trim());
   return part ? places.filter((place) => plain(uris[place]).includes(part)) : places;
 }
 
-function listUnscored({ uri, status, detail, provenance }) {
+export function listUnscored({ uri, status, detail, provenance }) {
   if (!uri.length) return;
   const show = (first) => {
     const cause = $("unscored-status").value;

@@ -1,13 +1,15 @@
 // Who has said what of the chosen video, and who else has it open.
 
-function drawHistory(video, history, actions) {
+import { data, fill, make, span, visible } from "text.js";
+
+export function drawHistory(video, history, actions) {
   const standing = history.filter((entry) => entry.stands);
   const sides = standing.map((entry) => `${entry.reviewer} says ${entry.label}`).join("; ");
   const settle = (label) =>
     make("button", { className: `settle ${label}`, onclick: () => actions.settle(label) }, `Settle as ${label}`);
   fill(
     "notices",
-    video?.verdict === "disputed" &&
+    video?.label === "disputed" &&
       make(
         "p",
         { className: "warning dispute" },

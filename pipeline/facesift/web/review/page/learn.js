@@ -1,5 +1,8 @@
 // While the server learns, this says how far it has come.
 
+import { askFor, keepDoing } from "server.js";
+import { $ } from "text.js";
+
 if ($("step")) {
   keepDoing(async () => {
     const { step } = await askFor("learn");

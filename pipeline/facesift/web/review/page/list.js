@@ -1,6 +1,10 @@
 // The page of videos that is on screen. `fetchPage(start)` gives its videos and the next start.
 
-class VideoList {
+import { drawRows, videoRow } from "lists.js";
+import { askFor } from "server.js";
+import { $, counted, thousands } from "text.js";
+
+export class VideoList {
   videos = [];
   by = "peak";
   #fetchPage;
@@ -51,7 +55,7 @@ class VideoList {
         video,
         number: video.number,
         value: blind ? null : valueOf(video),
-        label: video.verdict,
+        label: video.label,
         chosen: video === chosen,
         onclick: () => onChoose(video),
       }),

@@ -1,5 +1,8 @@
 // A click on the histogram opens the queue at that score.
 
+import { histogram } from "charts.js";
+import { $, data, fill } from "text.js";
+
 const openAt = (low) => {
   const highest = +(low + 1 / data.histogram.length).toFixed(3);
   location.href = `./?${new URLSearchParams({ run: data.run, show: "all", highest })}`;

@@ -1,6 +1,9 @@
 // The clip of the chosen video, or the picture if it is a still.
 
-const player = {
+import { ask } from "server.js";
+import { $, clock, percent, visible } from "text.js";
+
+export const player = {
   video: null,
   start: 0,
   request: null, // the latest, whose answer alone is shown
@@ -71,7 +74,7 @@ const player = {
   },
 };
 
-async function fetchClip(video, at) {
+export async function fetchClip(video, at) {
   try {
     const { headers, blob } = await ask(`videos/${video.id}/clip`, { query: { at: at?.toFixed(1) } });
     if (blob.type === "application/json") return JSON.parse(await blob.text());

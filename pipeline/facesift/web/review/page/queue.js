@@ -1,5 +1,9 @@
 // The ranked queue. Its filters and its video are in the address, so a link or a reload keeps them.
 
+import { startReviewing } from "reviewing.js";
+import { askFor, sayError } from "server.js";
+import { $, data } from "text.js";
+
 const address = new URLSearchParams(location.search);
 const filters = () => Object.fromEntries(["search", "show", "by"].map((name) => [name, $(name).value]));
 let highest = address.get("highest");
@@ -12,12 +16,10 @@ const restart = startReviewing({
   drawn: "rank",
   handsOut: () => $("show").value === "todo",
   async fetchPage(start) {
-    const page = await askFor("queue", { query: { ...filters(), highest, start } });
-    $("by").value = page.by;
-    $("by").disabled = Boolean($("search").value) || !["todo", "all"].includes($("show").value);
+    const page = await askFor("queue", { query: { ...Object.fromEntries(address), ...filters(), highest, ...start } });
     $("range").hidden = highest === null;
     $("range").textContent = `${highest} and below ✕`;
-    return page;
+    return { ...page, by: $("by").value };
   },
   whyNone() {
     if ($("search").value) return "No video matches.";

@@ -1,13 +1,22 @@
 // Working through a list: what is chosen, and what keys and clicks do. The queue and the sample
 // each give a `source`.
 
+import { connectButtons, drawDetail } from "detail.js";
+import { drawHistory } from "history.js";
+import { connectKeys } from "keys.js";
+import { VideoList } from "list.js";
+import { MediaLoader } from "media.js";
+import { player } from "player.js";
+import { ask, askFor, keepDoing, pause, say, sayError } from "server.js";
+import { $, data, fill, make, nameOf, visible } from "text.js";
+
 // A key that comes sooner after a video's faces was meant for the video before.
 const GLANCE_MS = 300;
 const WATCH_MS = 3000;
 const IDLE_MS = 10 * 60 * 1000; // after which a page no longer holds its video
 
-function startReviewing(source) {
-  const [list, evidence] = [new VideoList(source), new Evidence(source.blind)];
+export function startReviewing(source) {
+  const [list, media] = [new VideoList(source), new MediaLoader(source.blind)];
   const state = { video: null, detail: null, history: [], heat: false, seen: false };
   const undoable = [];
   let [turn, waiting, saving, activeAt] = [Promise.resolve(), 0, 0, Date.now()];
@@ -63,9 +72,9 @@ function startReviewing(source) {
       state.seen ||= state.detail === detail;
       drawButtons();
     };
-    const upcoming = () => list.after(video).find((each) => !each.others.length && !(source.handsOut() && each.verdict));
-    if (video) evidence.load(video, onFaces, upcoming);
-    else evidence.forget();
+    const upcoming = () => list.after(video).find((each) => !each.others.length && !(source.handsOut() && each.label));
+    if (video) media.load(video, onFaces, upcoming);
+    else media.forget();
     draw();
     if (hadVideo && !document.activeElement.matches("input, select")) $("heading").scrollIntoView({ block: "nearest" });
     await watch();
@@ -165,7 +174,7 @@ function startReviewing(source) {
     async choosePerson(track) {
       const { video, detail } = state;
       const person = track === detail.person ? undefined : track;
-      const shown = await evidence.faces(video, person);
+      const shown = await media.faces(video, person);
       if (state.detail !== detail) return;
       Object.assign(state, { seen: true, detail: { ...shown, person, portraits: [...(detail.portraits ?? detail.faces), ...shown.faces] } });
       draw();

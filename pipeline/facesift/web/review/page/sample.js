@@ -1,5 +1,9 @@
 // The random sample. Each label is followed by the first video that still needs one.
 
+import { startReviewing } from "reviewing.js";
+import { askFor, postAndReload, sayError } from "server.js";
+import { $, counted, thousands } from "text.js";
+
 async function drawProgress() {
   const fpr = $("fpr").value;
   const { needed, reals, fakes, gap, disputed, learnedFrom, unjudged } = await askFor("sample/progress", { query: { fpr } });

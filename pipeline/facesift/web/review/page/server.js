@@ -1,6 +1,8 @@
 // Asking the server. A request outwaits a restart, and a new token.
 
-const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
+import { $, data, fill, span, visible } from "text.js";
+
+export const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
 const AWAY = "The server does not answer.";
 const troubles = new Map(); // by request
 let signingIn = null;
@@ -18,7 +20,7 @@ function send(path, { method, query, json, body }) {
 const reasonOf = async (answer) => (await answer?.json().catch(() => null))?.detail ?? AWAY;
 
 // Gives the answer's headers and body. `once` is for a request that is not safe to repeat.
-async function ask(path, options = {}) {
+export async function ask(path, options = {}) {
   try {
     for (;;) {
       const answer = await send(path, options).catch(() => null);
@@ -41,29 +43,29 @@ async function ask(path, options = {}) {
   }
 }
 
-const askFor = async (path, options) => JSON.parse(await (await ask(path, options)).blob.text());
+export const askFor = async (path, options) => JSON.parse(await (await ask(path, options)).blob.text());
 
 function drawTrouble() {
   const [longest = ""] = [...troubles.values()].sort((one, other) => other.length - one.length);
   if ($("trouble").textContent !== longest) $("trouble").textContent = longest;
 }
 
-function say(text, isBad = false) {
+export function say(text, isBad = false) {
   const words = span(isBad ? "bad" : "", visible(text));
   fill("said", words);
   setTimeout(() => words.remove(), isBad ? 12000 : 4000);
 }
 
-const sayError = (error) => say(error.message, true);
+export const sayError = (error) => say(error.message, true);
 
-async function keepDoing(work, everyMs) {
+export async function keepDoing(work, everyMs) {
   for (;;) {
     await pause(everyMs);
     await work().catch(sayError);
   }
 }
 
-async function postAndReload(button, path, query) {
+export async function postAndReload(button, path, query) {
   button.disabled = true;
   try {
     await ask(path, { method: "POST", query });
@@ -74,7 +76,7 @@ async function postAndReload(button, path, query) {
   }
 }
 
-function signIn() {
+export function signIn() {
   signingIn ??= new Promise((resolve) => {
     const dialog = $("sign-in");
     dialog.showModal();

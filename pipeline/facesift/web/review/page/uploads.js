@@ -1,9 +1,13 @@
 // Files that are dropped on any page, and the answer for each.
 
+import { notChecked } from "detail.js";
+import { askFor } from "server.js";
+import { $, clock, data, make, span, thousands, visible } from "text.js";
+
 let uploading = Promise.resolve();
 let unanswered = 0; // files that leaving the page would lose
 
-function connectUploads() {
+export function connectUploads() {
   for (const button of document.querySelectorAll(".choose-files")) button.onclick = () => $("files").click();
   $("files").onchange = ({ target }) => {
     checkFiles([...target.files]);

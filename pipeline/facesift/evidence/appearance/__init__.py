@@ -1,1 +1,0 @@
-"""How a face looks in single frames."""

@@ -1,0 +1,1 @@
+"""What a file says of its own origin. Start with `markers.py`."""
