@@ -20,7 +20,7 @@ SMOKE_TESTS := tests/cli/test_cli.py tests/jobs/test_notifications.py tests/web/
 demo: install
 	$(BIN)/facesift screen examples --output results
 
-test: install-dev .tools/programs/installed
+test: install-dev .tools/programs/installed .tools/apart/installed
 	$(PYTEST) -n 2 $(ARGS)
 
 test-aws: install-dev .tools/programs/installed .tools/aws-provider/installed
@@ -66,6 +66,12 @@ install-cuda: has-gpu $(UV)
 $(UV):
 	$(PYTHON) -m venv .tools
 	.tools/bin/pip install --quiet uv==0.14.0
+
+# The tests' OpenID Connect provider and the AWS CLI pin other versions of libraries than facesift's.
+.tools/apart/installed: Makefile | install-dev
+	$(UV) venv --clear --python $(BIN)/python $(@D)
+	$(UV) pip install --quiet --python $(@D) oidc-provider-mock==0.3.4 'authlib<1.7' awscli
+	touch $@
 
 .tools/%/installed: tests/tools.yml | install-dev
 	$(BIN)/python -m scripts.install_tools $* $(@D)

@@ -10,7 +10,7 @@ from tests.support.clips import repeat, write_clip
 from tests.support.portraits import portrait
 
 SIZES = {"480p": (854, 480), "720p": (1280, 720), "1080p": (1920, 1080), "4K": (3840, 2160)}
-LENGTHS = {"10 s": 10, "3 min": 180, "30 min": 1800}
+LENGTHS = {"10 s": 10, "3 min": 180, "1 hour": 3600}
 CASTS = {"one face": (1, 1), "12 faces": (4, 3)}  # columns and rows
 RATE, GOP_S = 30, 2
 BITS_PER_PIXEL = 0.045  # asks for 2.8 Mbit/s at 1080p, about what DFDC has

@@ -10,6 +10,7 @@ import tempfile
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,7 @@ from benchmarks.orchestration import copies
 from benchmarks.review_pages import write_results
 from facesift.analysis.analyze import analyze
 from facesift.core.records import Result, ScoredFace, Status, Video
-from facesift.core.settings import DEFAULT_FRAMES, Settings
+from facesift.core.settings import Settings
 from facesift.evaluation.learning.heads import HeadLayers
 from facesift.faces.extraction import FaceExtractor
 from facesift.inference.bundle import DEFAULT_MODEL, load_bundle
@@ -77,13 +78,17 @@ def screening(folder, videos):
     command("`screen`", "screen", videos, "-o", folder / "screened", "--workers", 1)
     command("`screen` again", "screen", videos, "-o", folder / "screened", "--workers", 1)
     command("`check`", "check", *paths, "--workers", 1)
+    command("`check --report` of one", "check", paths[0], "--report", folder / "one.html")
+    command("`similar` of one", "similar", folder / "screened", paths[0])
+    key = run("keys", "add", folder / "out", "bench", "--role", "submit").stdout.strip()
     with facesift.Detector(workers=1) as detector, timing("`Detector`, warm"):
         assert {detector.check(path).status for path in paths} == {"scored"}
-    with (
-        Served(folder, DEFAULT_MODEL, "--workers", 1, frames=DEFAULT_FRAMES) as server,
-        timing("`POST /v1/check`, warm"),
-    ):
-        rows = [server.http.post("/v1/check", content=path.read_bytes()).json() for path in paths]
+    with Served(folder, DEFAULT_MODEL, "--workers", 1, frames=None) as server:
+        post = partial(server.http.post, headers={"Authorization": f"Bearer {key}"})
+        with timing("`POST /v1/check` with a key, warm"):
+            rows = [post("/v1/check", content=path.read_bytes()).json() for path in paths]
+        with timing("`POST /v1/similar` of one"):
+            assert server.http.post("/v1/similar", content=paths[0].read_bytes()).json()
     assert {row["status"] for row in rows} == {"scored"}
 
 
@@ -109,7 +114,9 @@ def reading(folder, rows):
         with timing("the review queue, and a search"):
             assert reviewer.queue()
             assert reviewer.queue(show="all", search=scored)
+    command("`audit`", "audit", folder / "out")
     command("`forget` of one video", "forget", folder / "out", scored)
+    command("`forget --older-than`, of all", "forget", folder / "out", "--older-than", "0s")
 
 
 def learning(folder, count):

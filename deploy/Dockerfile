@@ -1,5 +1,5 @@
 # The one image for `facesift screen`, `watch` and `serve`, and every Ray node. From the project's root:
-#   docker build -f deploy/Dockerfile -t facesift:0.2.0 .
+#   docker build -f deploy/Dockerfile -t facesift:0.3.0 .
 ARG BASE=python:3.11.16-slim-trixie
 
 FROM ${BASE} AS build

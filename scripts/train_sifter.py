@@ -44,6 +44,7 @@ CARD = {
     "and on DFDC's dark clips, and weaker on any video that has been encoded again, so a low score "
     "clears nothing. Blur, small faces and heavy compression change the order of real videos. "
     "Dark faces raise more false alarms than light ones.",
+    "int8_on_cpu": True,
 }
 
 

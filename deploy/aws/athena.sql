@@ -11,12 +11,15 @@ CREATE EXTERNAL TABLE stored_videos (
     peak_score double, peak_track int, peak_start_s double, peak_end_s double, peak_faces int,
     tracks int, face_px double, covered_s double, longest_gap_s double,
     cause string, embedding_size int, sha256 string, provenance string,
-    faces_found int, faces_unclear int, appearance_score double, motion_score double, bursts int
+    faces_found int, faces_unclear int, appearance_score double, motion_score double, bursts int,
+    peak_who string, peak_flaw string, ceiling_score double, doubt string, doubt_who string,
+    footage binary
 ) STORED AS PARQUET LOCATION 's3://BUCKET/PREFIX/videos/';
 
 CREATE EXTERNAL TABLE stored_faces (
     result_id string, uri string, model string, time_s double, track int, x1 float, y1 float,
-    x2 float, y2 float, score double, points array<float>, motion_score double
+    x2 float, y2 float, score double, points array<float>, motion_score double, flaw string,
+    fading float, closer_look boolean
 ) STORED AS PARQUET LOCATION 's3://BUCKET/PREFIX/faces/';
 
 CREATE VIEW videos AS

@@ -31,7 +31,7 @@ x-tmp: &tmp {type: volume, target: /tmp}
 
 x-facesift: &facesift
   <<: *confined
-  image: facesift:0.2.0
+  image: facesift:0.3.0
   pull_policy: never  # a registry's image of that name would be someone else's
   read_only: true
   working_dir: /data
@@ -70,7 +70,7 @@ services:
   tensorrt:
     <<: *facesift
     profiles: [tensorrt]
-    image: facesift-tensorrt:0.2.0
+    image: facesift-tensorrt:0.3.0
     pull_policy: build
     build: {context: ../.., dockerfile: deploy/Dockerfile.tensorrt}
     network_mode: none
@@ -146,6 +146,7 @@ services:
     environment:
       <<: *variables
       FACESIFT_TOKEN:
+      FACESIFT_OIDC_CLIENT_SECRET:
     ports:
       - 127.0.0.1:8080:8080
       - 127.0.0.1:9401:9400  # metrics

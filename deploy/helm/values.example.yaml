@@ -1,5 +1,5 @@
 # All four parts on EKS. The queue and the roles are outputs of deploy/aws.
-image: 111122223333.dkr.ecr.eu-west-1.amazonaws.com/facesift:0.2.0
+image: 111122223333.dkr.ecr.eu-west-1.amazonaws.com/facesift:0.3.0
 output: s3://example-screening/results
 env:
   AWS_DEFAULT_REGION: eu-west-1

@@ -44,9 +44,9 @@ def test_the_score_is_that_of_the_faces_in_the_table(screen, tmp_path):
 @pytest.mark.parametrize(
     ("people", "light", "scored", "remark"),
     [
-        ([("astronaut", 0, 0, 110)], 1, 1, "every face is under 64 px"),
-        ([("astronaut", 0, 0, 110), ("hopper", 300, 0, 300)], 1, 2, "some faces are under 64 px"),
-        ([("astronaut", 300, 0, 300)], 0.15, 1, "dark or blurred"),
+        ([("astronaut", 0, 0, 110)], 1, 1, "small"),
+        ([("astronaut", 0, 0, 110), ("hopper", 300, 0, 300)], 1, 2, "small"),
+        ([("astronaut", 300, 0, 300)], 0.15, 1, "low_detail"),
         ([("astronaut", 0, 0, 56)], 1, 0, "too small to score"),
         ([("astronaut", 0, 0, 56), ("hopper", 300, 0, 300)], 1, 1, "too small to score"),
     ],
@@ -57,7 +57,7 @@ def test_a_small_or_poor_face_does_not_read_as_clean(
     image = (scene(640, 320, *people) * light).astype(np.uint8)
     result = screen(write_clip(tmp_path / "a.mp4", [image]))
     assert (result.faces_scored, result.faces_unclear) == (scored, 1)
-    assert remark in result.detail
+    assert remark in (result.detail or result.doubt)
 
 
 def test_no_face_is_no_score(screen, tmp_path):

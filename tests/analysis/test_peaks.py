@@ -23,7 +23,7 @@ def planted(tmp_path_factory):
     return write_planted_bundle(tmp_path_factory.mktemp("models") / "planted")
 
 
-@pytest.mark.parametrize(("settings", "step_s"), [({}, 3.75), ({"every": 2}, 2)])
+@pytest.mark.parametrize(("settings", "step_s"), [({}, 3), ({"every": 2}, 2)])
 def test_five_forged_seconds_in_two_minutes(settings, step_s, planted, tmp_path):
     real = scene(192, 128, ("astronaut", 0, 0, 128))
     forged = plant(real, 64, 42, 6)
@@ -88,8 +88,8 @@ def test_a_sure_model_has_a_finite_peak(score):
 
 
 def test_a_frame_does_not_cover_the_hole_beside_it():
-    coverage = Coverage([0.5, 1.5, 2.5, 60.5, 61.5], 62)
-    assert (coverage.seconds(np.arange(5)), coverage.longest_gap_s()) == (6, 58)
-    assert coverage.longest_gap_s(passed_over=np.array([2])) == 59
-    assert coverage.span(np.array([1, 2])) == (1, 3.5)
-    assert Coverage([4.0], 10).span(np.array([0])) == (0, 10)
+    coverage = Coverage(times_s := [0.5, 1.5, 2.5, 60.5, 61.5], 62)
+    assert (coverage.seconds(times_s), coverage.longest_gap_s()) == (6, 58)
+    assert coverage.longest_gap_s(passed_over_s=[2.5]) == 59
+    assert coverage.span(np.array([1.5, 2.5])) == (1, 3.5)
+    assert Coverage([4.0], 10).span(np.array([4.0])) == (0, 10)

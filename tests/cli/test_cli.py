@@ -4,6 +4,7 @@ import csv
 import json
 import os
 import pty
+import re
 import shutil
 import signal
 import subprocess
@@ -32,13 +33,13 @@ def test_the_examples_with_the_shipped_model(tmp_path):
     sifter, starter = json.loads(run("models", "--format", "json").stdout)
     assert (sifter["name"], sifter["default"], starter["default"]) == ("sifter", True, False)
     assert sifter["accuracy"]["summary"] in screened.stdout
-    assert "forged.mp4  (higher than 95% of known real faces)" in screened.stdout
+    assert re.search(r"suspicious .*forged.mp4", screened.stdout)
     assert "4 scored, 1 no_face, 1 unreadable (1 partial)" in screened.stdout
     assert "\x1b" not in screened.stdout + screened.stderr
 
     rows = json.loads(run("results", tmp_path / "out", "--format", "json").stdout)
     scores = {Path(row["uri"]).stem: row["score"] for row in rows}
-    assert next(iter(scores)) == "forged"
+    assert set([*scores][:2]) == {"forged", "two-people"}
     assert max(scores["real"], scores["cut-short"]) < 0.5 < scores["forged"]
     assert scores["no-face"] is scores["sound-only"] is None
     as_csv = csv.DictReader(run("results", tmp_path / "out", "--format", "CSV").stdout.splitlines())

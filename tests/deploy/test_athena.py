@@ -16,6 +16,7 @@ SQL = (DEPLOY / "aws/athena.sql").read_text()
 TABLES = re.findall(r"TABLE (\w+) \((.*?)\) STORED AS PARQUET LOCATION '.*?/(\w+)/'", SQL, re.S)
 TYPES = {
     "array<float>": pa.list_(pa.float32()),
+    "binary": pa.binary(),
     "string": pa.string(),
     "double": pa.float64(),
     "float": pa.float32(),

@@ -158,7 +158,7 @@ def test_prometheus_loads_the_alerts(everything, tmp_path):
         started = any("Server is ready" in line for line in server.stderr)  # a bad rule ends it
         server.kill()
     assert started
-    assert len(rules["spec"]["groups"][0]["rules"]) == 3
+    assert len(rules["spec"]["groups"][0]["rules"]) == 5
 
 
 def test_values_stay_text(tmp_path):

@@ -26,7 +26,8 @@ def dest(tmp_path):
 
 def calibrate(dest, rows, *options, header="path,label"):
     labels = write_labels(dest.parent / "labels.csv", rows, header)
-    return facesift("calibrate", dest, "--labels", labels, *options)
+    by = [] if "--by" in options else ["--by", "score"]
+    return facesift("calibrate", dest, "--labels", labels, *by, *options)
 
 
 def flagged(dest, *options):
@@ -42,6 +43,14 @@ def test_a_threshold_flags_what_is_above_it_and_never_clears_the_unscored(dest):
     assert "unscored videos: 1 (1 fake" in printed
     assert flagged(dest) == {"/in/f1.mp4": True, "/in/f2.mp4": True, "/in/none.mp4": None}
     assert facesift("results", dest).count("FLAGGED") == 2
+
+
+def test_a_threshold_is_on_the_peak_by_default_and_decides_the_verdicts(dest):
+    labels = write_labels(dest.parent / "labels.csv", LABELS)
+    assert "peak above 0.15\n" in facesift("calibrate", dest, "--labels", labels)
+    rows = json.loads(facesift("results", dest, "--format", "json", "--verdict", "suspicious"))
+    assert [row["uri"] for row in rows] == ["/in/f1.mp4", "/in/f3.mp4"]
+    assert {row["threshold_from"] for row in rows} == {"calibration"}
 
 
 def without_checksum(dest):

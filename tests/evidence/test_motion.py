@@ -18,7 +18,7 @@ from facesift.inference.inputs import FACES, MOTION
 from facesift.inference.triton_server import triton as client_library
 from tests.support.clips import write_clip
 from tests.support.commands import run
-from tests.support.contract import face_crops
+from tests.support.contract import IN_EIGHT_BITS, face_crops
 from tests.support.motion import EXACTLY, swaying
 from tests.support.portraits import scene
 
@@ -121,10 +121,10 @@ def test_triton_gives_the_same_scores_and_still_takes_faces_alone(clips, screene
     triton.serve(DEFAULT_MODEL)
     words = "check", clips / "flickering.mp4", "--format", "json"
     expected = screened[1]["flickering.mp4"]
-    for options in ((), ("--triton", triton.address)):
+    for options, apart in (((), 1e-4), (("--triton", triton.address), IN_EIGHT_BITS)):
         (row,) = json.loads(run(*words, *options).stdout)
         for name in ("score", "appearance_score", "motion_score"):
-            assert row[name] == pytest.approx(expected[name], abs=1e-4)
+            assert row[name] == pytest.approx(expected[name], abs=apart)
     faces = client_library.InferInput(FACES.name, [1, *FACES.shape], "UINT8")
     with triton.client() as client:
         answer = client.infer(DEFAULT_MODEL, [faces.set_data_from_numpy(face_crops(1))])

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from facesift.analysis.analyze import analyze
 from facesift.core.settings import Settings
-from facesift.evidence.appearance import score_enough, waiting
+from facesift.evidence.appearance import score_enough
 from facesift.faces.extraction import FaceExtractor
 from facesift.inference.bundle import load_bundle
 from facesift.inference.in_process import LocalModel
@@ -103,7 +103,7 @@ def test_every_scores_every_frame(screen):
 
 
 def test_a_forgery_is_caught_when_faces_cannot_all_wait(screen, monkeypatch):
-    monkeypatch.setattr(waiting, "_MOST_BYTES", 400_000)
+    monkeypatch.setattr("facesift.evidence.appearance._MOST_BYTES", 400_000)
     sees, blind = screen("sees", "blind").values()
     assert 5 < blind.faces_scored < 12
     assert 3.6 < sees.peak_start_s < sees.peak_end_s < 6.4

@@ -101,7 +101,7 @@ def test_the_top_of_a_disk_is_refused(add, tmp_path):
 
 
 def test_the_manuals_upload_deletes_and_ends_with_the_configs():
-    manual = (MODEL_REPO.parent / "docs/serving.md").read_text()
+    manual = (MODEL_REPO.parent / "docs/reference/serving.md").read_text()
     sync, configs = map(shlex.split, re.findall(r"^aws s3 .*", manual, re.M))
     assert sync[2:] == ["sync", *configs[3:5], "--delete"]
     # `sync` would pass over a config that a rollback has left unchanged.

@@ -12,6 +12,7 @@ from facesift.core.errors import FacesiftError
 from facesift.hosting.repository import onnx_servable, publish
 from facesift.inference.bundle import load_bundle
 from facesift.inference.choice import choose_models
+from facesift.inference.in_process import InProcessScorer
 from facesift.inference.inputs import FACES
 from facesift.inference.scorer import BATCHES_IN_FLIGHT, Assessment, BatchingStream, blank
 from facesift.inference.triton_server import Endpoint
@@ -20,7 +21,7 @@ from tests.support.commands import assert_one_line_error, free_ports, run, wait_
 from tests.support.contract import check_in_process_and_on_triton, face_crops
 from tests.support.triton import LocalTriton
 
-MANUAL = Path(__file__).parents[2] / "docs/serving.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/serving.md"
 
 
 @pytest.mark.parametrize("name", ["sifter", "starter"])
@@ -39,7 +40,7 @@ def test_the_manuals_plain_client_works(triton, capsys):
     names = {}
     exec(example.replace("127.0.0.1:8001", triton.address), names)
     (local,) = choose_models(["sifter"])
-    expected = local.open().score(names["faces"])
+    expected = InProcessScorer(local.bundle).score(names["faces"])
     np.testing.assert_allclose(names["answer"].as_numpy("score")[:, 0], expected, atol=1e-4)
     assert local.card.sha256 in capsys.readouterr().out
     triton.remove("sifter")

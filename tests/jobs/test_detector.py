@@ -98,11 +98,10 @@ def test_check_answers_in_words():
     finished = run("check", *names, "--frames", 4, cwd=EXAMPLES)
     forged, two, faceless, _ = finished.stdout.split("\n\n")
     assert finished.returncode == 3
-    assert "higher than 95% of known real faces" in forged
-    assert "most suspicious from" in forged
-    assert "(left, " in two
-    assert "(right, " in two
-    assert "Not checked: no face" in faceless
+    assert "SUSPICIOUS. Signs of forgery in the face in the centre (0:00.0 to" in forged
+    assert "(on the left, " in two
+    assert "(on the right, " in two
+    assert "CANNOT TELL. No face was found" in faceless
 
 
 @pytest.mark.parametrize(("above", "code"), [(0.01, 4), (0.99, 0)])

@@ -18,7 +18,7 @@ from tests.support.commands import run
 from tests.support.outputs import CARD, Interrupted, current_rows, new_ledger
 from tests.support.services import every_row
 
-MANUAL = Path(__file__).parents[2] / "docs/results.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/results.md"
 
 
 def commit(ledger, uri, score, version="1"):

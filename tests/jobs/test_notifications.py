@@ -22,8 +22,8 @@ from facesift.storage.store import open_store
 from tests.support.bundles import write_bundle
 from tests.support.clips import write_clip
 from tests.support.commands import run, running, wait_for
+from tests.support.outputs import CARD, write_labels, write_scores
 from tests.support.outputs import facesift as in_process
-from tests.support.outputs import write_labels, write_scores
 from tests.support.portraits import portrait
 from tests.support.server import Receiver, Served
 
@@ -131,6 +131,12 @@ def test_a_fault_in_sending_does_not_pass_for_delivery(folder, options, monkeypa
     assert "division" in summary.notify_problem
 
 
+def notifier_of(receiver, dest):
+    """It only delivers what waits."""
+    options = JobOptions(notify=receiver.url, notify_above=0.3)
+    return Notifier(options, open_store(dest), [CARD], cases=None)
+
+
 def test_a_job_that_is_stopped_leaves_its_backlog_in_the_outbox(
     folder, receiver, options, monkeypatch, tmp_path
 ):
@@ -138,7 +144,7 @@ def test_a_job_that_is_stopped_leaves_its_backlog_in_the_outbox(
     receiver.status = lambda _row: 503
     facesift.screen(folder, tmp_path, **options)
     monkeypatch.setattr("facesift.jobs.notifications._GRACE_S", 0)
-    notifier = Notifier(JobOptions(notify=receiver.url, notify_above=0.3), open_store(tmp_path), [])
+    notifier = notifier_of(receiver, tmp_path)
     # It answers only once the job is closing, so just those that were on their way can arrive.
     receiver.status = lambda _row: notifier._closing.wait(60) and 200
     with notifier.delivering(summary := facesift.Summary(output="", models=[]), None):
@@ -198,7 +204,7 @@ def test_a_second_model_with_no_threshold_stops_no_alert(folder, receiver, optio
     assert [json.loads(body)["data"]["model_hash"] for _, body in receiver.taken] == [weights]
 
 
-ROW = dict.fromkeys(["uri", "version", "model_hash", "settings_id", "committed_at"], "x")
+ROW = dict.fromkeys(["uri", "version", "model_hash", "settings_id", "committed_at", "flagged"], "x")
 
 
 def test_a_receiver_that_trickles_its_answer_runs_out_of_time(monkeypatch):
@@ -241,7 +247,7 @@ def test_a_batch_waits_out_a_short_retry_after(folder, receiver, options, tmp_pa
     receiver.tried.clear()
     receiver.status = lambda _row: 429 if len(receiver.tried) == 1 else 200
     receiver.headers = {"Retry-After": "1"}
-    notifier = Notifier(JobOptions(notify=receiver.url, notify_above=0.3), open_store(tmp_path), [])
+    notifier = notifier_of(receiver, tmp_path)
     with notifier.delivering(summary := facesift.Summary(output="", models=[]), Interrupts()):
         wait_for(lambda: receiver.tried)
     assert (summary.notify_problem, len(receiver.tried)) == (None, 2)

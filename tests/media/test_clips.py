@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from facesift.media.clip import encode_clip
-from facesift.media.reader import open_video
+from facesift.media.reader import open_video, read_video
+from facesift.media.sound import read_sound
 from tests.support.clips import HEIGHT, WIDTH, pictures, read_index, write_clip
 
 
@@ -43,3 +44,23 @@ def test_a_large_slow_video_is_shrunk_and_keeps_its_length(tmp_path):
     path = write_clip(tmp_path / "a.mkv", images, rate=1, pixels="yuv444p")
     frames, length_s = clip_of(path, 0, 2)
     assert (frames[0][1].shape, length_s) == ((520, 960, 3), pytest.approx(2, abs=0.04))
+
+
+def test_a_clip_has_the_sound_of_its_own_stretch(tmp_path):
+    with av.open(path := tmp_path / "beep.mkv", "w") as container:
+        video = container.add_stream("mpeg4", 5, width=64, height=64)
+        audio = container.add_stream("aac", 8000, layout="mono")
+        wave = np.sin(np.arange(80_000) / 2) * (np.arange(80_000) // 8000 == 6)
+        beep = av.AudioFrame.from_ndarray(wave[None].astype(np.float32), "fltp", "mono")
+        beep.sample_rate, beep.pts = 8000, 0
+        container.mux(audio.encode(beep) + audio.encode())
+        for _ in range(50):
+            container.mux(video.encode(av.VideoFrame(64, 64, "yuv420p")))
+        container.mux(video.encode())
+    with path.open("rb") as file, read_video(file) as reader:
+        made = encode_clip(reader, 5, 3, read_sound(file, 5, 3))
+    with av.open(io.BytesIO(made)) as container:
+        loud = [f.time for f in container.decode(audio=0) if abs(f.to_ndarray()).max() > 0.3]
+    assert (min(loud), max(loud)) == pytest.approx((1, 2), abs=0.06)
+    with write_clip(tmp_path / "silent.mp4").open("rb") as file:
+        assert read_sound(file, 0, 1) is None

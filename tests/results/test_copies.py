@@ -15,6 +15,7 @@ from facesift.evaluation.matching import Reason, match_labels
 from facesift.jobs.summary import ModelSummary
 from facesift.results import parts
 from facesift.results.copies import content_of, contents
+from facesift.results.done import StoredRow
 from tests.support.outputs import CARD, facesift, write_copies, write_labels, write_scores
 
 
@@ -62,7 +63,8 @@ def test_every_ranking_agrees_with_a_plain_count(seed, tmp_path, monkeypatch):
         copies = sorted((row["uri"], row["copies"]) for row in rows)
         assert copies == sorted((uri, counts[sha or uri]) for uri, (_, sha) in videos.items())
     for uri, (score, sha256) in videos.items():
-        summary.add(uri, Status.SCORED, score, False, hash(sha256 or uri))
+        about = "1-1", Status.SCORED, None, "no_sign", score, score, False, 60, True
+        summary.add(uri, StoredRow(*about, hash(sha256 or uri)))
     assert [(v.uri, v.copies) for v in summary.top] == [row[1:3] for row in ranking.values()][:10]
 
 

@@ -39,8 +39,8 @@ def screen(tmp_path_factory):
 def whole(screen, tmp_path_factory):
     dest = tmp_path_factory.mktemp("whole")
     screen(dest)
-    rows = [(uri, "real") for uri in facesift.read_results(dest)["uri"].to_pylist()]
-    labels = outputs.write_labels(dest.parent / "labels.csv", rows)
+    rows = [(uri, "real", uri) for uri in facesift.read_results(dest)["uri"].to_pylist()]
+    labels = outputs.write_labels(dest.parent / "labels.csv", rows, "path,label,group")
     outputs.facesift("calibrate", dest, "--labels", labels, "--fpr", 0.49)
     return dest
 

@@ -79,7 +79,18 @@ def dest(tmp_path_factory):
     )
     write_part(store, schema.LIST_COLUMNS_FOLDER, START, listed)
     labels = write_labels(folder / "l.csv", [(f"{n:02}.mp4", "real") for n in range(18)])
-    facesift("calibrate", folder / "out", "--labels", labels, "--fpr", 0.6, "--model", "m")
+    facesift(
+        "calibrate",
+        folder / "out",
+        "--labels",
+        labels,
+        "--fpr",
+        0.6,
+        "--by",
+        "score",
+        "--model",
+        "m",
+    )
     return folder / "out"
 
 

@@ -65,7 +65,7 @@ def test_of_two_rows_of_one_moment_every_reader_takes_the_greater_id(tmp_path):
         rows = pa.Table.from_pylist([row | {"result_id": result_id, "score": score}], schema.VIDEOS)
         write_part(store, schema.VIDEOS_FOLDER, stamp, rows)
     assert known(new_ledger(store))["/0"] == read_results(tmp_path)["score"][0].as_py() == 0.8
-    assert " 1  0.800 " in facesift("results", tmp_path, "--top", 1)
+    assert "0.800  /0" in facesift("results", tmp_path, "--top", 1)
 
 
 def test_a_rerun_reads_no_file_that_a_job_has_indexed(bucket, proxy):

@@ -24,7 +24,7 @@ from facesift.sources.list_files import read_list
 from facesift.storage.store import open_store
 from tests.support.outputs import CARD, card_of, commit, facesift, write_labels, write_scores
 
-MANUAL = (Path(__file__).parents[2] / "docs/results.md").read_text()
+MANUAL = (Path(__file__).parents[2] / "docs/reference/results.md").read_text()
 VIEWS, QUERIES = re.findall(r"```sql\n(.*?)```", MANUAL, re.DOTALL)
 # What facesift 0.1.0 wrote for four of the examples, with --frames 4.
 FORMAT_1 = Path(__file__).with_name("format-1")
@@ -78,15 +78,24 @@ def test_the_manuals_queries_give_what_the_commands_do(versions, tmp_path):
 
 
 def test_filters_combine_and_the_table_keeps_each_videos_rank(dest):
-    words = ["--model", "Starter", "--min-score", 0.5, "--max-score", 0.56, "--top", 3]
+    words = [
+        "--by",
+        "score",
+        "--model",
+        "Starter",
+        "--min-score",
+        0.5,
+        "--max-score",
+        0.56,
+        "--top",
+        3,
+    ]
     assert uris(dest, *words) == ["/new/28.mp4", "/new/27.mp4", "/new/26.mp4"]
-    assert re.search(
-        r"\n +22  0\.560  0\.920  0\.0-2\.0 s .*/new/28\.mp4\n", facesift("results", dest, *words)
-    )
+    assert re.search(r"\n +22 .* 0\.920  0\.560  /new/28\.mp4\n", facesift("results", dest, *words))
     assert uris(dest, "--top", 1, "--by", "peak") == ["/new/other.mp4", "/new/7.mp4"]
     assert "passes the filters" in facesift("results", dest, "--status", "timeout")
     header = facesift("results", dest, "--status", "timeout", "--format", "csv")
-    assert header.strip().split(",") == [*schema.VIDEOS.names, "flagged", "copies"]
+    assert header.strip().split(",") == schema.EXPORTED.names
 
 
 @pytest.mark.parametrize(
@@ -217,13 +226,17 @@ def test_poor_faces_below_the_threshold_are_not_cleared(tmp_path):
     write_scores(tmp_path, reals)
     labels = write_labels(tmp_path / "labels.csv", [(uri, "real") for uri in reals])
     facesift("calibrate", tmp_path, "--labels", labels, "--fpr", 0.1)
-    cases = {"/poor": (0.1, 4, None), "/few": (0.1, 1, False), "/high": (0.9, 8, True)}
+    cases = {
+        "/poor": (0.1, "small", None),
+        "/few": (0.1, None, False),
+        "/high": (0.9, "small", True),
+    }
     results = [
         (
             Video(uri, "1-1"),
-            Result(status=Status.SCORED, score=score, faces_found=8, faces_unclear=n),
+            Result(status=Status.SCORED, score=score, doubt=doubt),
         )
-        for uri, (score, n, _) in cases.items()
+        for uri, (score, doubt, _) in cases.items()
     ]
     commit(tmp_path, card_of("m"), results)
     flagged = {row["uri"]: row["flagged"] for row in read_results(tmp_path).to_pylist()}

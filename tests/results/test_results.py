@@ -18,7 +18,7 @@ from facesift.results.done import DoneVideos
 from facesift.results.writer import ResultWriter, prepare_output
 from facesift.storage.store import open_store
 
-MANUAL = Path(__file__).parents[2] / "docs/results.md"
+MANUAL = Path(__file__).parents[2] / "docs/reference/results.md"
 
 
 def commit(dest, uri, score=0.5, *, model="m", frames=32, cause=None, after=None):
@@ -109,7 +109,7 @@ def test_a_clock_set_back_does_not_hide_new_rows(tmp_path):
 def test_what_counts_as_done(cause, version, timeout_s, done, tmp_path):
     commit(tmp_path, "/a", None, cause=cause)
     video = Video("/a", version)
-    earlier = DoneVideos(open_store(tmp_path), ["hash of m"], Settings().id).find(
+    earlier = DoneVideos(open_store(tmp_path), ["hash of m"], Settings(frames=32).id).find(
         video, "hash of m"
     )
     assert earlier.settles(video, timeout_s) is done

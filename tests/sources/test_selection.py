@@ -109,7 +109,7 @@ def test_a_photo_goes_through_the_commands(brightness, tmp_path):
     screen = ["screen", tmp_path / "in", "--output", tmp_path / "out", "--model", brightness]
     assert "1 .heic" in run(*screen, "--media", "videos").stderr
     assert "1 scored" in run(*screen, "--workers", "1").stdout
-    assert " still " in run("results", tmp_path / "out").stdout
+    assert "a.heic" in run("results", tmp_path / "out").stdout
     assert run("report", tmp_path / "out", "--output", tmp_path / "a.html").returncode == 0
     assert "data:image/" in (tmp_path / "a.html").read_text().partition("</style>")[2]
     (row,) = facesift.read_results(tmp_path / "out").to_pylist()

@@ -7,7 +7,7 @@ import pytest
 
 from facesift.core.records import Video
 from facesift.core.retry import Retry
-from facesift.storage import digests, s3_file
+from facesift.storage import inputs, s3_file
 from facesift.storage.inputs import open_input, sha256_of
 from facesift.storage.s3 import S3
 from tests.support.aws import Minio, Proxy
@@ -60,5 +60,5 @@ def test_a_large_object_has_only_the_hash_that_s3_took_of_all_of_it(with_checksu
 
 
 def test_a_file_past_the_limit_has_none(monkeypatch):
-    monkeypatch.setattr(digests, "_LARGEST_BYTES", len(DATA))
+    monkeypatch.setattr(inputs, "_LARGEST_BYTES", len(DATA))
     assert [sha256_of(io.BytesIO(data)) for data in (DATA, DATA + b"x")] == [SHA256, None]

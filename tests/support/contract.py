@@ -12,9 +12,11 @@ from facesift.faces.finder import FaceFinder
 from facesift.hosting import model_config
 from facesift.hosting.repository import onnx_servable
 from facesift.inference.choice import choose_models
+from facesift.inference.in_process import InProcessScorer
 from tests.support.portraits import portrait
 
 MODEL_REPO = Path(__file__).parents[2] / "model_repo"
+IN_EIGHT_BITS = 0.08  # how far a CPU that scores so may be from FP32
 AGREEMENT = 1e-4
 
 
@@ -53,10 +55,12 @@ def check_in_process_and_on_triton(folder, triton, faces=3):
         (local,) = choose_models([folder], allow_other_crop=True)
         (served,) = choose_models([name], triton=triton.address, allow_other_crop=True)
         assert served.card.sha256 == local.card.sha256
-        here, there = (check_contract(model.open(), face_crops(faces)) for model in (local, served))
+        scorers = InProcessScorer(local.bundle), served.open(), local.open()
+        here, there, quick = (check_contract(each, face_crops(faces)) for each in scorers)
     finally:
         triton.remove(name)
     np.testing.assert_allclose(there[0], here[0], rtol=0, atol=AGREEMENT)
+    np.testing.assert_allclose(quick[0], here[0], rtol=0, atol=IN_EIGHT_BITS)
     assert (here[1] is None) == (there[1] is None)
     if here[1] is not None:
         np.testing.assert_allclose(there[1], here[1], rtol=0, atol=AGREEMENT)

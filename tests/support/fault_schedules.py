@@ -144,6 +144,9 @@ class _Pool:
     def __init__(self, world, size):
         self._world, self._size, self._waiting, self._running = world, size, [], []
 
+    def progress(self):
+        return []
+
     @property
     def room(self):
         return max(0, self._size - len(self._waiting))

@@ -27,8 +27,7 @@ class Served:
             self.port,
             "--model",
             model,
-            "--frames",
-            frames,
+            *(("--frames", frames) if frames else ()),
             *words,
         ]
         self._command = [BIN / "facesift", "serve", *map(str, words)]

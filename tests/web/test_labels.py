@@ -7,8 +7,9 @@ import pytest
 from fastapi import HTTPException
 
 from facesift.results.catalog import Catalog
+from facesift.results.footage import Footage
+from facesift.results.labels import LabelLog
 from facesift.storage.store import LocalStore
-from facesift.web.review.labels import LabelLog
 from facesift.web.review.sample import Samples
 from facesift.web.review.state import Review
 from facesift.web.review.video_routes import Said, save
@@ -31,7 +32,10 @@ class Labelling(Review):
     def __init__(self, store, catalog):
         self.site, self.catalog = SimpleNamespace(store=store), catalog
         self.labels, self._erasure_mark = LabelLog(store), None
-        self.samples = Samples(catalog, self.labels, bool)
+        self.samples = Samples(
+            catalog, SimpleNamespace(labels=self.labels, footage=Footage(store)), bool
+        )
+        self.media = SimpleNamespace(why_unseen=lambda _row: None)
 
 
 @pytest.mark.parametrize("forgotten", ["/in/a.mp4", "/in/b.mp4"])

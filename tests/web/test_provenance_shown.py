@@ -28,7 +28,7 @@ def dest(tmp_path):
 
 def test_the_table_has_it_under_the_videos_row(dest):
     lines = facesift("results", dest).splitlines()
-    above = [lines[at - 1].split()[-1] for at, line in enumerate(lines) if line.strip() == SENTENCE]
+    above = [lines[at - 2].split()[4] for at, line in enumerate(lines) if line.strip() == SENTENCE]
     assert above == ["/marked.mp4", "/faceless.mp4"]
 
 

@@ -10,17 +10,33 @@ import facesift
 from facesift.core.records import Result, Status, Video
 from facesift.results.catalog import Catalog
 from facesift.results.filters import Measure
+from facesift.results.footage import Footage
+from facesift.results.labels import LabelLog
 from facesift.results.queries import Ranking
 from facesift.storage.store import open_store
-from facesift.web.review.labels import LabelLog
-from facesift.web.review.queue import PAGE, Show, Wanted, queue_page
+from facesift.web.review.queue import Show, Wanted, queue_page
 from facesift.web.shown import Totals
+from facesift.web.similar import Finder
 from tests.support.outputs import card_of, commit, write_labels
 from tests.support.outputs import facesift as command
 
 FOLDERS = ["in", "Straße", "顔の動画", "cafe\u0301", 'a"b OR c*', "100%_x"]
 SEARCHES = [
-    *("mp4", "0042", "/STRASSE/", "顔", "動画", "café", '"b', "or c*", "%_", "_", "4", "p4"),
+    *(
+        "mp4",
+        "0042",
+        "/STRASSE/",
+        "顔",
+        "動画",
+        "café",
+        "CAFE",
+        '"b',
+        "or c*",
+        "%_",
+        "_",
+        "4",
+        "p4",
+    ),
     *("in/ 7.mp4", "nowhere", "zq", "\0", "/v/in/0006.mp4"),
 ]
 
@@ -49,23 +65,24 @@ def followed(tmp_path_factory):
     catalog.follower.refresh()
     rows = [row for row in facesift.read_results(dest).to_pylist() if row["model"] == "m"]
     reals = write_labels(dest.parent / "l.csv", [(row["uri"], 0) for row in rows[::6]], "uri,label")
-    command("calibrate", dest, "--labels", reals, "--fpr", 0.5, "--model", "m")
+    command("calibrate", dest, "--labels", reals, "--fpr", 0.5, "--by", "score", "--model", "m")
     catalog.thresholds.refresh()
     return catalog, catalog.runs()[0], rows
 
 
 def every_page(catalog, run, **wanted):
+    finder = Finder(catalog, Footage(catalog.store), LabelLog(catalog.store), *[None] * 4)
     rows = []
     while True:
-        page = queue_page(catalog, LabelLog(catalog.store), run, Wanted(**wanted))
-        rows += page[:PAGE]
-        if len(page) <= PAGE:
+        page = queue_page(finder, run, Wanted(**wanted))
+        rows += page.rows
+        if not page.after:
             return rows
-        wanted |= {"highest": page[PAGE]["value"] or -1, "first_uri": page[PAGE]["uri"]}
+        wanted |= {"highest": page.after["value"] or -1, "first_uri": page.after["uri"]}
 
 
 def plain(text):
-    return unicodedata.normalize("NFC", text).casefold()
+    return unicodedata.normalize("NFC", text).casefold().replace("é", "e")
 
 
 @pytest.mark.parametrize("show", [Show.ALL, Show.UNSCORED, Show.DAMAGED, Status.UNREADABLE])
@@ -79,7 +96,7 @@ def test_a_search_reaches_every_row_in_order_of_rank(show, followed):
     }[show]
     for search in SEARCHES:
         found = every_page(catalog, run, show=show, search=search)
-        words = plain(search).split()
+        words = plain(search).strip('"').split()
         expected = [r for r in rows if fits(r) and all(word in plain(r["uri"]) for word in words)]
         assert sorted(r["uri"] for r in found) == sorted(r["uri"] for r in expected), search
         peaks = [row["peak_score"] or -1 for row in found]

@@ -96,6 +96,13 @@ def show(page, path):
     return page.open(path, ready="body.ready")
 
 
+def mark(page, keys):
+    """At a person's pace."""
+    for key in keys:
+        page.find("#detail:not([aria-busy=true])")
+        page.press(key)
+
+
 def report(page, dest, *words):
     top = [] if "--top" in words else ["--top", 0]
     facesift("report", dest, "--output", dest.parent / "report.html", *top, *words)
@@ -170,7 +177,7 @@ def test_nothing_spills_over_the_side(page, folder):
 def test_marks_outlast_the_page_and_training_reads_them(page, folder, tmp_path):
     show(page, folder / "report.html")
     assert names(page)[:3] == ["pair.mp4", MARKUP, "=1+1.mp4"]
-    page.type("frfkrrku")
+    mark(page, "frfkrrku")
     show(page, folder / "report.html")
     assert {row["drawn"] for row in download(page, tmp_path / "labels.csv")} == {"rank"}
     samples = read_folders(folder / "in", tmp_path / "labels.csv").samples
@@ -179,14 +186,14 @@ def test_marks_outlast_the_page_and_training_reads_them(page, folder, tmp_path):
 
 def test_marks_outlast_a_reload_the_browser_and_a_new_report(many, tmp_path):
     with start_browser(profile=tmp_path / "profile") as browser, browser.page() as page:
-        report(page, many).type("fr")
+        mark(report(page, many), "fr")
         page.reload(ready="body.ready")
         assert page.text("#progress") == "2 marked"
     write_scores(many, {"/in/new.mp4": 0.001})
     with start_browser(profile=tmp_path / "profile") as browser, browser.page() as page:
         assert show(page, tmp_path / "report.html").text("#progress") == "2 marked"
         report(page, many)
-        assert page.texts("#videos .tag") == ["fake", "real"]
+        assert page.texts("#videos .tag:not(.cannot_tell)") == ["fake", "real"]
 
 
 def load(page, path):
@@ -199,9 +206,9 @@ def test_downloaded_marks_load_into_a_report_elsewhere(browser, page, stills, tm
     dest = shutil.copytree(stills, tmp_path / "out")
     odd = {'=a\x1b\u202e;+1,"é"\n\\u{41}.mp4': 1.0, CLOSING: 0.9999}
     write_scores(dest, odd, sha256=read_runs(Catalog(open_store(dest)))[0].model_hash)
-    report(page, dest, "--random", 9).type("fr")
+    mark(report(page, dest, "--random", 9), "fr")
     page.click("#show-sample")
-    page.type("r" * 9)
+    mark(page, "r" * 9)
     unjudged = len(list(dropwhile(lambda name: ".png" not in name, reversed(names(page))))) - 7
     rows = download(page, tmp_path / "labels.csv")
     assert [row["drawn"] for row in rows] == ["rank"] * 2 + ["random"] * 7 + ["unjudged"] * unjudged
@@ -211,12 +218,15 @@ def test_downloaded_marks_load_into_a_report_elsewhere(browser, page, stills, tm
     for name in ("labels.csv", "resaved.csv"):
         with browser.page() as other:
             assert load(show(other, moved), tmp_path / name) == "Loaded 9 labels."
-            assert show(other, moved).texts("#videos .tag")[:2] == ["fake", "real"]
+            assert show(other, moved).texts("#videos .tag:not(.cannot_tell)")[:2] == [
+                "fake",
+                "real",
+            ]
             assert download(other, tmp_path / "again.csv") == rows
 
 
 def test_loading_replaces_no_mark_and_takes_no_part_of_a_wrong_file(page, many, tmp_path):
-    report(page, many).type("f")
+    mark(report(page, many), "f")
     good = b"uri,label,version\n/in/010.mp4,real,1-1\n/in/119.mp4,Real,1-1\n"
     for content, said in (
         (b"", "no labels"),
@@ -227,7 +237,7 @@ def test_loading_replaces_no_mark_and_takes_no_part_of_a_wrong_file(page, many, 
         assert page.text("#progress") == "1 marked"
         (tmp_path / "l.csv").write_bytes(content)
         assert said in load(page, tmp_path / "l.csv")
-    assert page.texts("#videos .tag") == ["fake", "real"]
+    assert page.texts("#videos .tag:not(.cannot_tell)") == ["fake", "real"]
 
 
 def test_named_videos_are_all_that_a_page_holds(page, folder, tmp_path):
@@ -246,7 +256,10 @@ def test_copies_are_ranked_once_with_their_count(page, tmp_path):
     hashes = {"/a/same.mp4": "1", "/b/same.mp4": "1", "/other.mp4": "2"}
     rows = [(Video(uri, "1-1"), replace(result, sha256=each)) for uri, each in hashes.items()]
     report(page, dest := commit(tmp_path / "out", card_of("m"), rows), "--random", 3)
-    assert (names(page), page.texts("#videos .tag")) == (["same.mp4", "other.mp4"], ["2 copies"])
+    assert (names(page), page.texts("#videos .tag:not(.cannot_tell)")) == (
+        ["same.mp4", "other.mp4"],
+        ["2 copies"],
+    )
     with pytest.raises(FacesiftError, match="2 videos are named 'same'"):
         report(page, dest, "same")
 
@@ -257,7 +270,7 @@ def test_names_stay_text_in_the_page_and_the_labels(page, tmp_path):
     report(page, dest, "--top", 3)
     assert names(page) == ["script>{{7*7}}.mp4", "=cmd|x.mp4", "a\\u202e4pm.exe"]
     assert page.driver.title == "facesift review: </title><i>"
-    page.type("rr")
+    mark(page, "rr")
     labels = tmp_path / "labels.csv"
     assert [row["uri"] for row in download(page, labels)] == [CLOSING, "'=cmd|x.mp4"]
     labels.write_text(labels.read_text().replace('"rank"', '""'))
@@ -267,7 +280,7 @@ def test_names_stay_text_in_the_page_and_the_labels(page, tmp_path):
 def test_the_labels_guard_a_name_as_the_export_does(page, tmp_path):
     name = "/in/a\x1b[2J\u202e;=1+1; \"@b\t-c;'+d.mp4"
     report(page, write_scores(tmp_path / "out", {name: 0.5}))
-    page.press("r")
+    mark(page, "r")
     (row,) = download(page, tmp_path / "labels.csv")
     assert row["uri"] == "/in/a\\u{1b}[2J\\u{202e};'=1+1;' \"@b\t'-c;''+d.mp4"
     assert read_labels(tmp_path / "labels.csv")[0].path == name
@@ -278,19 +291,19 @@ def test_ranking_filters_and_pages(page, many, tmp_path):
     facesift("calibrate", many, "--labels", labels, "--fpr", 0.1)
     report(page, many)
     assert names(page)[:2] == ["010.mp4", "119.mp4"]
-    assert "score above 0.58" in page.text("#summary")
+    assert "peak above 0.58" in page.text("#summary")
     page.select("#by", "score")
     page.click("#videos-pager button", "More")
     page.press("k")
     assert (names(page, "#detail"), len(names(page))) == (["070.mp4"], 50)
     page.select("#only", "flagged")
-    assert names(page) == ["119.mp4", "118.mp4", "117.mp4"]
+    assert names(page) == ["119.mp4", "118.mp4", "117.mp4", "010.mp4"]
     page.select("#only", "all")
     page.click("[title*='0.55 to 0.575']")
     assert len(names(page)) == 10
     page.type("/113.MP4")
     assert names(page) == ["113.mp4"]
-    page.type("fr")
+    mark(page, "fr")
     page.press("Escape")
     page.press("f")
     assert (names(page), page.text("#progress")) == ([], "0 marked")
@@ -307,13 +320,13 @@ def calibrated(page, dest, tmp_path):
 
 
 def test_only_marks_given_in_an_unbroken_start_of_the_sample_calibrate(page, stills, tmp_path):
-    report(page, stills).type("r" * 7)
+    mark(report(page, stills), "r" * 7)
     sample = sample_of(page, stills, 7)
     with pytest.raises(FacesiftError, match="labels give 0"):
         calibrated(page, stills, tmp_path)
     assert "Peak" not in page.text("#detail")
     assert page.count("#videos .value, .lane, #videos .tag, #detail [aria-pressed=true]") == 0
-    page.type("rrrjr")
+    mark(page, "rrrjr")
     assert "4 real in the sample; number 4 was skipped" in page.text("#progress")
     printed = calibrated(page, stills, tmp_path)
     assert " of 3 were" in printed
@@ -321,7 +334,7 @@ def test_only_marks_given_in_an_unbroken_start_of_the_sample_calibrate(page, sti
     page.click("#show-ranked")
     for name, key in zip(sample, "rf", strict=False):
         choose(page, name)
-        page.press(key)
+        mark(page, key)
     assert " of 2 were flagged, and " in calibrated(page, stills, tmp_path)
 
 
@@ -332,18 +345,18 @@ def test_a_sampled_video_with_no_pictures_counts_against_the_bound(page, stills,
         sample_of(page, stills, 7)
     finally:
         away.rename(first)
-    page.type("kf" + "r" * 6)
+    mark(page, "kf" + "r" * 6)
     assert page.text("#progress") == "6 marked, 6 real in the sample"
     assert " of 1 that were unseen" in calibrated(page, stills, tmp_path)
 
 
 def test_two_samples_fill_none_of_each_others_gaps(page, stills, tmp_path):
     first = sample_of(page, stills, 7)
-    page.type("rr")
+    mark(page, "rr")
     second = sample_of(page, stills, 7, "--seed", 1)
     skipped, last = [name for name in second if name not in first[:2]][:2]
     choose(page, last)
-    page.press("r")
+    mark(page, "r")
     report(page, stills)
     assert skipped not in str(download(page, tmp_path / "labels.csv"))
     assert " of 2 were" in calibrated(page, stills, tmp_path)
@@ -372,11 +385,17 @@ def test_one_press_of_a_button_labels_one_video(clicks, keys, page, many):
     assert (page.text("#progress"), names(page, "#detail")) == ("1 marked", ["119.mp4"])
 
 
+def test_a_quick_double_press_marks_one_video(page, many):
+    report(page, many).run("""for (const key of "ff")
+        document.body.dispatchEvent(new KeyboardEvent("keydown", {key, bubbles: true}))""")
+    assert page.text("#progress") == "1 marked"
+
+
 def test_typing_in_a_menu_labels_nothing(page, many):
     report(page, many)
     for menu in ("#by", "#only"):
         page.focus(menu)
-        page.type("fr")
+        mark(page, "fr")
     assert page.text("#progress") == "0 marked"
     page.press("Escape")
     page.press("f")
@@ -388,7 +407,7 @@ def test_undo_restores_each_label_and_shows_its_video(page, many):
         pressed = page.texts("#detail [aria-pressed=true]")
         return *names(page, "#detail"), *pressed
 
-    report(page, many).type("rfkrku")
+    mark(report(page, many), "rfkrku")
     page.type("/nothing\nz")
     assert shown() == ("119.mp4", "RealR")
     page.press("Control+z")
@@ -465,7 +484,7 @@ def test_a_row_without_a_peak_is_ranked_by_its_mean_among_the_others(page, tmp_p
 
 def test_with_nothing_scored_nothing_looks_clean(page, tmp_path):
     report(page, write_scores(tmp_path / "out", {"/in/a.mp4": None}), "--top", 5, "--random", 5)
-    page.type("jfu")
+    mark(page, "jfu")
     assert (names(page), names(page, "#unscored")) == ([], ["a.mp4"])
 
 

@@ -21,6 +21,7 @@ from facesift import FacesiftError
 from facesift.core.records import Video
 from facesift.jobs.options import JobOptions
 from facesift.results.calibrations import read_calibrations
+from facesift.results.cases import Cases
 from facesift.results.catalog import Catalog
 from facesift.storage.store import LocalStore, version_of
 from facesift.web.allowed import AllowedPlaces
@@ -53,6 +54,7 @@ class Team:
             store=store,
             allowed=AllowedPlaces([]),
             catalog=Catalog(store),
+            cases=Cases(store, None, stack),
             cards={CARD.sha256: CARD},
             job_options=JobOptions(workers=1),
             options=SimpleNamespace(keep_uploads=False),

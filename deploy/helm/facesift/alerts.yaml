@@ -25,3 +25,22 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Work has been retried for half an hour. The cause label says why.
+      - alert: FacesiftWebhooksWaiting
+        expr: max by (job, instance) (facesift_webhooks_waiting) > 0
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: The receiver of --notify has not taken some rows for half an hour.
+      - alert: FacesiftScoresShifted
+        # The mean peak of the last hour against that of the week before, given 100 videos.
+        expr: >-
+          abs(
+            sum by (job, model) (increase(facesift_peak_score_sum[1h]))
+            / (sum by (job, model) (increase(facesift_peak_score_count[1h])) >= 100)
+            - sum by (job, model) (increase(facesift_peak_score_sum[7d] offset 1h))
+            / (sum by (job, model) (increase(facesift_peak_score_count[7d] offset 1h)) >= 100)
+          ) > 0.1
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: Scores have shifted. Look for a campaign, a new source or a new encoder.

@@ -10,6 +10,8 @@ output: ""
 # Names in Triton's repository. Without Triton: sifter, or bundle folders on one of `volumes`.
 models: [sifter]
 timeoutSeconds: 600
+# Where people reach the review pages, for links in webhooks and for single sign-on.
+publicUrl: ""
 # More options for the job, the watcher and the server, such as ["--frames=64"]. One that the chart
 # sets too takes its place.
 options: []
@@ -54,6 +56,13 @@ server:
   tokenSecret: ""
   namespaces: []  # whose pods may call it; the release's own too must be named
   options: []  # for it alone, such as ["--allow=s3://BUCKET/PREFIX/"]
+  retain: ""  # such as 90d; the role must be allowed to delete from the output
+  # Single sign-on. FACESIFT_OIDC_CLIENT_SECRET goes in the Secret of tokenSecret.
+  oidc:
+    issuer: ""
+    clientId: ""
+    rolesClaim: roles
+    roles: {}  # such as {moderators: review, platform: admin}
   # With results in S3, accepted uploads wait on a disk of this size. Group 1000 is given that disk,
   # and any of `volumes` that is not read-only, if its driver applies fsGroup.
   spoolSize: 150Gi

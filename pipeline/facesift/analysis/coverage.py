@@ -1,8 +1,9 @@
 """The stretch of a video that each sampled frame stands for."""
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from facesift.core.records import Floats, Indices
+from facesift.core.records import Floats
 
 
 class Coverage:
@@ -17,18 +18,19 @@ class Coverage:
         self._starts: Floats = times - reach[:-1]
         self._ends: Floats = times + reach[1:]
 
-    def longest_gap_s(self, passed_over: Indices | None = None) -> float | None:
+    def longest_gap_s(self, passed_over_s: ArrayLike = ()) -> float | None:
         if self._is_still:
             return None
-        times = self._times if passed_over is None else np.delete(self._times, passed_over)
+        times = np.setdiff1d(self._times, passed_over_s)
         return float(np.diff(times, prepend=0, append=self._end_s).max())
 
-    def seconds(self, frames: Indices) -> float | None:
+    def seconds(self, times_s: Floats) -> float | None:
         if self._is_still:
             return None
-        return float((self._ends - self._starts)[np.unique(frames)].sum())
+        return float((self._ends - self._starts)[np.isin(self._times, times_s)].sum())
 
-    def span(self, frames: Indices) -> tuple[float | None, float | None]:
+    def span(self, times_s: Floats) -> tuple[float | None, float | None]:
         if self._is_still:
             return None, None
-        return float(self._starts[frames.min()]), float(self._ends[frames.max()])
+        first, last = np.searchsorted(self._times, [times_s.min(), times_s.max()])
+        return float(self._starts[first]), float(self._ends[last])

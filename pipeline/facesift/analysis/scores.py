@@ -1,4 +1,4 @@
-"""From the scores of faces and bursts to those of a video. docs/scores.md has the rules.
+"""From the scores of faces and bursts to those of a video. docs/reference/scores.md has the rules.
 
 The work is done in log-odds, on which the noise of a score is about the same at every level.
 """
@@ -17,6 +17,7 @@ from facesift.inference.scorer import BatchingStream
 _SUREST = 1e-7  # a score nearer to 0 or 1 counts as this near
 # A still picture has no spread, and a video that is mostly forged is spread by its forgery.
 _SPREAD_LIMITS = (0.4, 2.0)
+_ALONE_REACH_S = 2
 _HALF_TRUSTED_FACES = 48  # from few faces the spread is mostly luck, so it is drawn towards 1
 _LENGTH_STEP = 1.1  # trying every length would take quadratic time
 
@@ -74,7 +75,7 @@ def combined(appearance: Floats, motion: Floats) -> Floats:
 def video_scores(
     frames: Floats | Indices, tracks: Indices, appearance: Floats, motion: Floats
 ) -> dict[str, Any]:
-    """A row's three scores. Each array has an entry for each scored face."""
+    """A row's three means. Each array has an entry for each scored face of the first pass."""
     moves = ~np.isnan(motion)
     return {
         "score": video_score(frames, tracks, combined(appearance, motion)),
@@ -134,3 +135,11 @@ def _best_stretch(scores: Floats, in_video: int, deviation: float) -> tuple[floa
         allowance = deviation * math.sqrt((1 + 1 / length) * math.log(in_video / length))
         candidates.append((float(log_odds(means.max())) - allowance, length, int(means.argmax())))
     return max(candidates)
+
+
+def score_alone(times_s: Floats, tracks: Indices, scores: Floats, stretch: Indices) -> float:
+    """The peak that a stretch would have in a short clip of that one person."""
+    first_s, last_s = times_s[stretch[[0, -1]]]
+    is_near = (times_s >= first_s - _ALONE_REACH_S) & (times_s <= last_s + _ALONE_REACH_S)
+    own = is_near & (tracks == tracks[stretch[0]])
+    return peaks(tracks[own], scores[own])[0].score

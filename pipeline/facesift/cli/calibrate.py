@@ -1,6 +1,5 @@
 """`facesift calibrate`"""
 
-import getpass
 import shlex
 from datetime import UTC, datetime
 from pathlib import Path
@@ -16,7 +15,7 @@ from facesift.cli.result_options import (
     describe_left_out,
     show_calibration,
 )
-from facesift.cli.terminal import say
+from facesift.cli.terminal import say, user_name
 from facesift.core.errors import FacesiftError
 from facesift.results.filters import Measure
 
@@ -36,7 +35,7 @@ def calibrate(
     fpr: Annotated[
         float, typer.Option(metavar="SHARE", help="The most false alarms to allow: 0.01 is 1%.")
     ] = _DEFAULT_FPR,
-    by: By = Measure.SCORE,
+    by: By = Measure.PEAK,
     source: Annotated[
         str | None,
         typer.Option("--from", metavar="OTHER_DEST", help="Take its thresholds, with no labels."),
@@ -49,16 +48,14 @@ def calibrate(
 
     if (labels is None) == (source is None):
         raise FacesiftError("Give either --labels FILE, or --from a calibrated results folder.")
-    if source is not None and (fpr, by) != (_DEFAULT_FPR, Measure.SCORE):
+    if source is not None and (fpr, by) != (_DEFAULT_FPR, Measure.PEAK):
         raise FacesiftError("--from takes a threshold as it is; leave out --fpr and --by.")
     check_fpr(fpr)
     if labels is not None:
         _from_labels(dest, labels, model, settings, by, fpr)
     else:
         _from_output(dest, source or ".", model, settings)
-    say(
-        f"A flag is a reason to look, not a verdict: facesift results {shlex.quote(dest)} --flagged"
-    )
+    say(f"It now decides the verdicts here: facesift results {shlex.quote(dest)} --flagged")
 
 
 def _from_output(dest: str, source: str, model: str | None, settings: str | None) -> None:
@@ -99,23 +96,31 @@ def _from_labels(
     from facesift.evaluation.trained_videos import digests_in
     from facesift.results.cards import read_card, weights_named
     from facesift.results.catalog import Catalog
+    from facesift.results.footage import Footage
     from facesift.results.queries import open_results, read_runs
     from facesift.results.runs import every_uri, select_runs
 
     store, now = open_results(dest), datetime.now(UTC)
     all_runs = read_runs(Catalog(store, []))
     runs, known = select_runs(all_runs, weights_named(model, store), settings), every_uri(all_runs)
-    failures = []
+    failures, families = [], Footage(store).families
     for run in runs:
         matched = match_labels(
-            labels, run.rows, known, digests_in(read_card(store, run.model_hash))
+            labels, run.rows, known, digests_in(read_card(store, run.model_hash)), families
         )
         say(f"Model {run.title}")
         for line in describe_left_out(matched):
             say(line)
         try:
             calibration = calibrate(
-                run, matched, by, fpr, labels=labels.name, store=store, set_by=_user(), set_at=now
+                run,
+                matched,
+                by,
+                fpr,
+                labels=labels.name,
+                store=store,
+                set_by=user_name(),
+                set_at=now,
             )
         except FacesiftError as error:
             failures.append(error)
@@ -128,23 +133,18 @@ def _from_labels(
         raise failures[0]
 
 
-def _user() -> str:
-    try:
-        return getpass.getuser()
-    except (KeyError, OSError):  # a container's user may have no name
-        return ""
-
-
 def _keep(store: "Store", run: "Run", calibration: "Calibration") -> None:
-    from facesift.results.calibrations import flags, save_calibration
+    from facesift.results import audit
+    from facesift.results.calibrations import save_calibration
 
     save_calibration(store, calibration)
+    audit.record(store, "threshold", user_name(), run=run.id, threshold=calibration.threshold)
     show_calibration(calibration)
     if not run.videos:
         say(f"Here:         {store.location()} has no videos yet")
         say()
         return
-    flagged = flags(run.rows, [calibration]).to_pylist().count(True)
+    flagged = (run.values(calibration.measure) > calibration.threshold).sum()
     say(f"Here:         {flagged:,} of {run.scored:,} scored videos are flagged")
     if estimated := run.is_estimated.sum():
         say(f"Estimates:    {estimated:,} scores here are from embeddings; `screen` replaces them")

@@ -4,25 +4,27 @@ import json
 import os
 import stat
 import sys
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext, suppress
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from facesift.cli.job_options import with_job_options
-from facesift.cli.terminal import Format, say
+from facesift.cli.terminal import CAVEAT, Format, printable, say
 from facesift.core.errors import FacesiftError
-from facesift.core.records import are_too_poor
+from facesift.core.records import Reason, Verdict
 from facesift.inference.bundle import DEFAULT_MODEL
 from facesift.provenance.wording import describe
-from facesift.results.filters import Measure
 
 if TYPE_CHECKING:
-    from facesift.jobs.detector import Check, Detector
+    from facesift.jobs.detector import Check
 
-_UNCHECKED, _FLAGGED = 3, 4
-_PEOPLE_SHOWN = 8
+_CANNOT_TELL, _SUSPICIOUS = 3, 4
+_PEOPLE_SHOWN, _PROGRESS_EVERY_S = 8, 5
 _OPTIONS = "frames every sampling min_face workers timeout patience triton device allow_other_crop"
 
 
@@ -32,15 +34,61 @@ def check(
         list[str], typer.Argument(metavar="FILE...", help="Paths, s3:// URIs, or - for stdin.")
     ],
     form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
+    report: Annotated[
+        Path | None,
+        typer.Option(metavar="OUT.html", help="Also write a document to print or hand on."),
+    ] = None,
+    exit_code: Annotated[
+        bool, typer.Option("--exit-code", help=f"Exit with {_SUSPICIOUS} if a file is suspicious.")
+    ] = False,
     above: Annotated[
         float | None,
-        typer.Option(metavar="SCORE", help=f"Flag a higher score, and exit with {_FLAGGED}."),
+        typer.Option(metavar="PEAK", help="Judge by this threshold. It implies --exit-code."),
     ] = None,
-    model: Annotated[str, typer.Option(metavar="NAME_OR_FOLDER")] = DEFAULT_MODEL,
+    calibration: Annotated[
+        str | None, typer.Option(metavar="DEST", help="Judge by that output's threshold.")
+    ] = None,
+    model: Annotated[
+        str, typer.Option(metavar="NAME_OR_FOLDER", help="A built-in name, or a bundle.")
+    ] = DEFAULT_MODEL,
     **options: Any,
 ) -> None:
-    """Answer for a few files, and store nothing. It exits with 3 if one could not be judged."""
-    from facesift.jobs.detector import Detector, refuse_url
+    """Give a verdict on a few files, and store nothing. It exits with 3 if it cannot tell."""
+    from facesift.jobs.detector import Detector
+
+    _check_names(files, report)
+    detector, answers = Detector(model, above=above, calibration=calibration, **options), []
+    threads = ThreadPoolExecutor(detector.workers)
+    with ExitStack() as stack:
+        stack.callback(detector.close)
+        stack.callback(threads.shutdown, wait=False, cancel_futures=True)
+        # On the main thread, where Ctrl-C can end a read that waits.
+        copies = {name: stack.enter_context(_copy_of(name)) for name in files if _is_pipe(name)}
+        begun = [threads.submit(detector.check, copies.get(name, name)) for name in files]
+        for name, future in zip(files, begun, strict=True):
+            while not wait([future], _PROGRESS_EVERY_S).done:
+                for uri, share in detector.progress().items():
+                    print(printable(f"{uri}: {share:.0%} checked"), file=sys.stderr)
+            answers.append(
+                replace(future.result(), uri=None) if name in copies else future.result()
+            )
+            if form is Format.TABLE:
+                _show(name, answers[-1])
+            if report:
+                from facesift.web.report.document import write_document
+
+                write_document(report, future.result(), name, detector, options["timeout"])
+    if form is Format.JSON:
+        print(json.dumps([answer.as_row() for answer in answers], indent=2))
+    else:
+        say(CAVEAT)
+        say(f"Accuracy of {detector.card.name}: {detector.card.accuracy_summary}")
+    _exit_for(answers, tells_suspicious=exit_code or above is not None)
+
+
+def _check_names(files: list[str], report: Path | None) -> None:
+    from facesift.jobs.detector import refuse_url
+    from facesift.storage.files import check_page_name
 
     for name in files:
         refuse_url(name)
@@ -48,39 +96,19 @@ def check(
         raise FacesiftError("Standard input can be read only once; give - once.")
     if folder := next(filter(os.path.isdir, files), None):
         raise FacesiftError(f"{folder} is a folder; name its files, or use `facesift screen`.")
-    if above is not None and not 0 <= above <= 1:
-        raise FacesiftError(f"--above must be a score from 0 to 1, not {above:g}.")
-    detector, rows = Detector(model, **options), []
-    threads = ThreadPoolExecutor(detector.workers)
-    try:
-        begun = {name: threads.submit(detector.check, name) for name in files if not _is_pipe(name)}
-        for name in files:
-            answer = begun[name].result() if name in begun else _check_pipe(detector, name)
-            row = answer.as_row()
-            flagged = None if above is None else _is_above(row, above)
-            rows.append(row | {"flagged": flagged})
-            if form is Format.TABLE:
-                reals = detector.card.real_quantiles(with_motion=answer.motion_score is not None)
-                _show(name, answer, flagged=bool(flagged), has_reals=bool(reals))
-    finally:
-        threads.shutdown(wait=False, cancel_futures=True)
-        detector.close()
-    if form is Format.JSON:
-        print(json.dumps(rows, indent=2))
-    else:
-        say("A score ranks files for review and proves nothing, whether it is high or low.")
-        say(f"Accuracy of {detector.card.name}: {detector.card.accuracy_summary}")
-    if any(row["flagged"] for row in rows):
-        raise typer.Exit(_FLAGGED)
-    if any(_is_above(row, 1) is None for row in rows):
-        raise typer.Exit(_UNCHECKED)
+    if report and len(files) > 1:
+        raise FacesiftError("--report is about one file; give one, or use `facesift report`.")
+    if report:
+        check_page_name(report, "--report")
 
 
-def _is_above(row: dict[str, Any], threshold: float) -> bool | None:
-    from facesift.results import calibrations, schema
-
-    rows = schema.as_table([row], *calibrations.FLAG_COLUMNS)
-    return cast("bool | None", calibrations.above(rows, Measure.SCORE, threshold)[0].as_py())
+def _exit_for(answers: list["Check"], *, tells_suspicious: bool) -> None:
+    if tells_suspicious and any(each.verdict is Verdict.SUSPICIOUS for each in answers):
+        raise typer.Exit(_SUSPICIOUS)
+    unjudged = [each for each in answers if each.verdict is Verdict.CANNOT_TELL]
+    # Whoever uses a model that has no threshold reads its scores.
+    if any(tells_suspicious or each.reason is not Reason.NO_THRESHOLD for each in unjudged):
+        raise typer.Exit(_CANNOT_TELL)
 
 
 def _is_pipe(name: str) -> bool:
@@ -89,52 +117,35 @@ def _is_pipe(name: str) -> bool:
     return False
 
 
-def _check_pipe(detector: "Detector", name: str) -> "Check":
-    """On the main thread, where Ctrl-C can end a read that waits."""
-    with nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as pipe:
-        return detector.check(pipe)
+@contextmanager
+def _copy_of(name: str) -> Iterator[Path]:
+    from facesift.storage.files import scratch_copy
+
+    with (
+        nullcontext(sys.stdin.buffer) if name == "-" else open(name, "rb") as pipe,
+        scratch_copy(pipe) as path,
+    ):
+        yield path
 
 
-def _show(name: str, answer: "Check", *, flagged: bool, has_reals: bool) -> None:
+def _show(name: str, answer: "Check") -> None:
+    from facesift.analysis.people import describe_people, not_checked
+
     say(name)
-    if answer.score is None:
-        say(f"  Not checked: {answer.detail} ({answer.status})")
-    else:
-        standing = "within the range of most known real faces" * has_reals
-        if are_too_poor(answer.faces_unclear, answer.faces_found):
-            standing = "which clears nothing: the faces are too small or poor"
-        standing = answer.standing or standing
-        remarks = filter(None, [f"{answer.score:.2f}", standing, "FLAGGED" * flagged])
-        say(f"  Score:       {', '.join(remarks)}")
+    say(f"  {answer.verdict.replace('_', ' ').upper()}. {answer.explanation}")
+    if answer.score is not None:
+        scores = f"peak {answer.peak_score:.2f}, mean {answer.score:.2f}"
         if answer.motion_score is not None:
-            kinds = f"appearance {answer.appearance_score:.2f}, motion {answer.motion_score:.2f}"
-            say(f"  From:        {kinds}")
-        _show_people(answer)
-        say(f"  Not checked: {'; '.join(_gaps(answer))}")
+            scores += (
+                f" (appearance {answer.appearance_score:.2f}, motion {answer.motion_score:.2f})"
+            )
+        say(f"  Scores:      {scores}")
+        people = describe_people(answer)
+        for place, person in enumerate(people[:_PEOPLE_SHOWN]):
+            say(f"  {'' if place else 'Who:':12} {person}")
+        if len(people) > _PEOPLE_SHOWN:
+            say(f"  {'':12} and {len(people) - _PEOPLE_SHOWN:,} more")
+        say(f"  Not checked: {'; '.join(not_checked(answer.as_row()))}")
     if marker := describe(answer.provenance):
         say(f"  Provenance:  {marker}")
     say()
-
-
-def _show_people(answer: "Check") -> None:
-    from facesift.analysis.people import describe_people
-
-    people = describe_people(answer)
-    for place, person in enumerate(people[:_PEOPLE_SHOWN]):
-        say(f"  {'' if place else 'Who:':12} {person}")
-    if len(people) > _PEOPLE_SHOWN:
-        say(f"  {'':12} and {len(people) - _PEOPLE_SHOWN:,} more")
-    if answer.duration_s and answer.peak_score is not None:
-        say(
-            f"  When:        most suspicious from {answer.peak_start_s:.1f} to "
-            f"{answer.peak_end_s:.1f} s, in track {answer.peak_track} "
-            f"({answer.peak_score:.2f})"
-        )
-
-
-def _gaps(answer: "Check") -> list[str]:
-    gaps = [answer.detail] if answer.detail else []
-    if answer.duration_s:
-        gaps += ["sound", f"the frames between the {answer.frames_sampled:,} that were sampled"]
-        gaps[-1] += f" (gaps of up to {answer.longest_gap_s:.1f} s)"
-    return [*gaps, "anything but faces"]

@@ -23,7 +23,7 @@ def compare(
     labels: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Your labels, to compare accuracy too.")
     ] = None,
-    by: By = Measure.SCORE,
+    by: By = Measure.PEAK,
     settings: SettingsChoice = None,
     top: Annotated[int, typer.Option(metavar="N", min=0, help="Disagreements to list.")] = 10,
     form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
@@ -34,15 +34,16 @@ def compare(
     from facesift.results.calibrations import read_calibrations
     from facesift.results.cards import read_card, weights_named
     from facesift.results.catalog import Catalog
+    from facesift.results.footage import Footage
     from facesift.results.queries import open_results, read_runs
 
     store = open_results(dest)
     first, second = weights_named(model_a, store), weights_named(model_b, store)
-    pair = Pair(read_runs(Catalog(store, ["flagged"])), first, second, settings)
+    pair = Pair(read_runs(Catalog(store, ["verdict"])), first, second, settings)
     comparison = pair.compare(by, top, read_calibrations(store))
     if labels is not None:
         cards = [read_card(store, run.model_hash) for run in (pair.a, pair.b)]
-        matched = pair.match(labels, digests_in(*cards))
+        matched = pair.match(labels, digests_in(*cards), Footage(store).families)
         for line in describe_left_out(matched):
             print(printable(line), file=sys.stderr if form is Format.JSON else sys.stdout)
         comparison = replace(comparison, accuracy=pair.accuracy(matched, by))

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from facesift.cli.result_options import Dest
-from facesift.cli.terminal import say, saying_if_stopped
+from facesift.cli.terminal import say, saying_if_stopped, user_name
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Video
 
@@ -20,6 +20,10 @@ def forget(
     missing: Annotated[
         bool, typer.Option("--missing", help="The videos whose source has been deleted.")
     ] = False,
+    older_than: Annotated[
+        str | None,
+        typer.Option(metavar="AGE", help="The videos last screened longer ago, such as 90d."),
+    ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the videos and labels, and erase nothing.")
     ] = False,
@@ -28,23 +32,30 @@ def forget(
     ] = False,
 ) -> None:
     """Erase all that the results hold of some videos. The videos themselves are not touched."""
-    if bool(uris) == missing:
-        raise typer.BadParameter("give URIs or --missing, and not both.", param_hint="URI")
+    if bool(uris) + missing + (older_than is not None) != 1:
+        raise typer.BadParameter("give one of URIs, --missing and --older-than.", param_hint="URI")
+    from facesift.core.durations import duration
     from facesift.core.retry import Retry
-    from facesift.results import schema
-    from facesift.results.erasure import Erasure, Missing, Named
+    from facesift.results import audit, schema
+    from facesift.results.erasure import Choose, Erasure, Missing, Named
     from facesift.results.queries import open_results
+    from facesift.results.retention import OlderThan
     from facesift.storage.inputs import INTERACTIVE_RETRY_S
     from facesift.storage.s3 import S3
 
     named = Named(uris or [])
     gone = Missing(S3(Retry(INTERACTIVE_RETRY_S), requester_pays=requester_pays))
     store = open_results(dest)
-    erasure = Erasure(store, gone if missing else named, named.uris)
+    choose: Choose = gone if missing else named
+    if older_than is not None:
+        choose = OlderThan(store, duration(older_than, "--older-than"))
+    erasure = Erasure(store, choose, named.uris)
     labels, damaged = erasure.labels(), erasure.damaged_files()
     copies = erasure.copies() if labels or uris else {}
     with saying_if_stopped("Not all is erased yet; run the same command again."):
         erased = None if dry_run else erasure.carry_out()
+    if erased and erasure.uris:
+        audit.record(store, "erasure", user_name(), videos=len(erasure.uris))
     say(f"Videos {'erased' if erased else 'that would be erased'}: {len(erasure.uris):,}")
     for uri in sorted(erasure.uris):
         say(f"  {uri}")

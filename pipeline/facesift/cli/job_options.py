@@ -45,7 +45,13 @@ _OPTIONS = {
     "media": _option(
         Media, _FRAMES, "Which files of a folder or bucket to screen.", case_sensitive=False
     ),
-    "frames": _option(int, _FRAMES, "Frames to take, spread over each video.", metavar="N"),
+    "frames": _option(
+        int | None,
+        _FRAMES,
+        "Take just so many frames, spread over each video.",
+        metavar="N",
+        show_default="32, or one every 3 s",
+    ),
     "every": _option(
         float | None, _FRAMES, "Take a frame this often, in place of --frames.", metavar="SECONDS"
     ),
@@ -67,7 +73,9 @@ _OPTIONS = {
     "ray": _option(
         str | None, _WORKERS, "Use this Ray cluster: auto, or HOST:PORT.", metavar="ADDRESS"
     ),
-    "timeout": _option(float, _WORKERS, "The deadline for one video.", metavar="SECONDS"),
+    "timeout": _option(
+        float, _WORKERS, "The deadline for ten minutes of video.", metavar="SECONDS"
+    ),
     "patience": _option(
         float, _WORKERS, "How long Triton, S3 or SQS may keep failing.", metavar="SECONDS"
     ),
@@ -75,13 +83,19 @@ _OPTIONS = {
         bool, _OPERATIONS, "Pay for reading videos from requester-pays buckets.", "--requester-pays"
     ),
     "notify": _option(
-        str | None, _OPERATIONS, "Send each flagged row to this webhook.", metavar="URL"
+        str | None, _OPERATIONS, "Send each suspicious row to this webhook.", metavar="URL"
     ),
     "notify_above": _option(
-        float | None, _OPERATIONS, "Notify by this, not by the threshold.", metavar="SCORE"
+        float | None, _OPERATIONS, "Notify by this peak, not by the verdict.", metavar="SCORE"
+    ),
+    "notify_cannot_tell": _option(
+        bool, _OPERATIONS, "Also send the rows that it cannot judge.", "--notify-cannot-tell"
     ),
     "notify_take_over": _option(
         bool, _OPERATIONS, "Also send what was left waiting for other URLs.", "--notify-take-over"
+    ),
+    "public_url": _option(
+        str | None, _OPERATIONS, "Where people reach the review pages, for links.", metavar="URL"
     ),
     "metrics_port": _option(
         int | None, _OPERATIONS, "Serve /metrics and /healthz here.", metavar="PORT"

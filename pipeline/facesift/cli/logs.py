@@ -10,7 +10,13 @@ from datetime import UTC, datetime
 from enum import StrEnum
 
 from rich.console import Console
-from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
+from rich.progress import (
+    BarColumn,
+    MofNCompleteColumn,
+    Progress,
+    TaskProgressColumn,
+    TimeRemainingColumn,
+)
 
 from facesift.cli.terminal import LOG, printable
 from facesift.jobs.summary import Summary
@@ -65,11 +71,22 @@ def progress_display(*, as_bar: bool) -> Iterator[Callable[[Summary], None]]:
     if not as_bar:
         yield _LogLines()
         return
-    columns = "Screening", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn()
+    columns = (
+        "Screening",
+        BarColumn(),
+        MofNCompleteColumn(),
+        TaskProgressColumn(),
+        TimeRemainingColumn(),
+    )
     with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
         task = bar.add_task("", total=None)
-        # Videos that were already done are left out, or they would spoil the time estimate.
-        yield lambda now: bar.update(task, completed=now.screened, total=now.found - now.skipped)
+
+        def show(now: Summary) -> None:
+            """Videos that were already done are left out, or they would spoil the estimate."""
+            done = now.screened + sum(now.long_videos.values())
+            bar.update(task, completed=done, total=now.found - now.skipped)
+
+        yield show
 
 
 class _LogLines:
@@ -80,6 +97,8 @@ class _LogLines:
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + _LOG_EVERY_S
             log_counts("progress", summary)
+            for uri, share in summary.long_videos.items():
+                LOG.info("long video", extra={"fields": {"uri": uri, "done": f"{share:.0%}"}})
 
 
 def log_counts(message: str, summary: Summary) -> None:

@@ -28,7 +28,7 @@ By = Annotated[
     typer.Option(
         "--by",
         case_sensitive=False,
-        help="score is for the whole video; peak is its most suspicious moment.",
+        help="peak is a video's most suspicious stretch; score is its mean.",
     ),
 ]
 

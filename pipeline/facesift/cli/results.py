@@ -12,7 +12,7 @@ from facesift.cli.job_options import with_options
 from facesift.cli.result_options import By, Dest, ModelChoice, SettingsChoice, show_calibration
 from facesift.cli.terminal import printable, say
 from facesift.core.errors import FacesiftError
-from facesift.inference.bundle import Card
+from facesift.core.records import Reason
 from facesift.provenance.wording import describe
 from facesift.results.filters import Filters, Measure
 
@@ -40,16 +40,16 @@ def results(
     form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.TABLE,
     model: ModelChoice = None,
     settings: SettingsChoice = None,
-    by: By = Measure.SCORE,
+    by: By = Measure.PEAK,
     top: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="The first N of each model and settings.")
     ] = None,
     **given: Any,
 ) -> None:
-    """Show the current result of every video, highest score first."""
+    """Show the verdict of every video, the most suspicious first."""
     from facesift.results import export
     from facesift.results.calibrations import read_calibrations
-    from facesift.results.cards import read_card, weights_named
+    from facesift.results.cards import weights_named
     from facesift.results.catalog import Catalog
     from facesift.results.list_columns import with_list_columns
     from facesift.results.queries import Ranking, as_one_export, open_results
@@ -60,7 +60,7 @@ def results(
     ranking = Ranking(by=by, conditions=filters.conditions(), copies_once=form is Format.TABLE)
 
     def read() -> list["Run"]:
-        catalog = Catalog(store, ["flagged", *ranking.columns])
+        catalog = Catalog(store, ["verdict", *ranking.columns])
         if runs := catalog.runs():
             runs = select_runs(runs, weights_named(model, store), settings)
         runs = _calibrated(runs, calibrations) if filters.flagged else runs
@@ -80,7 +80,7 @@ def results(
         if run.key in calibrations:
             show_calibration(calibrations[run.key])
         if len(rows):
-            _show(export.iterate(rows), listed, read_card(store, run.model_hash))
+            _show(export.iterate(rows), listed)
         else:
             say(f"None of its {run.videos:,} videos passes the filters.")
         if hidden := run.videos - run.scored - rows["score"].null_count:
@@ -107,25 +107,23 @@ def _calibrated(runs: list["Run"], thresholds: Container[tuple[str, str]]) -> li
     return [run for run in runs if run.key in thresholds]
 
 
-def _show(rows: Iterable[dict[str, Any]], listed: list[str], card: Card | None) -> None:
-    say(f"{'rank':>6}  score   peak  {'at':15}  {'status':11}  {'frames':>7}  video")
+def _show(rows: Iterable[dict[str, Any]], listed: list[str]) -> None:
+    say(f"{'rank':>6}  {'verdict':11}   peak  score  video")
     for row in rows:
-        ranked, peak = f"{'-':>6}  {'-':>5}", f"{'-':>5}  {'-':15}"
+        rank, peak, score = "-", "-", "-"
         if row["score"] is not None:
-            ranked = f"{row['rank']:6}  {row['score']:5.3f}"
-        if row["peak_score"] is not None:
-            start_s, end_s = row["peak_start_s"], row["peak_end_s"]
-            when = "still" if start_s is None else f"{start_s:.1f}-{end_s:.1f} s"
-            peak = f"{row['peak_score']:5.3f}  {when:15}"
-        status = "FLAGGED" if row["flagged"] else row["status"]
-        frames = f"{row['frames_scored']}/{row['frames_sampled']}"
-        remark = f"  ({'partial: ' * row['partial']}{row['detail']})" if row["detail"] else ""
-        with_motion = row["motion_score"] is not None
-        if standing := card and card.among_reals(row["score"], with_motion=with_motion):
-            remark += f"  ({standing})"
-        if row["copies"] > 1:
-            remark += f"  ({row['copies']:,} copies)"
+            rank, score = row["rank"], f"{row['score']:.3f}"
+            peak = "-" if row["peak_score"] is None else f"{row['peak_score']:.3f}"
+        remarks = [
+            "FLAGGED" * bool(row["flagged"]),
+            f"{row['copies']:,} copies" * (row["copies"] > 1),
+        ]
+        if row["reason"] != Reason.NOT_READ:  # whose sentence has the detail
+            remarks.append(row["detail"] and "partial: " * row["partial"] + row["detail"])
+        remark = "".join(f"  ({each})" for each in remarks if each)
         remark += "".join(f"  {name}={row[name]}" for name in listed if row[name])
-        say(f"{ranked}  {peak}  {status:11}  {frames:>7}  {row['uri']}{remark}")
+        say(f"{rank:>6}  {row['verdict']:11}  {peak:>5}  {score:>5}  {row['uri']}{remark}")
+        if row["reason"] != Reason.LOW_SCORE:
+            say(f"{'':8}{row['explanation']}")
         if marker := describe(row["provenance"]):
             say(f"{'':8}{marker}")

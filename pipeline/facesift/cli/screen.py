@@ -14,9 +14,9 @@ from facesift.cli.logs import (
     start_logs,
     without_rays_output,
 )
-from facesift.cli.terminal import LOG, say, saying_if_stopped
+from facesift.cli.terminal import CAVEAT, LOG, say, saying_if_stopped
 from facesift.core.errors import FacesiftError
-from facesift.core.records import Status
+from facesift.core.records import Status, Verdict
 from facesift.jobs.summary import ModelSummary, Summary
 from facesift.sources.selection import describe_passed_over
 
@@ -68,7 +68,7 @@ def screen(
         _show(summary, output)
     if summary.notify_problem:
         raise FacesiftError(
-            f"Some flagged rows are not yet delivered ({summary.notify_problem}). They are kept; "
+            f"Some webhooks are not yet delivered ({summary.notify_problem}). They are kept; "
             "put that right and rerun."
         )
     if not summary.complete:
@@ -92,8 +92,8 @@ def _show(summary: Summary, output: str) -> None:
             name = f"{model.served_as or name} ({model.card.sha256[:12]})"
         _show_model(model, name)
     say()
-    say("A score ranks videos for review and proves nothing. An unscored video was not checked.")
-    say(f"Every row, with causes: facesift results {shlex.quote(output)}")
+    say(CAVEAT)
+    say(f"Every row, with its reason: facesift results {shlex.quote(output)}")
 
 
 def _show_model(model: ModelSummary, name: str) -> None:
@@ -101,15 +101,15 @@ def _show_model(model: ModelSummary, name: str) -> None:
     partial = f" ({model.partial:,} partial)" if model.partial else ""
     say()
     say(f"Model {name}: {', '.join(counts) or 'no videos'}{partial}")
+    say(f"Verdicts: {', '.join(f'{model.verdicts[each]:,} {each}' for each in Verdict)}")
     if model.top:
         say()
-        say("  rank  score  video")
+        say("  rank  verdict       peak  score  video")
         for rank, video in enumerate(model.top, 1):
-            copies = f"{video.copies:,} copies" * (video.copies > 1)
-            standing = model.card.among_reals(video.score, with_motion=None)
-            remarks = ["partial" * video.partial, standing, copies]
+            remarks = ["partial" * video.partial, f"{video.copies:,} copies" * (video.copies > 1)]
             remark = "".join(f"  ({each})" for each in remarks if each)
-            say(f"  {rank:4}  {video.score:5.3f}  {video.uri}{remark}")
+            scores = f"{video.peak_score:5.3f}  {video.score:5.3f}"
+            say(f"  {rank:4}  {video.verdict:11}  {scores}  {video.uri}{remark}")
         say()
     say(f"Accuracy: {model.card.accuracy_summary}")
     if model.card.limits:

@@ -1,5 +1,6 @@
 """What every command shares: one-line errors, exit codes, and text that is safe to print."""
 
+import getpass
 import io
 import logging
 import signal
@@ -19,6 +20,8 @@ from facesift.executors.machine import check_process_limits
 
 # Until a command chooses a format, Python prints its errors as they are.
 LOG = logging.getLogger("facesift")
+
+CAVEAT = "A verdict says where to look, and proves nothing. Only faces are checked, not sound."
 
 # Control characters, line breaks, surrogates and those that reverse the direction of text.
 _UNSAFE_CATEGORIES = {"Cc", "Cf", "Cs", "Zl", "Zp"}
@@ -86,6 +89,13 @@ def printable(text: str) -> str:
         ascii(letter)[1:-1] if unicodedata.category(letter) in _UNSAFE_CATEGORIES else letter
         for letter in text
     )
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # a container's user may have no name
+        return ""
 
 
 def say(line: str = "") -> None:

@@ -76,6 +76,39 @@ class Cause(StrEnum):
         return self.fault in (Fault.VIDEO, Fault.MODEL)
 
 
+class Verdict(StrEnum):
+    SUSPICIOUS = "suspicious"
+    NO_SIGN = "no_sign"
+    CANNOT_TELL = "cannot_tell"
+
+
+class Reason(StrEnum):
+    """Why a row has its verdict. All but the first two go with `cannot_tell`."""
+
+    HIGH_SCORE = "high_score"
+    LOW_SCORE = "low_score"
+    NOT_READ = "not_read"
+    NO_FACE = "no_face"
+    NO_THRESHOLD = "no_threshold"
+    NEAR_THRESHOLD = "near_threshold"
+    # These can be a row's `doubt`.
+    PARTLY_READ = "partly_read"
+    UNSAMPLED_GAPS = "unsampled_gaps"
+    NOT_ASSESSED = "not_assessed"
+    # And these a face's `flaw` too.
+    SMALL = "small"
+    CUT_OFF = "cut_off"
+    COVERED = "covered"
+    GRAINY = "grainy"
+    STYLISED = "stylised"
+    LOW_DETAIL = "low_detail"
+    PIXELATED = "pixelated"
+    FILTERED = "filtered"
+
+
+DISTORTIONS = (Reason.PIXELATED, Reason.FILTERED)  # they raise a real face's score
+
+
 @dataclass(frozen=True)
 class Video:
     """One version of one input. The version is empty if the listing could not see the file."""
@@ -107,6 +140,7 @@ class Frame:
     index: int  # among the video's pictures; -1 if it was found without counting them
     # Consecutive pictures from about here on. Only until the next frame is asked for, and once.
     burst: Callable[[], Iterable[Image]] = field(default=tuple, compare=False)
+    quantiser: Callable[[], float] = field(default=float, compare=False)  # H.264's QP, or 0
 
 
 @dataclass(frozen=True)
@@ -131,6 +165,9 @@ class ScoredFace(NamedTuple):
     # Since format 4.
     points: list[float] | None = None  # x and y of the five that its crop was cut by
     motion_score: float | None = None  # its track's
+    flaw: Reason | None = None  # likewise
+    fading: float | None = None  # likewise: the log-odds that a forgery of its quality may lose
+    closer_look: bool = False  # it was sampled for being near a high score, so no mean counts it
 
 
 @dataclass(kw_only=True)
@@ -172,6 +209,12 @@ class Result:
     appearance_score: float | None = None
     motion_score: float | None = None
     bursts: int | None = None
+    peak_who: str | None = None
+    peak_flaw: Reason | None = None
+    ceiling_score: float | None = None
+    doubt: Reason | None = None
+    doubt_who: str | None = None  # or with no doubt, whose ceiling it is
+    footage: bytes | None = field(default=None, repr=False)
 
     # These two have tables of their own.
     faces: list[ScoredFace] = field(default_factory=list)
@@ -184,8 +227,3 @@ class Result:
     @classmethod
     def failure(cls, cause: Cause, detail: str | None) -> "Result":
         return cls(status=cause.status, cause=cause, detail=detail)
-
-
-def are_too_poor(faces_unclear: Any, faces_found: Any) -> Any:
-    """Whether a low score would mean nothing, and so must not clear. Numbers, or arrays of them."""
-    return (faces_unclear > 0) & (2 * faces_unclear >= faces_found)

@@ -17,7 +17,9 @@ MAX_FRAMES = 100_000  # of one video: a day at one a second
 SHORTEST_EVERY_S = 0.01
 SMALLEST_MIN_FACE = 12  # P-Net's window
 
-DEFAULT_FRAMES = 32
+# With no --frames, at least so many, and no further apart. No stretch of 4 s then goes unseen.
+DEFAULT_FRAMES, DEFAULT_GAP_S, LONGEST_UNSEEN_S = 32, 3.0, 4.0
+SPARSE_FROM_S = 1.0  # between frames; a short forgery may then show in only one or two
 DEFAULT_MIN_FACE = 32
 DEFAULT_TIMEOUT_S = 600.0
 
@@ -25,7 +27,7 @@ DEFAULT_TIMEOUT_S = 600.0
 NEIGHBOURING_FRAMES, NEIGHBOURING_S = 6, 2.0
 
 # Raise this when decoding, detection or aggregation changes scores, so that reruns screen again.
-_METHOD = 4
+_METHOD = 5
 
 
 class Sampling(StrEnum):
@@ -59,13 +61,13 @@ BURST_FRAMES, BURST_SIDE = 8, 256  # a burst is up to so many such crops, at thi
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    frames: int = DEFAULT_FRAMES
+    frames: int | None = None
     every: float | None = None  # seconds between frames; if given, it replaces `frames`
     sampling: Sampling = DEFAULT_SAMPLING
     min_face: int | None = None
 
     def __post_init__(self) -> None:
-        if not 1 <= self.frames <= MAX_FRAMES:
+        if self.frames is not None and not 1 <= self.frames <= MAX_FRAMES:
             raise FacesiftError(f"--frames must be from 1 to {MAX_FRAMES}, not {self.frames}.")
         if self.every is not None and not SHORTEST_EVERY_S <= self.every <= MAX_DURATION_S:
             raise FacesiftError(
@@ -77,6 +79,10 @@ class Settings:
                 f"--min-face must be from {SMALLEST_MIN_FACE} to {MAX_SIDE_PX} pixels, "
                 f"not {self.min_face}."
             )
+
+    @property
+    def follows_length(self) -> bool:
+        return self.frames is None and self.every is None
 
     @property
     def smallest_face(self) -> int:

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Floats
 from facesift.evaluation import statistics
-from facesift.evaluation.matching import Matched, match_labels
+from facesift.evaluation.matching import Families, Matched, match_labels
 from facesift.evaluation.statistics import Estimate
 from facesift.results.calibrations import Calibration
 from facesift.results.filters import Measure
@@ -117,12 +117,12 @@ class Pair:
             ],
         )
 
-    def match(self, labels: Path, trained_on: set[str]) -> Matched:
+    def match(self, labels: Path, trained_on: set[str], families: Families) -> Matched:
         rows = self.whole_a.rows
         shared = np.isin(np.arange(len(rows)), self._places)
         scores = pc.if_else(shared, rows["score"], None)
         rows = rows.drop_columns("score").append_column("score", scores)
-        matched = match_labels(labels, rows, every_uri(self._runs), trained_on)
+        matched = match_labels(labels, rows, every_uri(self._runs), trained_on, families)
         places, unjudged = map(self._places.searchsorted, (matched.places, matched.unjudged))
         return replace(matched, places=places, unjudged=unjudged)
 

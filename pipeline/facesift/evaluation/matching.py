@@ -3,7 +3,7 @@
 import os
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass
 from enum import StrEnum
 from functools import cache
@@ -24,6 +24,7 @@ from facesift.results.copies import COPY_COLUMNS, content_of
 from facesift.storage.uris import path_to_uri, uri_to_path
 
 _OUT_OF_REACH = {cause.value for cause in Cause if cause.status is Status.UNAVAILABLE}
+Families = Callable[[list[dict[str, Any]]], Indices]  # a number for each video; edits share one
 
 
 class Reason(StrEnum):
@@ -55,13 +56,17 @@ class Matched:
 
 
 def match_labels(
-    path: Path, rows: pa.Table, known: set[str], trained_on: Set[str] = frozenset()
+    path: Path,
+    rows: pa.Table,
+    known: set[str],
+    trained_on: Set[str] = frozenset(),
+    families: Families | None = None,
 ) -> Matched:
     """`trained_on` has the digests of a card.
 
     A name is looked up among all the `known` URIs, or an ambiguous one could pass for clear.
     """
-    return match_labelled(read_labels(path), path.parent, rows, known, trained_on)
+    return match_labelled(read_labels(path), path.parent, rows, known, trained_on, families)
 
 
 def match_labelled(
@@ -70,7 +75,9 @@ def match_labelled(
     rows: pa.Table,
     known: set[str],
     trained_on: Set[str],
+    families: Families | None = None,
 ) -> Matched:
+    """If the labels give no groups, each of `families` is one."""
     rows = rows.select([*COPY_COLUMNS, "score", "cause"])
     uris = rows["uri"].to_pylist()
     uris += known.difference(uris)
@@ -121,6 +128,9 @@ def match_labelled(
             group = max(label.group.casefold() for label in given) or place
             kept.append((place, given[0].label == FAKE, groups.setdefault(group, len(groups))))
     table = np.array(kept, np.intp).reshape(-1, 3)
+    if families and not any(label.group for label in labels):
+        family = families([videos[place] for place, *_ in kept])
+        table[:, 2] = np.unique(family, return_inverse=True)[1]
     return Matched(
         places=table[:, 0],
         is_fake=table[:, 1].astype(bool),

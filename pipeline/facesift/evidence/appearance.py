@@ -18,7 +18,7 @@ _FEW_FACES = 8  # if nobody has more, all are scored
 _FIRST_FACES, _FIRST_FACES_OF_A_GLIMPSE = 5, 2
 _FACES_FOR_A_MEDIAN = 4
 # How far above a person's median a face scores if it is a doubt, and one nearby to confirm it.
-_STANDS_OUT, _CONFIRMS = 0.15, 0.2
+_STANDS_OUT, _CONFIRMS = 0.2, 0.3
 
 
 class WaitingFaces:

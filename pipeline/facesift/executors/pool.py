@@ -42,6 +42,7 @@ class Pool(Generic[TaskT, ResultT]):
         self._starting: dict[Worker, int] = {}  # each with the failed rounds before it
         self._idle: list[Worker] = []
         self._busy: dict[Worker, tuple[TaskT, float]] = {}
+        self._shares: dict[Worker, float] = {}  # done of a task that takes long
         self._tasks_done: Counter[Worker] = Counter()
         self._events: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._finished: list[tuple[TaskT, ResultT | Failure]] = []
@@ -61,6 +62,11 @@ class Pool(Generic[TaskT, ResultT]):
     def room(self) -> int:
         """As many tasks may wait as there are workers, so the pool can double at each step."""
         return max(0, min(self._size, max(_FIRST_GROWTH, self.ready)) - len(self._waiting))
+
+    def progress(self) -> list[tuple[TaskT, float]]:
+        """The tasks that are taking long, each with the share that is done. From any thread."""
+        busy, shares = self._busy.copy(), self._shares.copy()
+        return [(busy[worker][0], share) for worker, share in shares.items() if worker in busy]
 
     def keep_ready(self, count: int) -> None:
         self._fewest = count
@@ -102,9 +108,9 @@ class Pool(Generic[TaskT, ResultT]):
         while self._waiting and self._idle:
             worker = self._idle.pop()
             self._busy[worker] = self._waiting.popleft()
-            self._await(
-                worker, partial(run_with_deadline, worker, *self._busy[worker]), self._ended
-            )
+            tell = partial(self._shares.__setitem__, worker)
+            run = partial(run_with_deadline, worker, *self._busy[worker], tell)
+            self._await(worker, run, self._ended)
         self._resize(max(self._fewest, min(self._size, self.unfinished)))
 
     def _resize(self, needed: int) -> None:
@@ -170,6 +176,7 @@ class Pool(Generic[TaskT, ResultT]):
 
     def _ended(self, worker: Worker, reply: Reply) -> None:
         now, outcome, (task, timeout_s) = time.monotonic(), reply.outcome, self._busy.pop(worker)
+        self._shares.pop(worker, None)
         DELAYS.retries.update(reply.retries)
         if reply.retries["triton"] or isinstance(outcome, GaveUpError):
             self._congested_at = now

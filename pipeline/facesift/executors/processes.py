@@ -9,7 +9,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import partial
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
@@ -40,11 +40,14 @@ def local_processes(
 class _Process:
     def __init__(self, runner: Runner, variables: Mapping[str, str]) -> None:
         self._runner = runner
-        (self._work, their_work), (self._clock, their_clock) = Pipe(), Pipe()
+        # A line for each, so that none waits for another's answer.
+        ours, theirs = zip(Pipe(), Pipe(), Pipe(), strict=True)
+        work, clock, progress = ours
+        self._lines = {"start": work, "work": work, "seconds_used": clock, "progress": progress}
         # Never the working directory, which may hold uploads.
         paths = os.pathsep.join(filter(os.path.isabs, sys.path))
-        with their_work, their_clock:
-            descriptors = their_work.fileno(), their_clock.fileno()
+        with ExitStack() as stack:
+            descriptors = [stack.enter_context(line).fileno() for line in theirs]
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", __name__, *map(str, descriptors)],
                 env={**_QUIET, **os.environ, **variables, "PYTHONPATH": paths},
@@ -56,7 +59,7 @@ class _Process:
             )
 
     def ask(self, method: Method, *arguments: Any) -> Answer:
-        line = self._clock if method == "seconds_used" else self._work
+        line = self._lines[method]
         with suppress(OSError):  # the answer will show that it has died
             if method == "start":
                 line.send(self._runner)
@@ -86,9 +89,10 @@ def _serve(runner: Runner, line: Connection) -> None:
         os._exit(1)  # the host has gone, so even a task in hand is given up
 
 
-def _main(work: Connection, clock: Connection) -> None:
+def _main(work: Connection, *others: Connection) -> None:
     runner = work.recv()
-    threading.Thread(target=_serve, args=(runner, clock)).start()
+    for line in others:
+        threading.Thread(target=_serve, args=(runner, line)).start()
     _serve(runner, work)
 
 

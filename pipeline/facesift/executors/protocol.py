@@ -6,23 +6,25 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple, Protocol
 
 import psutil
 
 from facesift.core.errors import FacesiftError
+from facesift.core.progress import PROGRESS
 from facesift.core.records import Cause
 from facesift.core.retry import DELAYS, GaveUpError
 
 # Called once in each worker, and what it returns is called for every task. It must pickle.
 MakeHandler = Callable[[], Callable[[Any], Any]]
-Method = Literal["start", "work", "seconds_used"]  # of `Runner`
+Method = Literal["start", "work", "seconds_used", "progress"]  # of `Runner`
 # Waits up to so many seconds, or for ever. It raises `TimeoutError` or `LostError`.
 Answer = Callable[[float | None], Any]
 
 _CLOCK_TIMEOUT_S = 5  # for a worker to say how long it has worked; one that is stuck cannot
-_LONGEST_WAIT_S = 3600  # the system's timers overflow long before a float does
+_PROGRESS_EVERY_S, _PROGRESS_TIMEOUT_S = 3, 0.05
 TASK_MEMORY_BYTES = 3 * 2**30
 
 
@@ -54,17 +56,24 @@ class Worker(Protocol):
 Executor = Callable[[], Worker]
 
 
-def run_with_deadline(worker: Worker, task: Any, timeout_s: float) -> Any:
+def run_with_deadline(
+    worker: Worker, task: Any, timeout_s: float, on_progress: Callable[[float], None]
+) -> Any:
     """Time that the task spends waiting for S3 or Triton does not count."""
     answer, used_s = worker.ask("work", task), 0.0
+    progress: Answer | None = None
     while used_s < timeout_s:
-        wait_s = min(timeout_s - used_s, _LONGEST_WAIT_S)
+        wait_s = min(timeout_s - used_s, _PROGRESS_EVERY_S)
         try:
             return answer(wait_s)
         except TimeoutError:
             used_s += wait_s
         if used_s >= timeout_s:
             used_s = worker.ask("seconds_used")(_CLOCK_TIMEOUT_S)
+        else:
+            with suppress(TimeoutError):  # a worker that is busy in a library answers later
+                on_progress((progress := progress or worker.ask("progress"))(_PROGRESS_TIMEOUT_S))
+                progress = None
     raise TimeoutError
 
 
@@ -84,12 +93,15 @@ class Runner:
         return _reply(self._prepare)
 
     def work(self, task: Any) -> Reply:
-        self._began = _own_time()
+        self._began, PROGRESS.reached_s = _own_time(), 0
         return _reply(lambda: self._handle(task))
 
     def seconds_used(self) -> float:
-        """By the present task, leaving out its waits for services."""
-        return _own_time() - self._began
+        """Of the present task's deadline, leaving out its waits for services."""
+        return (_own_time() - self._began) / PROGRESS.deadlines
+
+    def progress(self) -> float:
+        return PROGRESS.share
 
     def _prepare(self) -> None:
         self._handle = self._make_handler()

@@ -59,6 +59,10 @@ class RayRunner(Runner):
     def seconds_used(self) -> float:  # type: ignore[override]
         return super().seconds_used()
 
+    @ray.method(concurrency_group="clock")
+    def progress(self) -> float:  # type: ignore[override]
+        return super().progress()
+
 
 def _if_same_version(drivers: str, make_handler: MakeHandler) -> Any:
     if (version := metadata.version("facesift")) != drivers:

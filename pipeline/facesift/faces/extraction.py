@@ -9,7 +9,15 @@ import cv2
 import numpy as np
 
 from facesift.core.records import Crops, Face, Floats, Frame
-from facesift.core.settings import CROP, MAX_FACES_PER_FRAME, Settings
+from facesift.core.settings import (
+    CROP,
+    DEFAULT_FRAMES,
+    DEFAULT_GAP_S,
+    LONGEST_UNSEEN_S,
+    MAX_FACES_PER_FRAME,
+    Sampling,
+    Settings,
+)
 from facesift.faces.crop import Cutout
 from facesift.faces.finder import FaceFinder, boxes_of
 from facesift.faces.search import FaceSearch
@@ -81,4 +89,8 @@ class FaceExtractor:
         settings = self.settings
         if settings.every:
             return video.frames_every(settings.every, settings.sampling)
-        return video.frames(settings.frames, settings.sampling)
+        if settings.frames:
+            return video.frames(settings.frames, settings.sampling)
+        # The keyframe that stands in for a wanted time can be a whole gap before it.
+        gap_s = LONGEST_UNSEEN_S / 2 if settings.sampling is Sampling.KEYFRAMES else DEFAULT_GAP_S
+        return video.frames_throughout(DEFAULT_FRAMES, gap_s, settings.sampling)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count
 
 import cv2
 import numpy as np
@@ -38,7 +37,7 @@ class _Memory:
 class Tracker:
     def __init__(self) -> None:
         self._tracks: dict[int, _Memory] = {}  # the longest unseen first
-        self._new_tracks = count()
+        self._tracks_begun = 0
 
     def link(self, boxes: Floats, thumbnails: Sequence[Image]) -> list[int]:
         """The track of each face of the next frame. No two get the same."""
@@ -47,9 +46,9 @@ class Tracker:
         for _, place, track in sorted(self._candidates(boxes, looks)):
             if place not in linked and track not in linked.values():
                 linked[place] = track
-        tracks = [
-            linked[at] if at in linked else next(self._new_tracks) for at in range(len(boxes))
-        ]
+        for place in sorted(set(range(len(boxes))) - linked.keys()):
+            linked[place], self._tracks_begun = self._tracks_begun, self._tracks_begun + 1
+        tracks = [linked[place] for place in range(len(boxes))]
         for track, box, look in zip(tracks, boxes, looks, strict=True):
             usual = self._tracks.pop(track).usual if track in self._tracks else look
             self._tracks[track] = _Memory(box, look, _HABIT * usual + (1 - _HABIT) * look)

@@ -54,6 +54,7 @@ def halve(bundle: Bundle, name: str) -> tuple[Card, Weights]:
         name=name,
         description=f"{card.description} (FP16 of {card.name}, {card.sha256[:12]})".strip(),
         accuracy=accuracy,
+        int8_on_cpu=False,
     ), weights
 
 

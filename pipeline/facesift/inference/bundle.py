@@ -37,6 +37,7 @@ class Card:
     training: dict[str, Any] | None = None
     real_scores: dict[str, Any] | None = None  # on real faces that it was not trained on
     real_video_scores: dict[str, Any] | None = None  # the same, where motion had a say
+    int8_on_cpu: bool = False  # its accuracy has been measured so
     format_version: int = FORMAT_VERSION
 
     @property
@@ -62,16 +63,16 @@ class Card:
         quantiles = known["quantiles"] if known else {}
         return sorted((float(share), float(score)) for share, score in quantiles.items())
 
-    def among_reals(self, score: float | None, *, with_motion: bool | None) -> str:
-        """Such as "higher than 95% of known real faces", or empty if it is not high among them.
+    def threshold(self, *, with_motion: bool) -> float | None:
+        """The peak that 5% of known real videos or stills exceed. A lone face's is its score."""
+        known = (self.real_video_scores if with_motion else self.real_scores) or {}
+        own = known.get("peak_95", dict(self.real_quantiles(with_motion=with_motion)).get(0.95))
+        return None if own is None else float(own)
 
-        Whoever does not know whether motion had a say gets what is true either way.
-        """
-        cases = {False, len(self.takes) > 1} if with_motion is None else {with_motion}
-        share = min(
-            max((share for share, at in quantiles if (score or 0) > at), default=0)
-            for quantiles in (self.real_quantiles(with_motion=each) for each in cases)
-        )
+    def among_reals(self, score: float | None, *, with_motion: bool) -> str:
+        """Such as "higher than 95% of known real faces", or empty if it is not high among them."""
+        quantiles = self.real_quantiles(with_motion=with_motion)
+        share = max((share for share, at in quantiles if (score or 0) > at), default=0)
         return f"higher than {100 * share:g}% of known real faces" if share else ""
 
     def as_json(self) -> str:
@@ -185,7 +186,8 @@ def parse_card(text: bytes | str, path: str) -> Card:
         if fields["format_version"] > FORMAT_VERSION:
             raise FacesiftError(f"{path} was written by a newer facesift; upgrade to read it.")
         card = Card(**{key: fields[key] for key in Card.__dataclass_fields__ if key in fields})
-        card.among_reals(1, with_motion=None)
+        for with_motion in (False, True):
+            card.threshold(with_motion=with_motion)
         if card.inputs != {each.name: each.declared() for each in (FACES, *card.takes)}:
             raise FacesiftError(
                 f"{path} declares inputs that this facesift does not make; upgrade facesift, or "

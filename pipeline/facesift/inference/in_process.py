@@ -38,7 +38,14 @@ class LocalModel:
 
     def open(self, taken: Input = FACES) -> "InProcessScorer":
         cuda = self.cuda and taken == FACES  # the other graphs are too small to be worth its memory
-        return InProcessScorer(self.bundle, taken, cuda=cuda, weights=self.weights)
+        weights = self.weights
+        if self.card.int8_on_cpu and taken == FACES and not cuda:
+            from facesift.inference import quantising  # it imports onnx
+
+            if quantising.has_int8_instructions():
+                graph = (weights or self.bundle.read_weights())[taken]
+                weights = {taken: quantising.in_eight_bits(graph)}
+        return InProcessScorer(self.bundle, taken, cuda=cuda, weights=weights)
 
 
 class InProcessScorer:

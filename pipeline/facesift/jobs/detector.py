@@ -11,16 +11,19 @@ from functools import partial
 from typing import IO, Any, Self
 
 from facesift.core.errors import FacesiftError
-from facesift.core.records import Floats, Result, Task, Video
+from facesift.core.records import Floats, Reason, Result, Task, Verdict, Video
 from facesift.core.retry import DEFAULT_RETRY_S
-from facesift.core.settings import DEFAULT_FRAMES, DEFAULT_SAMPLING, DEFAULT_TIMEOUT_S
+from facesift.core.settings import DEFAULT_SAMPLING, DEFAULT_TIMEOUT_S
 from facesift.inference.bundle import DEFAULT_MODEL, Card
 from facesift.jobs.dispatcher import Dispatcher
 from facesift.jobs.options import JobOptions, PathLike
 from facesift.jobs.triage import Caller, Results
 from facesift.jobs.workers import Workers
+from facesift.results.calibrations import read_calibrations
+from facesift.results.verdict import Judge
 from facesift.storage.files import delete_abandoned_copies, scratch_copy
 from facesift.storage.inputs import current_version
+from facesift.storage.store import open_store
 from facesift.storage.uris import checked_name, is_s3, path_to_uri
 
 Source = PathLike | bytes | bytearray | memoryview | IO[bytes]
@@ -36,6 +39,12 @@ class Check(Result):
     model: str
     model_hash: str
     settings_id: str
+    verdict: Verdict
+    reason: Reason
+    explanation: str
+    threshold: float | None
+    threshold_from: str | None
+    flagged: bool | None  # by a calibration or `above`
     standing: str | None  # such as "higher than 99% of known real faces"
     # Arrays would make `==` raise, and fill a log.
     embeddings: dict[int, Floats] = field(default_factory=dict, repr=False, compare=False)
@@ -43,13 +52,13 @@ class Check(Result):
     def as_row(self) -> dict[str, Any]:
         """Plain values for JSON, under the names of the columns of `videos`."""
         names = [each.name for each in fields(self) if each.default_factory is MISSING]
-        return {name: getattr(self, name) for name in ("uri", *names)}
+        return {name: getattr(self, name) for name in ("uri", *names) if name != "footage"}
 
 
 class Detector:
     """Loads a model once, and checks files in worker processes. Threads may share it.
 
-    The options are those of `facesift screen`. A bad file gets a `Check` with a cause, and
+    The options are those of `facesift check`. A bad file gets a `Check` with a cause, and
     `FacesiftError` means that the model or its server is at fault.
     """
 
@@ -57,7 +66,7 @@ class Detector:
         self,
         model: PathLike = DEFAULT_MODEL,
         *,
-        frames: int = DEFAULT_FRAMES,
+        frames: int | None = None,
         every: float | None = None,
         sampling: str = DEFAULT_SAMPLING,
         min_face: int | None = None,
@@ -67,6 +76,8 @@ class Detector:
         triton: str | None = None,
         device: str = "cpu",
         allow_other_crop: bool = False,
+        above: float | None = None,
+        calibration: PathLike | None = None,
     ) -> None:
         options = JobOptions(
             model=[model],
@@ -84,8 +95,11 @@ class Detector:
         )
         delete_abandoned_copies()
         self._settings_id, chosen = options.settings.id, Workers(options)
-        self.card: Card = chosen.models[0].card
+        self.model = chosen.models[0]
+        self.card: Card = self.model.card
         self.workers: int = chosen.size
+        self._judge = _judge_for(self.card, self._settings_id, above, calibration)
+        self.calibration = self._judge.calibrations.get((self.card.sha256, self._settings_id))
         self._dispatcher = Dispatcher[Task, Results](partial(chosen.start, Caller.DIRECT), _CLOSED)
         # Not the event loop's own, which it needs to look names up.
         self._threads = ThreadPoolExecutor(2 * chosen.size)
@@ -94,16 +108,18 @@ class Detector:
 
     def check(self, source: Source) -> Check:
         """`source` is a path, an s3:// URI, bytes, or a binary file from where it now stands."""
-        with _as_uri(source) as uri:
+        with as_uri(source) as uri:
             task = Task(Video(uri, current_version(uri)), (self.card.sha256,))
             (result,) = self._dispatcher.submit(task).result().values()
         standing = self.card.among_reals(result.score, with_motion=result.motion_score is not None)
+        run: dict[str, Any] = {"model_hash": self.card.sha256, "settings_id": self._settings_id}
+        said = self._judge.of_row(vars(result) | run)
+        said |= {"verdict": Verdict(said["verdict"]), "reason": Reason(said["reason"])}
         return Check(
+            **run | said,
             **{each.name: getattr(result, each.name) for each in fields(Result) if each.init},
             uri=uri if isinstance(source, str | os.PathLike) else None,
             model=self.card.name,
-            model_hash=self.card.sha256,
-            settings_id=self._settings_id,
             standing=standing or None,
         )
 
@@ -111,6 +127,10 @@ class Detector:
         import asyncio  # whoever awaits has it already
 
         return await asyncio.get_running_loop().run_in_executor(self._threads, self.check, source)
+
+    def progress(self) -> dict[str, float]:
+        """The long videos that are being checked, each with the share that is done."""
+        return {task.video.uri: share for task, share in self._dispatcher.progress()}
 
     def close(self) -> None:
         """Ends the workers. Checks that are still in hand raise `FacesiftError`."""
@@ -123,13 +143,27 @@ class Detector:
         self.close()
 
 
+def _judge_for(card: Card, settings_id: str, above: float | None, dest: PathLike | None) -> Judge:
+    if above is not None and not 0 <= above <= 1:
+        raise FacesiftError(f"--above must be a score from 0 to 1, not {above:g}.")
+    if above is not None and dest is not None:
+        raise FacesiftError("--above and --calibration each set the threshold; give one of them.")
+    calibrations = {} if dest is None else read_calibrations(open_store(dest))
+    if dest is not None and (card.sha256, settings_id) not in calibrations:
+        raise FacesiftError(
+            f"{os.fspath(dest)} has no threshold for {card.name} with these settings; run "
+            "`facesift calibrate` on it, or check with the options that it was screened with."
+        )
+    return Judge(lambda _: card, calibrations, above)
+
+
 def refuse_url(name: str) -> None:
     if "://" in name and not is_s3(name):
         raise FacesiftError("facesift fetches no URL; give a path, s3://BUCKET/KEY or the bytes.")
 
 
 @contextmanager
-def _as_uri(source: Source) -> Iterator[str]:
+def as_uri(source: Source) -> Iterator[str]:
     if isinstance(source, str | os.PathLike):
         refuse_url(name := checked_name(source))
         yield name if is_s3(name) else path_to_uri(os.path.realpath(name))

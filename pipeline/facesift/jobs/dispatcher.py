@@ -13,13 +13,15 @@ _TICK_S = 5
 
 
 class Polled(Protocol[TaskT, ResultT]):
-    """A `Pool`, or a `Triage` over one. Only `wake` may be called from another thread."""
+    """A `Pool`, or a `Triage` over one. Other threads may call only `wake` and `progress`."""
 
     def submit(self, task: TaskT) -> None: ...
 
     def poll(self, wait_s: float) -> list[tuple[TaskT, ResultT]]: ...
 
     def wake(self) -> None: ...
+
+    def progress(self) -> list[tuple[TaskT, float]]: ...
 
 
 class Dispatcher(Generic[TaskT, ResultT]):
@@ -44,6 +46,9 @@ class Dispatcher(Generic[TaskT, ResultT]):
             answer = self._answers[id(task)] = Future()
             self._wake()
         return answer
+
+    def progress(self) -> list[tuple[TaskT, float]]:
+        return self._workers.progress() if self._workers else []
 
     def close(self) -> None:
         with self._changed:

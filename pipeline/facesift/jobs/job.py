@@ -28,6 +28,7 @@ from facesift.storage.uris import is_s3
 
 if TYPE_CHECKING:
     from facesift.inference.triton import TritonModel
+    from facesift.results.cases import Cases
 
 TICK_S = 0.2
 # So many in a row point to the storage or the machine, not to the videos.
@@ -49,6 +50,7 @@ class Job:
         caller: Caller,
         spool: Path | None,
         interrupts: Interrupts | None,
+        cases: "Cases | None",
     ) -> None:
         self._caller, self._stack = caller, stack
         settings = options.settings
@@ -65,8 +67,10 @@ class Job:
         notifier = None
         if options.notify:
             from facesift.jobs.notifications import Notifier  # most jobs need no HTTP client
+            from facesift.results.cases import Cases
 
-            notifier = Notifier(options, store, cards)
+            cases = cases or Cases(store, options.public_url, stack)
+            notifier = Notifier(options, store, cards, cases)
         self.ledger = Ledger(store, cards, settings, options.timeout, self.s3)
         self.summary = self.ledger.summary
         if options.triton:
@@ -121,6 +125,7 @@ class Job:
             self._triage.expects_more &= not is_last
             for task, results in self._triage.poll(wait_s):
                 self._record(task.video, results)
+            self.summary.long_videos = {t.video.uri: done for t, done in self._triage.progress()}
         is_due_if_idle = self.ledger.is_due(0 if is_last else idle_commit_s)
         if self.ledger.is_due() or (is_due_if_idle and not self.is_screening):
             self.commit()
@@ -199,10 +204,11 @@ def open_job(
     *,
     spool: Path | None = None,
     interrupts: Interrupts | None = None,
+    cases: "Cases | None" = None,
 ) -> Iterator[Job]:
     """However it ends, what has finished is committed if the output allows."""
     with ExitStack() as stack:
-        job = Job(output, options, stack, caller, spool, interrupts)
+        job = Job(output, options, stack, caller, spool, interrupts, cases)
         try:
             yield job
         except BaseException:

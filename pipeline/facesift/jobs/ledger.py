@@ -1,6 +1,7 @@
 """A job's books: what is already done, what is finished, and committing it."""
 
 import logging
+import math
 import time
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -8,12 +9,11 @@ from pathlib import Path
 from typing import Any
 
 from facesift.core.errors import VideoError
-from facesift.core.records import Result, Task, Video
+from facesift.core.records import Result, Task, Verdict, Video
 from facesift.core.settings import Settings
 from facesift.inference.bundle import Card
 from facesift.jobs.summary import ModelSummary, Summary
 from facesift.results.cards import save_card
-from facesift.results.copies import content_of
 from facesift.results.done import DoneVideos, StoredRow
 from facesift.results.list_columns import ListColumnsWriter
 from facesift.results.writer import ResultWriter, own_files, prepare_output
@@ -26,6 +26,9 @@ from facesift.storage.uris import is_s3
 # Half of the 10 s that users are promised, which leaves time for the writing itself.
 _COMMIT_EVERY_S = 5
 _MAX_WAITING_FACES = 200_000
+
+_LOGGED = ["uri", "model", "verdict", "status", "cause", "score", "detail"]
+_REPORTED = [*_LOGGED, "model_hash", "peak_score"]
 
 _log = logging.getLogger("facesift.videos")
 
@@ -45,11 +48,12 @@ class Ledger:
             output=dest if is_s3(dest) else Path(dest), models=list(self._models.values())
         )
         self._earlier = DoneVideos(store, list(self._models), settings.id)
+        self.thresholds = self._earlier.thresholds
         self._writer = ResultWriter(store, settings, timeout_s)
         self._list_columns = ListColumnsWriter(store)
         self._finished: list[tuple[Video, dict[str, Result]]] = []
         self.before_commit: Callable[[Any], None] | None = None  # given the `videos` rows
-        self.after_commit: Callable[[Any, str], None] | None = None  # and their file
+        self.after_commit: list[Callable[[Any, str], None]] = [self._report_rows]  # and their file
         self.is_unwanted: Callable[[str], bool] = lambda _uri: False  # asked just before a commit
         self._waiting_faces = 0
         self._last_commit = time.monotonic()
@@ -80,7 +84,7 @@ class Ledger:
 
     def skip(self, video: Video) -> None:
         self.summary.skipped += 1
-        self._count_earlier(video, unless={})
+        self._count(video, {})
 
     def add(self, video: Video, results: dict[str, Result]) -> None:
         self._finished.append((video, results))
@@ -108,7 +112,7 @@ class Ledger:
         if not finished:
             return [], []
         self._earlier.refresh()
-        committed, newer = [], []
+        committed, newer, written = [], [], []
         for video, results in finished:
             if version := self._newer_version(video):
                 self.summary.screened -= 1
@@ -116,11 +120,13 @@ class Ledger:
             else:
                 committed.append(video)
                 if not self.is_unwanted(video.uri):
-                    self._write(video, results)
+                    written.append((video, self._write(video, results)))
         rows, name = self._writer.commit(self._earlier.latest_commit, self.before_commit)
         self._earlier.add(rows, name)
-        if name and self.after_commit:
-            self.after_commit(rows, name)
+        for video, unstored in written:
+            self._count(video, unstored)
+        for listener in self.after_commit if name else ():
+            listener(rows, name or "")
         self._last_commit = time.monotonic()
         return committed, newer
 
@@ -131,33 +137,42 @@ class Ledger:
             return ""
         return other_version(video, self._s3)
 
-    def _write(self, video: Video, results: dict[str, Result]) -> None:
-        counted = {}
+    def _write(self, video: Video, results: dict[str, Result]) -> dict[str, Result]:
+        """Returns the failures that get no row, and count in the summary all the same."""
+        unstored = {}
         for model, result in results.items():
             summary, earlier = self._models[model], self._earlier.find(video, model)
             is_failure = not result.status.is_screened
             could_bury = earlier if is_failure and earlier and earlier.status.is_screened else None
             if could_bury and could_bury.version == video.version:
                 continue  # another job has managed it
-            counted[model] = result
-            content = hash(content_of(video.uri, video.version, result.sha256))
-            summary.add(video.uri, result.status, result.score, result.partial, content)
-            fields = {"uri": video.uri, "model": summary.card.name} | {
-                name: getattr(result, name) for name in ("status", "cause", "score", "detail")
-            }
             # Taking a flagged video down must not erase the score that it was taken down for.
             if could_bury and not video.version:
-                _log.info("kept its earlier row", extra={"fields": fields})
+                unstored[model] = result
+                about = {"uri": video.uri, "model": summary.card.name, "verdict": None}
+                _log.info("kept its earlier row", extra={"fields": _logged(vars(result) | about)})
             else:
                 self._writer.add(video, summary.card, result)
                 summary.screened[result.status] += 1
-                _log.info("screened", extra={"fields": fields})
         self.summary.add_seconds(list(results.values()))
-        self._count_earlier(video, unless=counted)
+        return unstored
 
-    def _count_earlier(self, video: Video, unless: dict[str, Result]) -> None:
+    def _count(self, video: Video, unstored: dict[str, Result]) -> None:
         for model, summary in self._models.items():
-            if model not in unless and (earlier := self._earlier.find(video, model)):
-                summary.add(
-                    video.uri, earlier.status, earlier.score, earlier.partial, earlier.content
-                )
+            if model in unstored:
+                summary.counts[unstored[model].status] += 1
+                summary.verdicts[Verdict.CANNOT_TELL] += 1
+            elif row := self._earlier.find(video, model):
+                summary.add(video.uri, row)
+
+    def _report_rows(self, rows: Any, _name: str) -> None:
+        for row in self.thresholds.judge().judged(rows).select(_REPORTED).to_pylist():
+            summary = self._models[row["model_hash"]]
+            summary.new_verdicts[row["verdict"]] += 1
+            if row["peak_score"] is not None:
+                summary.new_peaks[math.ceil(100 * row["peak_score"])] += 1
+            _log.info("screened", extra={"fields": _logged(row)})
+
+
+def _logged(row: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: row[name] for name in _LOGGED}

@@ -2,18 +2,24 @@
 
 import threading
 import time
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.core import (
+    CounterMetricFamily,
+    GaugeMetricFamily,
+    HistogramMetricFamily,
+    Metric,
+)
 from prometheus_client.process_collector import ProcessCollector
 from prometheus_client.registry import Collector
 
 from facesift.core.errors import FacesiftError
-from facesift.core.records import Status
+from facesift.core.records import Status, Verdict
 from facesift.core.retry import DELAYS
 from facesift.jobs.summary import Summary
 
@@ -47,6 +53,15 @@ class Monitor(Collector):
                 key = model.card.name, status
                 videos[key] = videos.get(key, 0) + model.screened[status]
         yield _counter("videos", "Rows written.", ["model", "status"], videos)
+        verdicts: Counter[tuple[str, str]] = Counter()
+        peaks: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        for model in summary.models:
+            verdicts.update({(model.card.name, each): model.new_verdicts[each] for each in Verdict})
+            peaks[model.card.name].update(dict(model.new_peaks))
+        yield _counter("verdicts", "Rows written.", ["model", "verdict"], verdicts)
+        yield _peaks(peaks)
+        waiting = "Commits with rows that --notify has not delivered."
+        yield GaugeMetricFamily("facesift_webhooks_waiting", waiting, summary.webhooks_waiting)
         passed_over = sum(dict(summary.passed_over).values())  # copied: the job's thread adds to it
         yield _counter("files_passed_over", "Files that are not videos.", [], {(): passed_over})
         seconds = {(stage,): total for stage, total in summary.stage_seconds.items()}
@@ -65,6 +80,18 @@ def _counter(name: str, meaning: str, labels: list[str], values: dict[Any, Any])
     family = CounterMetricFamily(f"facesift_{name}", meaning, labels=labels)
     for key, value in values.items():
         family.add_metric(key, value)
+    return family
+
+
+def _peaks(by_model: dict[str, Counter[int]]) -> Metric:
+    family = HistogramMetricFamily("facesift_peak_score", "Of rows written.", labels=["model"])
+    for model, counts in by_model.items():
+        buckets = [
+            (str(bound / 100), sum(n for peak, n in counts.items() if peak <= bound))
+            for bound in range(10, 100, 10)
+        ]
+        total = sum(peak * count for peak, count in counts.items()) / 100
+        family.add_metric([model], [*buckets, ("+Inf", counts.total())], total)
     return family
 
 

@@ -1,7 +1,8 @@
-"""What a batch and a watcher can both be told. docs/screening.md explains each."""
+"""What a batch and a watcher can both be told. docs/reference/screening.md explains each."""
 
 import math
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -10,7 +11,6 @@ from typing import TypeVar
 from facesift.core.errors import FacesiftError
 from facesift.core.retry import DEFAULT_RETRY_S
 from facesift.core.settings import (
-    DEFAULT_FRAMES,
     DEFAULT_SAMPLING,
     DEFAULT_TIMEOUT_S,
     Sampling,
@@ -34,7 +34,7 @@ class JobOptions:
     model: PathLike | Sequence[PathLike] = DEFAULT_MODEL
     allow_other_crop: bool = False
     media: str = Media.ALL
-    frames: int = DEFAULT_FRAMES
+    frames: int | None = None
     every: float | None = None
     sampling: str = DEFAULT_SAMPLING
     min_face: int | None = None
@@ -47,7 +47,9 @@ class JobOptions:
     ray: str | None = None
     notify: str | None = None
     notify_above: float | None = None
+    notify_cannot_tell: bool = False
     notify_take_over: bool = False
+    public_url: str | None = None
     metrics_port: int | None = None
     metrics_host: str = "127.0.0.1"
 
@@ -57,6 +59,12 @@ class JobOptions:
             raise FacesiftError(f"--patience must be 1 second or more, not {self.patience}.")
         if self.notify_above is not None and not (self.notify and 0 <= self.notify_above <= 1):
             raise FacesiftError("--notify-above takes a score from 0 to 1, and needs --notify URL.")
+        if self.public_url is not None and not re.fullmatch(r"https?://[^\s?#@]+", self.public_url):
+            raise FacesiftError(
+                "--public-url takes the address of the pages, such as https://HOST."
+            )
+        if self.notify_cannot_tell and not self.notify:
+            raise FacesiftError("--notify-cannot-tell needs --notify URL, to send the rows to.")
         if self.notify_take_over and not self.notify:
             raise FacesiftError("--notify-take-over needs --notify URL, to send the rows to.")
 

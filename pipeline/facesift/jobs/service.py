@@ -13,6 +13,7 @@ from facesift.jobs.job import TICK_S, Job, open_job
 from facesift.jobs.options import JobOptions, PathLike
 from facesift.jobs.spool import Spool
 from facesift.jobs.triage import Caller
+from facesift.results.cases import Cases
 from facesift.results.erasure import Erasure, Named
 from facesift.storage.inputs import version_now
 from facesift.storage.store import open_store
@@ -34,11 +35,16 @@ class Service:
     """If the job stops, callers who wait are told why. It starts again, with the accepted jobs."""
 
     def __init__(
-        self, output: PathLike, options: JobOptions, spool: Spool, on_open: Callable[[Job], None]
+        self,
+        output: PathLike,
+        options: JobOptions,
+        spool: Spool,
+        on_open: Callable[[Job], None],
+        cases: Cases | None = None,
     ) -> None:
         """Returns once a worker is ready. `on_open` is called with each job, on its thread."""
         self._output, self._options, self._spool, self._on_open = output, options, spool, on_open
-        self._lock = threading.Lock()
+        self._cases, self._lock = cases, threading.Lock()
         self._waiting = deque(_Request(uri, is_job=True) for uri in spool.accepted())
         self._jobs = Counter(request.uri for request in self._waiting)
         self._begun: dict[str, _Request] = {}
@@ -92,8 +98,13 @@ class Service:
     def _run(self) -> None:
         while not self._stopping.is_set():
             try:
-                spool = self._spool.folder
-                with open_job(self._output, self._options, Caller.STREAM, spool=spool) as job:
+                with open_job(
+                    self._output,
+                    self._options,
+                    Caller.STREAM,
+                    spool=self._spool.folder,
+                    cases=self._cases,
+                ) as job:
                     self._serve(job)
             except Exception as error:
                 if not self._started.done():

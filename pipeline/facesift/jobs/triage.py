@@ -91,6 +91,9 @@ class Triage:
     def unfinished(self) -> int:
         return len(self._cases)
 
+    def progress(self) -> list[tuple[Task, float]]:
+        return [(task, share) for task, share in self._pool.progress() if isinstance(task, Task)]
+
     def submit(self, task: Task) -> None:
         self._cases.add(case := _Case(task))
         self._send(case, task)

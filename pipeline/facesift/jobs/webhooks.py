@@ -17,8 +17,10 @@ import httpx
 from standardwebhooks.webhooks import EmptyWebhookSecretError, Webhook
 
 from facesift.core.errors import FacesiftError
+from facesift.core.records import Verdict
 
 _SECRET = "FACESIFT_WEBHOOK_SECRET"
+_ALERT = "video.flagged"
 _TIMEOUT_S = 20  # for the whole exchange; Standard Webhooks advises 15 to 30
 _LONGEST_RETRY_AFTER_S = 3600
 
@@ -55,8 +57,11 @@ class Receiver:
         if self.quiet_s:
             return self._why_quiet
         # Not the row's own id: after a kill, the video may be screened again.
-        name = "msg_" + _digest(*(row[k] for k in ("uri", "version", "model_hash", "settings_id")))
-        body = json.dumps({"type": "video.flagged", "timestamp": row["committed_at"], "data": row})
+        about = [row[name] for name in ("uri", "version", "model_hash", "settings_id")]
+        # A receiver that drops repeats must not drop an alert for an earlier "cannot tell".
+        kind = _kind_of(row)
+        name = "msg_" + _digest(*about, *[kind] * (kind != _ALERT))
+        body = json.dumps({"type": kind, "timestamp": row["committed_at"], "data": row})
         now = datetime.now(UTC)
         headers = {
             "content-type": "application/json",
@@ -89,6 +94,12 @@ class Receiver:
             client.stream("POST", self._url, content=body, headers=headers) as answer,
         ):
             return answer
+
+
+def _kind_of(row: Mapping[str, Any]) -> str:
+    if row["flagged"] or row["verdict"] == Verdict.SUSPICIOUS:
+        return _ALERT
+    return "video.matched" if row["matches_fake"] else "video.cannot_tell"
 
 
 def _seconds(retry_after: str) -> float:

@@ -1,4 +1,4 @@
-"""A few seconds of any video, as WebM that every browser plays. It has no sound."""
+"""A few seconds of any video, as WebM that every browser plays."""
 
 import io
 from collections.abc import Iterator
@@ -10,8 +10,9 @@ import cv2
 import numpy as np
 
 from facesift.core.errors import UnreadableError
-from facesift.core.records import Image
+from facesift.core.records import Floats, Image
 from facesift.media.reader import VideoReader
+from facesift.media.sound import SOUND_RATE
 
 _RATE = 30
 _LONGEST_SIDE_PX = 960
@@ -20,7 +21,10 @@ _VP8 = {"deadline": "realtime", "cpu-used": "-6", "crf": "6", "qmax": "24", "g":
 _BIT_RATE = 6_000_000
 
 
-def encode_clip(video: VideoReader, start_s: float, length_s: float) -> bytes:
+def encode_clip(
+    video: VideoReader, start_s: float, length_s: float, sound: Floats | None = None
+) -> bytes:
+    """`sound` is as `read_sound` gives it."""
     ticks = _new_pictures(video, start_s, max(2, round(length_s * _RATE)))
     if (first := next(ticks, None)) is None:
         raise UnreadableError("no frame decodes there")
@@ -30,6 +34,12 @@ def encode_clip(video: VideoReader, start_s: float, length_s: float) -> bytes:
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height = size = shown_size(first[1])
         stream.pix_fmt, stream.bit_rate, stream.codec_context.thread_count = "yuv420p", _BIT_RATE, 1
+        if sound is not None:
+            audio = container.add_stream("libopus", SOUND_RATE, layout="mono")
+            assert isinstance(audio, av.AudioStream)
+            samples = av.AudioFrame.from_ndarray(sound[None].astype(np.float32), "flt", "mono")
+            samples.sample_rate, samples.pts = SOUND_RATE, 0
+            container.mux([*audio.encode(samples), *audio.encode()])
         for tick, image in chain([first], ticks):
             small = np.asarray(cv2.resize(image, size, interpolation=cv2.INTER_AREA), np.uint8)
             frame = av.VideoFrame.from_ndarray(small, "rgb24")

@@ -30,6 +30,7 @@ _FORMATS = (
 )
 # Decoders pad their pictures, hence the slack.
 _DECODER_OPTIONS = {"max_pixels": str((MAX_SIDE_PX + 128) ** 2)}
+_WITH_QUANTISERS = {"export_side_data": "venc_params"}
 _OPTIONS = {"format_whitelist": _FORMATS, "protocol_whitelist": "none", **_DECODER_OPTIONS}
 # Each attempt to find the next packet gets through some 64 kB of damage.
 _RESYNC_ATTEMPTS = 20_000
@@ -88,7 +89,7 @@ def codec_of(stream: VideoStream) -> VideoCodecContext:
     codec = stream.codec_context
     if not codec.is_open:
         codec.thread_count = 1
-        codec.options = dict(_DECODER_OPTIONS)
+        codec.options = _DECODER_OPTIONS | (_WITH_QUANTISERS if codec.name == "h264" else {})
     return codec
 
 

@@ -2,12 +2,14 @@
 upright. Each frame can give a burst of those that follow it."""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 import av
 import cv2
 import numpy as np
 from av.filter import Graph
+from av.sidedata.sidedata import SideDataContainer
 from av.video.reformatter import VideoReformatter
 
 from facesift.core.records import Frame, Image
@@ -123,7 +125,16 @@ def frame_of(picture: Picture, decoder: Decoder, display: Display, index: int) -
         for each in _paced(decoder, picture):
             yield image if each is picture else display.render(each)
 
-    return Frame(decoder.time_of(picture), image, index, burst)
+    return Frame(decoder.time_of(picture), image, index, burst, partial(_quantiser, picture.frame))
+
+
+def _quantiser(frame: av.VideoFrame) -> float:
+    """Of its coarser blocks, since an encoder spends its bits on what stands still."""
+    # Not `frame.side_data`, which would tie the frame into a reference cycle.
+    found: Any = SideDataContainer(frame).get("VIDEO_ENC_PARAMS")  # type: ignore[call-arg]
+    if found is None:
+        return 0
+    return float(np.quantile(found.qp_map(), 0.75)) - 6 * (frame.format.components[0].bits - 8)
 
 
 def _paced(decoder: Decoder, start: Picture) -> Iterator[Picture]:

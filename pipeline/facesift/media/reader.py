@@ -1,8 +1,10 @@
 """A file's frames. Its parts are laid end to end, so that a time names one picture."""
 
+import math
 import os
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from typing import BinaryIO
 
 import av
@@ -32,12 +34,17 @@ class VideoReader:
         self._starts_s = np.cumsum([0, *(part.span_s for part in self._parts)])
         # How it was read, where that is not plain. Unlike `damage`, it means that nothing is wrong.
         self.remarks = _distinct(contents.remarks)
+        self.has_unsampled_parts = False  # or pages
 
     @property
     def duration_s(self) -> float | None:
         """None for still pictures."""
         known = [part.duration_s for part in self._parts if part.duration_s is not None]
         return sum(known) if known else None
+
+    @property
+    def is_one_part(self) -> bool:
+        return len(self._parts) == 1
 
     @property
     def damage(self) -> str | None:
@@ -54,9 +61,21 @@ class VideoReader:
         shares = self._shares(count)
         if unseen := shares.count(0):
             self.remarks.append(f"too few --frames to sample {unseen:,} of its parts")
-        return self._read(
-            np.flatnonzero(shares), lambda part, at: part.frames(shares[at], sampling)
-        )
+        pairs = zip(shares, self._parts, strict=True)
+        self.has_unsampled_parts = any(share < _pictures(part) for share, part in pairs)
+        return self._frames(shares, sampling)
+
+    def frames_throughout(self, fewest: int, gap_s: float, sampling: Sampling) -> Iterator[Frame]:
+        """Like `frames`, with more if some would be further apart or a page would be left out."""
+        shares = [
+            max(share, _pictures(part), math.ceil((part.duration_s or 0) / gap_s))
+            for share, part in zip(self._shares(fewest), self._parts, strict=True)
+        ]
+        return self._frames(shares, sampling)
+
+    def _frames(self, shares: list[int], sampling: Sampling) -> Iterator[Frame]:
+        places = np.flatnonzero(shares)
+        return self._read(places, lambda part, at: part.frames(shares[at], sampling))
 
     def frames_every(self, seconds: float, sampling: Sampling = Sampling.EVEN) -> Iterator[Frame]:
         """A frame for each `seconds` of video, and one of each part. No picture comes twice."""
@@ -120,7 +139,7 @@ class VideoReader:
         frames: Callable[[Part, int], Iterator[Frame]],
         firsts: Indices | None = None,
     ) -> Iterator[Frame]:
-        if len(self._parts) == 1:
+        if self.is_one_part:
             yield from frames(self._parts[0], 0) if len(places) else ()
             return
         found = False
@@ -131,11 +150,16 @@ class VideoReader:
                         found = True
                         time_s = frame.time_s + float(self._starts_s[at])
                         index = UNCOUNTED if firsts is None else frame.index + int(firsts[at])
-                        yield Frame(time_s, frame.image, index, frame.burst)
+                        yield replace(frame, time_s=time_s, index=index)
                 except VideoError as error:
                     self._losses.append(error)
         if len(places) and not found and self._losses:
             raise self._losses[-1]
+
+
+def _pictures(part: Part) -> int:
+    """The fewest that show all of its pages, or that it is there."""
+    return len(part.times) if part.duration_s is None else 1
 
 
 def _distinct(said: Sequence[str]) -> list[str]:

@@ -2,30 +2,21 @@
 
 import json
 import math
-import time
 import uuid
-from collections.abc import Container, Iterable
+from collections.abc import Container
 from dataclasses import asdict, dataclass, replace
 from datetime import UTC, datetime, timedelta
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-
 from facesift.core.errors import DamagedFileError, FacesiftError
-from facesift.core.records import are_too_poor
 from facesift.core.settings import Settings, options_for
 from facesift.results.checksums import check_against_name, named_with_checksum
 from facesift.results.filters import Measure
 from facesift.results.parts import part_names
-from facesift.results.runs import values_of
 from facesift.results.schema import CALIBRATIONS_FOLDER, VIDEOS_FOLDER
 from facesift.storage.store import Store
 
 FORMAT_VERSION = 2
 PAGES_SAMPLE = "the review pages' sample"
-FLAG_COLUMNS = ("score", "peak_score", "faces_unclear", "faces_found")
-_FRESH_S = 2
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,43 +88,6 @@ class Calibration:
             f"{self.fakes_flagged / self.fakes:.1%} of fakes (95% interval {low:.1%} to "
             f"{high:.1%}; {self.fakes_flagged:,} of {self.fakes:,} were flagged)"
         )
-
-
-def above(rows: pa.Table, by: Measure, threshold: float) -> pa.Array:
-    """The one rule for `flagged`. It is null, never false, for a video that is unscored, has no
-    threshold, or whose faces are too poor to clear it."""
-    excess = values_of(rows, by) - threshold
-    counts = (rows[name].fill_null(0).to_numpy() for name in ("faces_unclear", "faces_found"))
-    return pa.array(excess > 0, mask=np.isnan(excess) | ((excess <= 0) & are_too_poor(*counts)))
-
-
-def flags(rows: pa.Table, calibrations: Iterable[Calibration]) -> pa.Array:
-    """Each row by the threshold of its own model and settings."""
-    flagged = pa.nulls(len(rows), pa.bool_())
-    for each in calibrations:
-        is_own = pc.and_(
-            pc.is_in(rows["model_hash"], pa.array([each.model_hash])),
-            pc.is_in(rows["settings_id"], pa.array([each.settings_id])),
-        )
-        flagged = pc.if_else(is_own, above(rows, each.measure, each.threshold), flagged)
-    return flagged
-
-
-class Thresholds:
-    """For a process that may outlast the next `calibrate`. Threads may share it."""
-
-    def __init__(self, store: Store) -> None:
-        self._store, self._read_at = store, -math.inf
-        self._calibrations: dict[tuple[str, str], Calibration] = {}
-
-    def in_force(self) -> dict[tuple[str, str], Calibration]:
-        """By model hash and settings id."""
-        if time.monotonic() - self._read_at > _FRESH_S:
-            self.refresh()
-        return self._calibrations
-
-    def refresh(self) -> None:
-        self._calibrations, self._read_at = read_calibrations(self._store), time.monotonic()
 
 
 def calibration_names(store: Store) -> list[str]:

@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from facesift.results import export, schema
-from facesift.results.calibrations import FLAG_COLUMNS, Thresholds, flags
 from facesift.results.copies import COPY_COLUMNS, contents
-from facesift.results.following import Follower
+from facesift.results.following import Follower, HeldRows
 from facesift.results.parts import read_places
 from facesift.results.runs import Run
+from facesift.results.verdict import JUDGED_BY, Judge, Thresholds, explained
 from facesift.storage.store import Store
 
 Row = dict[str, Any]
@@ -29,8 +29,7 @@ _SEALED_OFF: dict[str, Any] = {
     "autoload_known_extensions": False,
     "temp_directory": "",  # a kill would leave videos' names there
 }
-_ALWAYS_HELD = {*schema.RULE_COLUMNS, *COPY_COLUMNS, *FLAG_COLUMNS, "model", "settings", "cause"}
-_SMALL_PART_ROWS, _MOST_SMALL_PARTS = 10_000, 64  # each part costs every query a little
+_ALWAYS_HELD = {*schema.RULE_COLUMNS, *COPY_COLUMNS, *JUDGED_BY, "model", "settings", "cause"}
 
 # Grouping by a hash first finds the few rows that the exact rule needs to look at.
 _WITH_TWINS = """hash({0}, model_hash, settings_id) IN (
@@ -56,8 +55,9 @@ _RUNS = """
 
 
 def folded(text: str) -> str:
-    """As a search compares it."""
-    return unicodedata.normalize("NFKC", text).casefold()
+    """As a search compares it: without case or accents."""
+    letters = unicodedata.normalize("NFKD", text.casefold())
+    return "".join(each for each in letters if not unicodedata.combining(each)).casefold()
 
 
 class Catalog:
@@ -73,11 +73,10 @@ class Catalog:
         self._wanted = {*_ALWAYS_HELD, *columns}
         self._held = schema.compactly(name for name in schema.VIDEOS.names if name in self._wanted)
         self._database, self._lock = duckdb.connect(config=_SEALED_OFF), threading.Lock()
-        self._parts: list[pa.Table] = []
-        self._stored: pa.Table | None = None  # made from the parts when it is next asked for
-        self._flagged_by: object = None
+        self._rows = HeldRows(self._extended(self._held.empty_table()).schema)
+        self._stored: tuple[object, pa.Table] = None, None  # with the parts that it is made of
+        self._judge: Judge | None = None
         self._runs: tuple[pa.Table | None, list[Row]] = None, []  # with the rows that they are of
-        self._add(self._held.empty_table(), "")
         self.follower = Follower(store, schema.VIDEOS_FOLDER, self._held, self._add, self._remove)
         self.follower.refresh()
 
@@ -105,24 +104,24 @@ class Catalog:
     def exported(self, found: pa.Table) -> pa.Table:
         """Rows of `videos` with just the columns of an export. Those that are not held are read
         now, which raises `OvertakenError` if a compaction has moved them."""
-        if lacking := [each for each in schema.VIDEOS if each.name not in self._wanted]:
+        if lacking := [each for each in schema.SHARED if each.name not in self._wanted]:
             rest = read_places(self.store, found["file"], found["place"], pa.schema(lacking))
             for name in rest.column_names:
                 found = found.append_column(name, rest[name])
-        return found.select(schema.EXPORTED.names).cast(schema.EXPORTED)
+        return explained(found).select(schema.EXPORTED.names).cast(schema.EXPORTED)
 
     def _run(self, stored: pa.Table, statement: str, *values: Any) -> pa.Table:
         with self._database.cursor() as cursor:
             return cursor.register("stored", stored).sql(statement, params=values).to_arrow_table()
 
     def _up_to_date(self) -> pa.Table:
-        calibrations = self.thresholds.in_force() if "flagged" in self._wanted else {}
+        judge = self.thresholds.judge() if "verdict" in self._wanted else None
         with self._lock:
-            if self._stored is None or calibrations != self._flagged_by:
-                stored = self._with_rules_applied(pa.concat_tables(self._parts))
-                self._stored = stored.append_column("flagged", flags(stored, calibrations.values()))
-                self._flagged_by = calibrations
-            return self._stored
+            if self._stored[0] is not (parts := self._rows.parts) or judge != self._judge:
+                stored = self._with_rules_applied(pa.concat_tables(parts))
+                self._stored = parts, judge.judged(stored) if judge else stored
+                self._judge = judge
+            return self._stored[1]
 
     def _with_rules_applied(self, stored: pa.Table) -> pa.Table:
         is_current, copies = np.ones(len(stored), bool), np.ones(len(stored), np.int64)
@@ -134,35 +133,20 @@ class Catalog:
         return stored.append_column("copies", [copies])
 
     def _add(self, rows: pa.Table, name: str) -> None:
-        rows = rows.select(self._held.names).cast(self._held)
+        self._rows.add(self._extended(rows.select(self._held.names).cast(self._held)), name)
+
+    def _extended(self, rows: pa.Table) -> pa.Table:
         beyond_ascii = pa.nulls(len(rows), pa.string())
         if not pc.all(pc.string_is_ascii(rows["uri"]), min_count=0).as_py():
             uris = rows["uri"].to_pylist()
             beyond_ascii = pa.array([None if uri.isascii() else folded(uri) for uri in uris])
         added = {
-            "file": pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), [name]),
             "place": np.arange(len(rows), dtype=np.int32),
             "content": contents(rows),
             "folded": beyond_ascii,
         }
-        part = pa.table(dict(zip(rows.column_names, rows.columns, strict=True)) | added)
-        with self._lock:
-            self._parts, self._stored = _with_small_ones_joined([*self._parts, part]), None
+        return pa.table(dict(zip(rows.column_names, rows.columns, strict=True)) | added)
 
     def _remove(self, names: set[str]) -> None:
-        with self._lock:
-            gone = [pc.is_in(part["file"], pa.array(names)) for part in self._parts]
-            self._parts, self._stored = [*map(_without, self._parts, gone)], None
+        self._rows.remove(names)
         self.after_removal()
-
-
-def _without(part: pa.Table, is_gone: pa.ChunkedArray) -> pa.Table:
-    return part.filter(pc.invert(is_gone)) if pc.any(is_gone).as_py() else part
-
-
-def _with_small_ones_joined(parts: list[pa.Table]) -> list[pa.Table]:
-    small = [part for part in parts if len(part) < _SMALL_PART_ROWS]
-    if len(small) <= _MOST_SMALL_PARTS:
-        return parts
-    large = [part for part in parts if len(part) >= _SMALL_PART_ROWS]
-    return [*large, pa.concat_tables(small).combine_chunks()]

@@ -16,12 +16,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from facesift.core.records import Cause, Status, Task, Video
+from facesift.core.records import Cause, Status, Task, Verdict, Video
 from facesift.media.signatures import Kind
 from facesift.results import index, schema
 from facesift.results.copies import contents
+from facesift.results.filters import Measure
 from facesift.results.parts import batches, name_prefix, read_named
 from facesift.results.rewriting import erasure_mark
+from facesift.results.runs import values_of
+from facesift.results.verdict import Thresholds
 from facesift.storage.store import Store
 
 Records = NDArray[Any]
@@ -34,14 +37,16 @@ _USUAL_ARRIVAL = timedelta(seconds=30)
 _MOST_RECENT_ROWS = 20_000
 _COMMITS_PER_INDEXING = 200
 _SCORED_KEPT = 1000
-_STATUSES, _CAUSES = list(Status), [*Cause, None]
+_STATUSES, _CAUSES, _VERDICTS = list(Status), [*Cause, None], list(Verdict)
 
 
 class StoredRow(NamedTuple):
     version: str
     status: Status
     cause: Cause | None
+    verdict: Verdict
     score: float | None
+    peak: float | None
     partial: bool
     timeout_s: float
     has_duration: bool
@@ -58,11 +63,11 @@ class StoredRow(NamedTuple):
 
 
 class DoneVideos:
-    """The current rows of some models, in about 120 bytes each."""
+    """The current rows of some models, in about 130 bytes each."""
 
     def __init__(self, store: Store, models: Sequence[str], settings_id: str) -> None:
         self._store, self._settings_id = store, settings_id
-        self._models = list(models)
+        self._models, self.thresholds = list(models), Thresholds(store)
         self.latest_commit = datetime.fromtimestamp(0, UTC)
         self._recently_found = lru_cache(maxsize=16)(self._find)  # each is asked for twice
         self._mark: bytes | None = None
@@ -137,9 +142,10 @@ class DoneVideos:
         key = hash(uri) ^ hash(model)
         if not (row := self._recent.find(key) or self._older.find(key)):
             return None
-        _, _, _, version, status, cause, score, *others = row
-        score = None if isnan(score) else score
-        return StoredRow(version.decode(), _STATUSES[status], _CAUSES[cause], score, *others)
+        _, _, _, version, status, cause, verdict, score, peak, *others = row
+        named = _STATUSES[status], _CAUSES[cause], _VERDICTS[verdict]
+        scores = (None, None) if isnan(score) else (score, peak)
+        return StoredRow(version.decode(), *named, *scores, *others)
 
     def _records(self, parts: Iterable[pa.Table]) -> Records:
         return np.concatenate([self._packed(rows) for rows in batches(parts, index.COLUMNS)])
@@ -158,7 +164,10 @@ class DoneVideos:
             "version": _as_bytes(rows["version"]),
             "status": _numbered(rows["status"], _STATUSES),
             "cause": _numbered(rows["cause"], _CAUSES),
-            **{name: rows[name].to_numpy() for name in ("score", "partial", "timeout_s")},
+            "verdict": _numbered(self.thresholds.judge().judged(rows)["verdict"], _VERDICTS),
+            "score": values_of(rows, Measure.SCORE),
+            "peak": values_of(rows, Measure.PEAK),
+            **{name: rows[name].to_numpy() for name in ("partial", "timeout_s")},
             "has_duration": rows["duration_s"].is_valid().to_numpy(),
             "content": _hashes(contents(rows)),
         }

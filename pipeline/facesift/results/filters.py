@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, fields
 from enum import StrEnum
 from typing import Any
 
-from facesift.core.records import Status
+from facesift.core.records import Reason, Status, Verdict
 
 Condition = tuple[Any, ...]  # SQL over the catalog's `videos`, and then a value for each `?`
 
@@ -26,6 +26,8 @@ class Filters:
     the review queue. In its SQL, `?` is what the user gave, and `value` is the ranking's measure.
     """
 
+    verdict: list[Verdict] | None = _filter("verdict IN ?", "Only this verdict; repeatable.")
+    reason: list[Reason] | None = _filter("reason IN ?", "Only this reason; repeatable.")
     status: list[Status] | None = _filter("status IN ?", "Only this status; repeatable.")
     min_score: float | None = _filter("value >= ?", "At least this.", ge=0, le=1)
     max_score: float | None = _filter("value <= ?", "At most this.", ge=0, le=1)

@@ -4,13 +4,16 @@ import logging
 import threading
 from collections.abc import Callable
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from facesift.core.errors import FacesiftError
 from facesift.results.parts import part_names, read_parts
 from facesift.storage.store import Store
 
 _REFRESH_S = 3
+_SMALL_PART_ROWS, _MOST_SMALL_PARTS = 10_000, 64  # each part costs every query a little
 
 _log = logging.getLogger("facesift")
 
@@ -70,3 +73,29 @@ class Follower:
     def _follow(self) -> None:
         while not self._closed.wait(_REFRESH_S + len(self._names) / 1000):
             self.try_to_refresh()
+
+
+class HeldRows:
+    """A follower's rows in memory, each with its `file`. A change replaces the list `parts`."""
+
+    def __init__(self, columns: pa.Schema) -> None:
+        self.parts: list[pa.Table] = []
+        self._lock = threading.Lock()
+        self.add(columns.empty_table(), "")
+
+    def add(self, rows: pa.Table, name: str) -> None:
+        file = pa.DictionaryArray.from_arrays(np.zeros(len(rows), np.int32), [name])
+        with self._lock:
+            parts = [*self.parts, rows.append_column("file", file)]
+            if len(small := [p for p in parts if len(p) < _SMALL_PART_ROWS]) > _MOST_SMALL_PARTS:
+                parts = [part for part in parts if len(part) >= _SMALL_PART_ROWS]
+                parts.append(pa.concat_tables(small).combine_chunks())
+            self.parts = parts
+
+    def remove(self, names: set[str]) -> None:
+        def without(part: pa.Table) -> pa.Table:
+            is_gone = pc.is_in(part["file"], pa.array(names))
+            return part.filter(pc.invert(is_gone)) if pc.any(is_gone).as_py() else part
+
+        with self._lock:
+            self.parts = [*map(without, self.parts)]

@@ -17,15 +17,15 @@ from facesift.results.checksums import checksum
 from facesift.results.copies import COPY_COLUMNS
 from facesift.results.parts import read_named, write_part
 from facesift.results.rewriting import Rewriter
+from facesift.results.verdict import JUDGED_BY
 from facesift.storage.store import Store
 
 COLUMNS = schema.of_videos(
     *schema.RULE_COLUMNS,
     *COPY_COLUMNS,
-    "status",
     "cause",
-    "score",
     "partial",
+    *JUDGED_BY,
     "timeout_s",
     "duration_s",
 )

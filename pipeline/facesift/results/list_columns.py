@@ -11,7 +11,7 @@ from facesift.results import schema
 from facesift.results.parts import read_table, write_part
 from facesift.storage.store import Store
 
-_PREFIX = "list_"
+PREFIX = "list_"
 _FEW_VIDEOS = 1000
 _KEYS = schema.of_videos("uri", "committed_at")
 
@@ -34,7 +34,7 @@ class ListColumnsWriter:
         changed = []
         stored = _latest_values(self._stored, pa.array(given, pa.string()))
         for (uri, columns), old in zip(given.items(), stored.to_pylist(), strict=True):
-            row = {"uri": uri} | {_PREFIX + name: text for name, text in _theirs(columns).items()}
+            row = {"uri": uri} | {PREFIX + name: text for name, text in _theirs(columns).items()}
             if len(row) > 1 and not row.items() <= old.items():
                 changed.append(row)
         if changed:
@@ -50,7 +50,7 @@ class ListColumnsWriter:
 def columns_of(uri: str, parts: Iterable[pa.Table]) -> dict[str, str]:
     """One video's, from parts of the table that hold all its rows."""
     (row,) = _latest_values(joined(parts), pa.array([uri])).drop_columns("uri").to_pylist() or [{}]
-    return {name.removeprefix(_PREFIX): text for name, text in row.items() if text}
+    return {name.removeprefix(PREFIX): text for name, text in row.items() if text}
 
 
 def with_list_columns(store: Store, rows: pa.Table) -> tuple[pa.Table, list[str]]:
@@ -60,7 +60,7 @@ def with_list_columns(store: Store, rows: pa.Table) -> tuple[pa.Table, list[str]
     if len(uris) <= _FEW_VIDEOS:  # or sifting each file would cost more than holding it
         parts = (_only(part, uris) for part in parts)
     values = _latest_values(joined(parts), uris).drop_columns("uri")
-    names = _free_names([name.removeprefix(_PREFIX) for name in values.column_names])
+    names = _free_names([name.removeprefix(PREFIX) for name in values.column_names])
     for name, column in zip(names, values.columns, strict=True):
         rows = rows.append_column(name, column)
     return rows, names
@@ -79,7 +79,7 @@ def _free_names(names: Sequence[str]) -> list[str]:
     for given in sorted(names, key=lambda name: name.casefold() in taken):
         name = given
         while name.casefold() in taken:
-            name = _PREFIX + name
+            name = PREFIX + name
         taken.add(name.casefold())
         free[given] = name
     return [free[name] for name in names]

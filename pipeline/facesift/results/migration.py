@@ -1,10 +1,9 @@
 """Rows of earlier formats, brought to today's as they are read."""
 
-import pyarrow as pa
+from collections.abc import Callable
 
-from facesift.core.records import Cause, Status
-
-SOURCES_OF_CAUSE = ["status", "detail"]
+from facesift.core.records import Cause, Reason, Status
+from facesift.core.settings import LONGEST_UNSEEN_S
 
 _BY_STATUS = {
     Status.UNREADABLE: Cause.UNDECODABLE,
@@ -24,13 +23,27 @@ _BY_DETAIL = {
 }
 
 
-def causes_of(rows: pa.Table) -> pa.Array:
-    columns = (rows[name].to_pylist() for name in SOURCES_OF_CAUSE)
-    return pa.array(map(_cause_of, *columns), pa.string())
-
-
 def _cause_of(status: Status, detail: str | None) -> Cause | None:
     if status not in _BY_STATUS:
         return None
     stated = (cause for start, cause in _BY_DETAIL.items() if (detail or "").startswith(start))
     return next((cause for cause in stated if cause.status == status), _BY_STATUS[status])
+
+
+def _doubt_of(
+    score: float | None, partial: bool, unclear: int | None, found: int | None, gap_s: float | None
+) -> Reason | None:
+    if score is None:
+        return None
+    if unclear and 2 * unclear >= (found or 0):
+        return Reason.LOW_DETAIL
+    if partial:
+        return Reason.PARTLY_READ
+    return Reason.UNSAMPLED_GAPS if (gap_s or 0) > LONGEST_UNSEEN_S else Reason.NOT_ASSESSED
+
+
+# The columns of `videos` that an older file lacks, each with what it follows from and how.
+DERIVED: dict[str, tuple[list[str], Callable[..., str | None]]] = {
+    "cause": (["status", "detail"], _cause_of),
+    "doubt": (["score", "partial", "faces_unclear", "faces_found", "longest_gap_s"], _doubt_of),
+}

@@ -152,14 +152,17 @@ def _decode(
             raise FacesiftError(f"{path} was not written by facesift; move it elsewhere.")
         if int(version) > schema.FORMAT_VERSION:
             raise FacesiftError(f"{path} was written by a newer facesift; upgrade to read it.")
-        few = [field.name for field in columns or () if field.type == schema.FEW_TEXTS]
-        part = pq.ParquetFile(file, metadata=footer, read_dictionary=few, pre_buffer=False)
+        few = {field.name for field in columns or () if field.type == schema.FEW_TEXTS}
+        few.intersection_update(footer.schema.names)
+        part = pq.ParquetFile(file, metadata=footer, read_dictionary=[*few], pre_buffer=False)
         if columns is None:
             return _read(part, None, places)
         table = _read(part, columns.names, places)
-        if "cause" in columns.names and "cause" not in table.column_names:
-            causes = migration.causes_of(_read(part, migration.SOURCES_OF_CAUSE, places))
-            table = table.append_column("cause", causes)
+        for name, (sources, rule) in migration.DERIVED.items():
+            if name in columns.names and name not in table.column_names:
+                given = _filled(_read(part, sources, places), schema.of_videos(*sources))
+                values = map(rule, *given.to_pydict().values())
+                table = table.append_column(name, pa.array(values, pa.string()))
         return table if table.schema == columns else _filled(table, columns)
     except (OSError, ValueError, KeyError, pa.ArrowException) as error:
         raise DamagedFileError(path, one_line(error)) from error

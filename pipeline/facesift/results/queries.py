@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from facesift.core.errors import DamagedFileError, FacesiftError
+from facesift.core.records import Floats, Indices
 from facesift.results import schema
 from facesift.results.catalog import Catalog
 from facesift.results.filters import Condition, Measure
@@ -32,7 +33,7 @@ class Ranking:
     """Current rows in order, the highest first and the unscored last. It is the one query behind
     `facesift results`, the API's list, the review queue and the report."""
 
-    by: Measure = Measure.SCORE
+    by: Measure = Measure.PEAK
     conditions: Sequence[Condition] = ()
     copies_once: bool = False  # at their highest value; for the rows of one run
 
@@ -56,13 +57,22 @@ class Ranking:
         ending = f"ORDER BY {_ORDER}, model_hash, settings_id LIMIT ? OFFSET ?"
         return self._select(catalog, "*", then, ending, limit, offset)
 
+    def count(self, catalog: Catalog, then: Sequence[Condition] = ()) -> int:
+        return int(self._select(catalog, "count(*)", then)[0][0].as_py())
+
+    def ranks_of(self, catalog: Catalog, descending: Floats) -> Indices:
+        """Where rows with these values stand in it, from 1."""
+        lowest = np.nanmin(descending, initial=1)
+        values = self._select(catalog, "value", [("value >= ?", lowest)])["value"].to_numpy()
+        equals_before = np.arange(len(descending)) - np.searchsorted(-descending, -descending)
+        return np.searchsorted(np.sort(-values), -descending) + equals_before + 1
+
     def top_of(self, run: Run, catalog: Catalog, count: int | None) -> Run:
         """With those rows as they are exported, and the `value` and `rank` of each in the run."""
         rows, whole = self.of(run).rows(catalog, count), replace(self, conditions=()).of(run)
-        own = rows["value"].to_numpy()
-        values = whole._select(catalog, "value", [])["value"].to_numpy() if self.conditions else own
-        equals_before = np.arange(len(own)) - np.searchsorted(-own, -own)
-        ranks = np.searchsorted(np.sort(-values), -own) + equals_before + 1
+        ranks = np.arange(len(rows)) + 1
+        if self.conditions:
+            ranks = whole.ranks_of(catalog, rows["value"].to_numpy())
         exported = catalog.exported(rows).append_column("value", rows["value"])
         return replace(run, rows=exported.append_column("rank", [ranks]))
 
@@ -91,9 +101,9 @@ def open_results(dest: str | os.PathLike[str]) -> Store:
 
 
 def read_results(dest: str | os.PathLike[str]) -> pa.Table:
-    """The current rows of `dest`, highest score first and unscored videos last.
+    """The current rows of `dest`, the highest peak first and unscored videos last.
 
-    After the stored columns come `flagged`, `copies`, and the other columns of any `--list`.
+    After the stored columns come `flagged`, `copies`, the verdict's, and those of any `--list`.
     """
     catalog = Catalog(open_results(dest))
     return with_list_columns(catalog.store, catalog.exported(Ranking().rows(catalog)))[0]

@@ -1,6 +1,6 @@
-"""The folders of an output, and its tables. docs/results.md explains each column."""
+"""The folders of an output, and its tables. docs/reference/results.md explains each column."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import MISSING, fields
 from typing import Any, get_args
 
@@ -15,6 +15,7 @@ CARDS_FOLDER, CALIBRATIONS_FOLDER, DAMAGED_FOLDER = "models", "calibrations", "d
 OUTBOX_FOLDER, UPLOADS_FOLDER = "outbox", "uploads"
 LIST_COLUMNS_FOLDER, INDEX_FOLDER = "list_columns", "videos_index"
 LABELS_FOLDER, SAMPLES_FOLDER, LEARNED_FOLDER = "review_labels", "review_samples", "learned"
+KEYS_FOLDER, SESSIONS_FOLDER, AUDIT_FOLDER = "keys", "sessions", "audit"
 ERASURE_MARK = f"{VIDEOS_FOLDER}/_erased"
 ERASURE_UNDER_WAY = f"{VIDEOS_FOLDER}/_erasing"
 
@@ -26,16 +27,21 @@ PER_VIDEO_TABLES = (
 )
 # Files of any kind, directly in the folder, named `uris.file_prefix(uri)` + anything.
 PER_VIDEO_FILES: tuple[str, ...] = (UPLOADS_FOLDER,)
-FOLDERS = (*PER_VIDEO_TABLES, *PER_VIDEO_FILES, CARDS_FOLDER, CALIBRATIONS_FOLDER, DAMAGED_FOLDER)
+FOLDERS = (
+    *(*PER_VIDEO_TABLES, *PER_VIDEO_FILES, CARDS_FOLDER, CALIBRATIONS_FOLDER, DAMAGED_FOLDER),
+    *(KEYS_FOLDER, SESSIONS_FOLDER, AUDIT_FOLDER),
+)
 
 # Of a video's rows for one model and settings, the current one is last by time, and then by id.
 RULE_COLUMNS = ("uri", "model_hash", "settings_id", "committed_at", "result_id")
 FEW_TEXTS = pa.dictionary(pa.int32(), pa.string())
-_FEW = ("model", "model_hash", "settings_id", "settings", "status", "detail", "facesift_version")
+_FEW = {"model", "model_hash", "settings_id", "settings", "status", "detail", "facesift_version"}
+_FEW |= {"doubt", "peak_flaw"}
 
 _METADATA = {FORMAT_KEY: str(FORMAT_VERSION)}
 
 _ARROW_TYPES = {bool: pa.bool_(), int: pa.int32(), float: pa.float64(), str: pa.string()}
+_ARROW_TYPES |= {bytes: pa.binary()}
 _KEYS = dict.fromkeys(
     ("result_id", "uri", "version", "model", "model_hash", "settings_id"), pa.string()
 ) | {"committed_at": pa.timestamp("us", "UTC")}
@@ -53,7 +59,14 @@ def _videos_columns() -> Iterator[tuple[str, pa.DataType]]:
 
 
 VIDEOS = pa.schema(list(_videos_columns()), _METADATA)
-EXPORTED = VIDEOS.append(pa.field("flagged", pa.bool_())).append(pa.field("copies", pa.int64()))
+VERDICT = pa.schema(
+    dict.fromkeys(("verdict", "reason", "explanation"), pa.string())
+    | {"threshold": pa.float64(), "threshold_from": pa.string()}
+)
+SHARED = [each for each in VIDEOS if each.name != "footage"]  # hashes of faces stay in here
+EXPORTED = pa.schema(
+    [*SHARED, ("flagged", pa.bool_()), ("copies", pa.int64()), *VERDICT], _METADATA
+)
 
 BOX_COLUMNS = ("x1", "y1", "x2", "y2")
 FACES = pa.schema(
@@ -67,6 +80,9 @@ FACES = pa.schema(
         "score": pa.float64(),
         "points": pa.list_(pa.float32()),
         "motion_score": pa.float64(),
+        "flaw": pa.string(),
+        "fading": pa.float32(),
+        "closer_look": pa.bool_(),
     },
     _METADATA,
 )
@@ -82,7 +98,15 @@ EMBEDDINGS = pa.schema(
     _METADATA,
 )
 
-OUTBOX = VIDEOS.append(pa.field("receiver", pa.string()))
+# What the API's rows and webhooks have beside an export's.
+FOR_CASES = pa.schema(
+    dict.fromkeys(
+        ("submitted_by", "reference", "metadata", "review_url", "matches_fake"), pa.string()
+    )
+)
+OUTBOX = pa.schema(
+    [*SHARED, ("flagged", pa.bool_()), *VERDICT, *FOR_CASES, ("receiver", pa.string())]
+)
 
 TABLES = {VIDEOS_FOLDER: VIDEOS, FACES_FOLDER: FACES, EMBEDDINGS_FOLDER: EMBEDDINGS}
 
@@ -92,7 +116,7 @@ def of_videos(*names: str) -> pa.Schema:
     return pa.schema({name: VIDEOS.field(name).type for name in names})
 
 
-def as_table(rows: Iterable[dict[str, Any]], *names: str) -> pa.Table:
+def as_table(rows: Iterable[Mapping[str, Any]], *names: str) -> pa.Table:
     return pa.Table.from_pylist(list(rows), of_videos(*names))
 
 

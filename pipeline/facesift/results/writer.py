@@ -25,7 +25,7 @@ from facesift.storage.uris import is_s3
 # pyarrow, Spark and Athena pass over names that start with an underscore.
 _MARKER = "_facesift"
 _OUR_NAMES = re.compile(
-    rf"{_MARKER}|{os.path.basename(schema.ERASURE_MARK)}|.*\.(parquet|json|tmp)"
+    rf"{_MARKER}|{os.path.basename(schema.ERASURE_MARK)}|.*\.(parquet|jsonl?|tmp)"
 )
 
 

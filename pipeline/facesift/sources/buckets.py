@@ -7,7 +7,7 @@ from itertools import chain
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Video
 from facesift.media.signatures import HEAD_BYTES
-from facesift.sources.selection import Selection, Verdict
+from facesift.sources.selection import Choice, Selection
 from facesift.storage.aws import RefusedError
 from facesift.storage.inputs import current_version
 from facesift.storage.prefetch import prefetched
@@ -78,10 +78,10 @@ def wanted_objects(
         name = _name_of(video.uri)
         if not name or name.endswith("_$folder$") or selection.is_left_out(video.uri):
             continue
-        verdict = selection.by_name(name, partial(_size_of, video), in_bucket=in_bulk)
-        if verdict is Verdict.TAKE:
+        choice = selection.by_name(name, partial(_size_of, video), in_bucket=in_bulk)
+        if choice is Choice.TAKE:
             yield video
-        elif verdict is Verdict.PASS_OVER:
+        elif choice is Choice.PASS_OVER:
             selection.pass_over(name)
         elif selection.was_screened(video):
             yield video

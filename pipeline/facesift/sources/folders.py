@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Video
 from facesift.media.signatures import HEAD_BYTES
-from facesift.sources.selection import Selection, Verdict
+from facesift.sources.selection import Choice, Selection
 from facesift.storage.store import version_of
 from facesift.storage.uris import path_to_uri, without_secrets
 
@@ -63,14 +63,14 @@ class FolderListing:
         try:
             if not entry.is_file() and os.path.exists(path):
                 return False  # a pipe, socket or device
-            verdict = self._selection.by_name(entry.name, lambda: entry.stat().st_size)
+            choice = self._selection.by_name(entry.name, lambda: entry.stat().st_size)
         except OSError:  # a link that leads nowhere stands for a video that has gone
-            verdict = self._selection.by_name(entry.name, lambda: 0)
-        if verdict is Verdict.LOOK:
+            choice = self._selection.by_name(entry.name, lambda: 0)
+        if choice is Choice.LOOK:
             video = Video(path_to_uri(path), version_of(path))
             was_screened = self._selection.was_screened(video)
             return was_screened or self._selection.by_content(entry.name, _head(path))
-        return verdict is Verdict.TAKE
+        return choice is Choice.TAKE
 
     def _file(self, path: str) -> Iterator[Video]:
         if path in self._seen_files:

@@ -74,7 +74,7 @@ class Media(StrEnum):
     ALL = "all"
 
 
-class Verdict(Enum):
+class Choice(Enum):
     TAKE = auto()
     PASS_OVER = auto()
     LOOK = auto()
@@ -94,20 +94,20 @@ class Selection:
         self.is_left_out: Callable[[str], bool] = lambda _uri: False  # and not even counted
         self.kind_in_results: Callable[[Video], Kind | None] = lambda _video: None
 
-    def by_name(self, name: str, size: Callable[[], int], *, in_bucket: bool = False) -> Verdict:
+    def by_name(self, name: str, size: Callable[[], int], *, in_bucket: bool = False) -> Choice:
         extension = extension_of(name)
         kind = kind_by_extension(extension)
         if is_bookkeeping(name) or extension in LOOKALIKE_EXTENSIONS:
-            return Verdict.PASS_OVER
+            return Choice.PASS_OVER
         is_either = not extension or extension in EITHER_EXTENSIONS
         if kind in self._wanted or (is_either and self.media is Media.ALL):
-            return Verdict.TAKE
+            return Choice.TAKE
         if kind is None:
-            return Verdict.LOOK
+            return Choice.LOOK
         if in_bucket and kind is not Kind.OTHER:
-            return Verdict.PASS_OVER
+            return Choice.PASS_OVER
         doubted_from = DOUBTED_IN_A_BUCKET_FROM_BYTES if in_bucket else DOUBTED_FROM_BYTES
-        return Verdict.LOOK if size() >= doubted_from else Verdict.PASS_OVER
+        return Choice.LOOK if size() >= doubted_from else Choice.PASS_OVER
 
     def was_screened(self, video: Video) -> bool:
         """By an earlier run, which found it to be of a wanted kind. It need not be read again."""

@@ -85,6 +85,16 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
         sync_folder(path.parent)
 
 
+def check_page_name(path: Path, option: str) -> None:
+    """Before any work. No video is overwritten by a slip."""
+    if path.suffix.lower() not in (".html", ".htm") or os.path.isdir(path):
+        raise FacesiftError(f"{option} must name a file that ends in .html, not {path}.")
+    if not os.path.isdir(path.parent) or not os.access(path.parent, os.W_OK):
+        raise FacesiftError(
+            f"Cannot write to {path.parent}; give {option} a file in a folder on this machine."
+        )
+
+
 def sync_folder(path: Path) -> None:
     folder = os.open(path, os.O_RDONLY)
     try:

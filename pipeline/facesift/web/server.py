@@ -8,9 +8,11 @@ import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from importlib import metadata
+from typing import Any
 
 import uvicorn
-from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request
+from fastapi import APIRouter, Depends, FastAPI, HTTPException, Request, Response
+from fastapi.exception_handlers import http_exception_handler
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse
 from fastapi_offline import FastAPIOffline
@@ -20,10 +22,11 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from facesift.core.errors import FacesiftError
 from facesift.jobs.options import JobOptions
-from facesift.web.api import operations, results, screening, shapes
-from facesift.web.auth import require_token
-from facesift.web.review import model_routes, pages, session, video_routes
+from facesift.web.access import guard, sign_in
+from facesift.web.api import operations, results, screening, shapes, similar
+from facesift.web.review import model_routes, pages, video_routes
 from facesift.web.review.state import Review, ThisReview
+from facesift.web.similar import NoHashesError
 from facesift.web.site import ServerOptions, Site
 
 # A load balancer must be the one to close an idle connection, or it sends requests into closed
@@ -86,26 +89,28 @@ def new_application(review: Review) -> FastAPI:
     app = FastAPIOffline(
         title="facesift",
         version=metadata.version("facesift"),
-        description="A score ranks a file for review and proves nothing.",
+        description="A verdict says where to look, and proves nothing.",
         redoc_url=None,
     )
     app.state.site, app.state.review = review.site, review
-    guards = [Depends(require_token), Depends(_refuse_unknown_parameters)]
-    for router in (screening.router, results.router):
-        app.include_router(router, dependencies=guards, responses=shapes.problems(401, 422, 503))
-    app.include_router(operations.router)
+    guards = [Depends(guard.by_key), Depends(_refuse_unknown_parameters)]
+    for router in (screening.router, results.router, similar.router):
+        problems = shapes.problems(401, 403, 422, 503)
+        app.include_router(router, dependencies=guards, responses=problems)
+    app.include_router(operations.router, dependencies=guards[:1])
     app.include_router(_review_router(), include_in_schema=False)
     for kind in (FacesiftError, ClientDisconnect, RequestValidationError):
         app.add_exception_handler(kind, _explain)
+    app.add_exception_handler(HTTPException, _refuse)
     app.add_middleware(_EveryAnswer, site=review.site)
     return app
 
 
 def _review_router() -> APIRouter:
-    router = APIRouter(dependencies=[Depends(session.require_own_page)])
+    router = APIRouter(dependencies=[Depends(guard.by_cookie)])
     router.include_router(pages.router)
-    router.include_router(session.router, prefix="/review")
-    guards = [Depends(session.require_reviewer), Depends(_require_up_to_date)]
+    router.include_router(sign_in.router, prefix="/review")
+    guards = [Depends(_require_up_to_date)]
     for each in (video_routes.router, video_routes.uploads, model_routes.router):
         router.include_router(each, prefix="/review", dependencies=guards)
     return router
@@ -129,18 +134,27 @@ async def _refuse_unknown_parameters(request: Request) -> None:
             raise HTTPException(422, f"{name} is given more than once; give it once.")
 
 
+async def _refuse(request: Request, error: Any) -> Response:
+    """People reach the sign-on routes themselves, and not through a script."""
+    if request.scope["endpoint"] in (sign_in.begin_sso, sign_in.finish_sso):
+        return pages.refused_page(request.app.state.site, error.detail, error.status_code)
+    return await http_exception_handler(request, error)
+
+
 def _explain(_request: Request, error: Exception) -> JSONResponse:
     """Every refusal is one sentence, under `detail`."""
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         return JSONResponse({"detail": f"{first['loc'][-1]}: {first['msg']}."}, 422)
+    if isinstance(error, NoHashesError):
+        return JSONResponse({"detail": str(error)}, 409)
     if isinstance(error, ClientDisconnect):
         return JSONResponse({"detail": "The upload was cut short; send it again."}, 400)
     return JSONResponse({"detail": str(error)}, 503, {"Retry-After": "5"})
 
 
 class _EveryAnswer:
-    """Counts it, and adds the headers that keep it private."""
+    """Counts and audits it, and adds the headers that keep it private."""
 
     def __init__(self, app: ASGIApp, site: Site) -> None:
         self._app, self._site = app, site
@@ -153,6 +167,7 @@ class _EveryAnswer:
                 MutableHeaders(scope=message).update(_HEADERS)
                 route = getattr(scope.get("route"), "path", "other")
                 self._site.requests.labels(route, message["status"]).inc()
+                guard.audit_answer(self._site.audit, scope, message["status"])
                 self._site.seconds.labels(route).observe(time.perf_counter() - started)
             await send(message)
 

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from facesift.core.records import Status
 from facesift.inference.bundle import Card
 from facesift.provenance.wording import describe
+from facesift.results.calibrations import Calibration
 from facesift.results.filters import Measure
 from facesift.results.runs import values_of
 
@@ -28,8 +29,14 @@ _AS_THEY_ARE = [
     "peak_track",
     "flagged",
     "copies",
+    "verdict",
+    "reason",
+    "explanation",
+    "width",
+    "height",
 ]
 _DECIMALS = {
+    "threshold": 3,
     "score": 3,
     "peak_score": 3,
     "appearance_score": 3,
@@ -64,19 +71,30 @@ class Totals:
     scored: int
     partial: int
     flagged: int
+    verdicts: Counter[str]
     unscored: Counter[str]  # by status
     histograms: dict[Measure, list[int]]
 
     @classmethod
     def of(cls, rows: pa.Table) -> "Totals":
-        statuses = Counter(
-            {n["values"]: n["counts"] for n in rows["status"].value_counts().tolist()}
+        statuses, verdicts = (
+            Counter({n["values"]: n["counts"] for n in rows[name].value_counts().tolist()})
+            for name in ("status", "verdict")
         )
         bins = _HISTOGRAM_BINS, (0, 1)
         return cls(
             scored=statuses.pop(Status.SCORED, 0),
             partial=pc.sum(rows["partial"].filter(rows["score"].is_valid())).as_py() or 0,
             flagged=pc.sum(rows["flagged"]).as_py() or 0,
+            verdicts=verdicts,
             unscored=statuses,
             histograms={by: np.histogram(values_of(rows, by), *bins)[0].tolist() for by in Measure},
         )
+
+
+def threshold_line(card: Card | None, calibration: Calibration | None) -> dict[str, Any] | None:
+    """Where a histogram draws it."""
+    if calibration:
+        return {"by": calibration.measure, "at": calibration.threshold}
+    own = card and card.threshold(with_motion=True)
+    return {"by": Measure.PEAK, "at": own} if own else None

@@ -1,28 +1,40 @@
 """What the routes of one running server share."""
 
+import logging
 import os
+import threading
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from pathlib import Path
 from typing import Annotated
 
 from fastapi import Depends, Request
 from prometheus_client import Counter, Histogram
 
-from facesift.core.errors import FacesiftError
+from facesift.core.errors import FacesiftError, one_line
 from facesift.jobs.job import Job
 from facesift.jobs.options import JobOptions
 from facesift.jobs.service import Service
 from facesift.jobs.spool import Spool
 from facesift.jobs.workers import Workers
+from facesift.results.audit import AuditLog
+from facesift.results.cases import Cases
 from facesift.results.catalog import Catalog
-from facesift.results.schema import UPLOADS_FOLDER
+from facesift.results.erasure import Choose, Erasure
+from facesift.results.retention import OlderThan
+from facesift.results.schema import ERASURE_UNDER_WAY, UPLOADS_FOLDER
 from facesift.storage.store import open_store
 from facesift.storage.uploads import spooled_path
 from facesift.storage.uris import is_s3
+from facesift.web.access.accounts import Accounts
+from facesift.web.access.sso import SingleSignOn, SsoOptions
 from facesift.web.allowed import AllowedPlaces
 
 _HASTY_RETRY_S = 2
+_SWEEPS_PER_AGE, _LONGEST_PAUSE_S = 20, 3600
+
+_log = logging.getLogger("facesift")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,6 +46,8 @@ class ServerOptions:
     keep_uploads: bool
     max_upload_bytes: int
     queue: int
+    retain: timedelta | None = None
+    sso: SsoOptions | None = None
 
     @property
     def spool_folder(self) -> Path:
@@ -53,6 +67,7 @@ class Site:
         self.options, self.job_options = options, replace(job_options, ray="local")
         models = Workers(self.job_options).models  # refused before any folder is made
         self.cards = {model.card.sha256: model.card for model in models}
+        self.first_model = models[0]
         self.allowed = AllowedPlaces(options.allow)
         self.store = open_store(options.output, job_options.patience)
         self.requests = Counter(
@@ -65,21 +80,52 @@ class Site:
         self.hasty_store = open_store(options.output, _HASTY_RETRY_S)  # for callers on the line
         spool = Spool(options.spool_folder, self.hasty_store, keeps_uploads=options.keep_uploads)
         self.spool = stack.enter_context(closing(spool))
+        self.public_url = (job_options.public_url or "").rstrip("/")
+        self.accounts = Accounts(self.hasty_store, options.token)
+        callback = f"{self.public_url}/review/sso/callback"
+        self.sso = SingleSignOn(options.sso, callback) if options.sso else None
+        self.audit = stack.enter_context(closing(AuditLog(self.store)))
+        self.cases = Cases(self.store, self.public_url, stack)
         self.catalog = Catalog(self.store)
         stack.enter_context(closing(self.catalog.follower)).start()
-        service = Service(options.output, self.job_options, spool, self._attach)
+        service = Service(options.output, self.job_options, spool, self._attach, self.cases)
         self.service = stack.enter_context(closing(service))
+        self._erasing = threading.Lock()
+        if options.retain is not None:
+            stack.callback((stopping := threading.Event()).set)
+            threading.Thread(
+                target=self._retain, args=[options.retain, stopping], daemon=True
+            ).start()
+
+    def erase(self, choose: Choose) -> int:
+        """Returns how many videos went. This server knows nothing of them by then."""
+        with self._erasing:
+            erasure = Erasure(self.store, choose)
+            erasure.carry_out()
+        for each in (self.catalog, self.cases, self.cases.labels) if erasure.uris else ():
+            each.follower.refresh()
+        return len(erasure.uris)
+
+    def _retain(self, age: timedelta, stopping: threading.Event) -> None:
+        pause_s = 0.0
+        while not stopping.wait(pause_s):
+            pause_s = max(1, min(age.total_seconds() / _SWEEPS_PER_AGE, _LONGEST_PAUSE_S))
+            try:
+                if (old := OlderThan(self.store, age)).uris or self.store.exists(ERASURE_UNDER_WAY):
+                    self.audit.add("erasure", "retention", videos=self.erase(old))
+            except Exception as error:  # or no video would ever expire again
+                _log.error("--retain is behind. %s", one_line(error))
 
     def _attach(self, job: Job) -> None:
         self.job = job
         # A model may have been replaced since the last job.
         self.cards = {model.card.sha256: model.card for model in job.summary.models}
-        job.ledger.after_commit = self.catalog.follower.add
+        job.ledger.after_commit += [self.cases.footage.add, self.catalog.follower.add]
         for collector in (self.requests, self.seconds):
             job.monitor.registry.register(collector)
 
 
-def _site(request: Request) -> Site:
+async def _site(request: Request) -> Site:
     site: Site = request.app.state.site
     return site
 

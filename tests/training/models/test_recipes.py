@@ -56,7 +56,7 @@ def test_a_wrong_override_names_its_field(override, message):
 
 
 def test_the_manual_explains_every_field_and_its_overrides_work():
-    docs = Path(__file__).parents[3] / "docs"
+    docs = Path(__file__).parents[3] / "docs/reference"
     text = (docs / "training.md").read_text()
     for recipe in RECIPES.values():
         fields = recipe.as_plain()

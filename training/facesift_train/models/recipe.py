@@ -23,7 +23,7 @@ TINY |= {"warm_up_steps": 10, "validate_every": 50, "checkpoint_every": 25}
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
-    """docs/training.md explains each field."""
+    """docs/reference/training.md explains each field."""
 
     model: ModelConfig
     pretrained: bool = True

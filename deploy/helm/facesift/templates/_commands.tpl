@@ -7,6 +7,7 @@
 {{- $words = append $words (printf "--triton=%s-triton:8001" .Release.Name) -}}
 {{- end -}}
 {{- $words = append $words (printf "--timeout=%d" (int .Values.timeoutSeconds)) -}}
+{{- with .Values.publicUrl }}{{ $words = append $words (print "--public-url=" .) }}{{ end -}}
 {{- $monitoring := list "--metrics-port=9400" "--metrics-host=0.0.0.0" "--log-format=json" -}}
 {{- concat $words $monitoring | toJson -}}
 {{- end }}
@@ -39,6 +40,12 @@ Our words, then the user's. facesift refuses an option twice, so theirs takes th
 {{- define "facesift.serveWords" -}}
 {{- $words := list "serve" "--host=0.0.0.0" "--port=8080" -}}
 {{- with include "facesift.spool" . }}{{ $words = append $words (print "--spool=" .) }}{{ end -}}
+{{- with .Values.server.retain }}{{ $words = append $words (print "--retain=" .) }}{{ end -}}
+{{- with .Values.server.oidc }}{{ if .issuer -}}
+{{- $words = concat $words (list (print "--oidc-issuer=" .issuer) (print "--oidc-client-id=" .clientId)) -}}
+{{- $words = append $words (print "--oidc-roles-claim=" .rolesClaim) -}}
+{{- range $value, $role := .roles }}{{ $words = append $words (printf "--oidc-role=%s=%s" $value $role) }}{{ end -}}
+{{- end }}{{ end -}}
 {{- $words = concat $words (include "facesift.options" . | fromJsonArray) -}}
 {{- include "facesift.withOptions" (list $words (concat .Values.options .Values.server.options)) -}}
 {{- end }}

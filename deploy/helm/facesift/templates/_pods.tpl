@@ -74,6 +74,9 @@ env:
   - name: FACESIFT_TOKEN
     valueFrom:
       secretKeyRef: {name: {{ toJson . }}, key: FACESIFT_TOKEN}
+  - name: FACESIFT_OIDC_CLIENT_SECRET
+    valueFrom:
+      secretKeyRef: {name: {{ toJson . }}, key: FACESIFT_OIDC_CLIENT_SECRET, optional: true}
   {{- end }}
 {{- end }}
 {{- with .secretName }}

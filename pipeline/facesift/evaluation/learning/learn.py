@@ -22,6 +22,7 @@ from facesift.evaluation.matching import Matched, match_labelled
 from facesift.evaluation.trained_videos import digests_in, digests_of
 from facesift.inference.bundle import Bundle, load_bundle, shipped_bundles, write_bundle
 from facesift.results.catalog import Catalog
+from facesift.results.footage import Footage
 from facesift.results.queries import read_runs
 from facesift.results.runs import Run, every_uri, is_bundle, select_runs
 from facesift.storage.files import writing_to
@@ -69,7 +70,8 @@ def gather(
     run, base = _choose(runs, model, settings)
     # How a label was drawn biases a threshold, but it teaches as well as any other.
     unsaid = [replace(label, drawn=Drawn.UNSAID) for label in labels]
-    matched = match_labelled(unsaid, beside, run.rows, every_uri(runs), digests_in(base.card))
+    trained_on, families = digests_in(base.card), Footage(store).families
+    matched = match_labelled(unsaid, beside, run.rows, every_uri(runs), trained_on, families)
     kept = _has_embeddings(run.rows)[matched.places]
     left_out = {id(label) for each in matched.left_out.values() for label in each}
     return Lesson(

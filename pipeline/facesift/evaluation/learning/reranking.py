@@ -12,12 +12,13 @@ import numpy as np
 import pyarrow as pa
 from scipy.special import expit
 
-from facesift.analysis.scores import peaks, video_scores
+from facesift.analysis.people import Faces, Span
+from facesift.analysis.scores import video_scores
 from facesift.core.errors import FacesiftError
 from facesift.core.records import Cause, Floats, Indices
 from facesift.evaluation.learning.cards import bases_of
 from facesift.evaluation.learning.heads import HeadLayers
-from facesift.evaluation.learning.stored_faces import FacesPart, StoredFaces, embeddings_in
+from facesift.evaluation.learning.stored_faces import FacesPart, embeddings_in
 from facesift.inference.bundle import Bundle
 from facesift.results import schema
 from facesift.results.cards import save_card
@@ -127,8 +128,11 @@ class _Estimates:
         motion_log_odds = self._head.motion_log_odds(embeddings)[video.tracks]
         scores, motion = expit(log_odds), expit(motion_log_odds)
         appearance = expit(log_odds - np.nan_to_num(motion_log_odds))
-        row = self._successor(old) | _peak(old, video, tracks, scores)
-        row |= video_scores(video.times_s, video.tracks, appearance, motion)
+        row = self._successor(old) | _findings(old, faces.table[places], scores)
+        usual = ~video.is_closer_look
+        row |= video_scores(
+            video.times_s[usual], video.tracks[usual], appearance[usual], motion[usual]
+        )
         if old["cause"] != Cause.ESTIMATED:
             detail = "; ".join(filter(None, (old["detail"], _DETAIL)))
             row |= {"cause": Cause.ESTIMATED, "detail": detail}
@@ -195,20 +199,24 @@ class _Estimates:
         }
 
 
-def _peak(old: Row, video: StoredFaces, tracks: Indices, scores: Floats) -> dict[str, Any]:
-    peak = peaks(tracks, scores)[0]
-    summary = {
-        "peak_score": peak.score,
-        "peak_track": peak.track,
-        "peak_faces": len(peak.faces),
-    }
-    if not old["duration_s"]:
-        return summary
-    # The times of frames with no face are not stored, so the frames are taken to be evenly spread.
-    frames_a_face = (old["faces_found"] or len(scores)) / len(scores)
-    reach_s = frames_a_face * old["duration_s"] / old["frames_sampled"] / 2
-    first_s, last_s = video.times_s[peak.faces[[0, -1]]]
-    return summary | {
-        "peak_start_s": max(0, first_s - reach_s),
-        "peak_end_s": max(last_s, min(old["duration_s"], last_s + reach_s)),
-    }
+def _findings(old: Row, stored: pa.Table, scores: Floats) -> dict[str, Any]:
+    faces = Faces(
+        times_s=stored["time_s"].to_numpy(),
+        tracks=stored["track"].to_numpy(),
+        boxes=np.stack([stored[name].to_numpy() for name in schema.BOX_COLUMNS], axis=1),
+        scores=scores,
+        flaws=stored["flaw"].to_pylist(),
+        fadings=stored["fading"].fill_null(0).to_numpy(),
+        row=old,
+    )
+
+    def span_of(chosen: Indices) -> Span:
+        """The times of frames with no face are not stored, so frames are taken to be even."""
+        if not old["duration_s"]:
+            return None, None
+        frames_a_face = (old["faces_found"] or len(scores)) / len(scores)
+        reach_s = frames_a_face * old["duration_s"] / old["frames_sampled"] / 2
+        first_s, last_s = faces.times_s[chosen[[0, -1]]]
+        return max(0, first_s - reach_s), max(last_s, min(old["duration_s"], last_s + reach_s))
+
+    return faces.findings(span_of) | {"doubt": old["doubt"]}  # no head changes that

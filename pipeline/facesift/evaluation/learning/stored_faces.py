@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from scipy.special import expit
 
 from facesift.analysis.scores import clipped, log_odds, video_score
@@ -24,6 +25,7 @@ class StoredFaces:
     tracks: Indices  # each face's, as a place among the tracks
     log_odds: Floats  # each face's
     embeddings: Floats  # [tracks, D]
+    is_closer_look: NDArray[np.bool_]  # of each face
 
     @property
     def faces_per_track(self) -> Indices:
@@ -43,7 +45,8 @@ class StoredFaces:
         return scores
 
     def video_score(self, face_scores: Floats) -> float:
-        return video_score(self.times_s, self.tracks, face_scores)
+        usual = ~self.is_closer_look
+        return video_score(self.times_s[usual], self.tracks[usual], face_scores[usual])
 
 
 def read_stored_faces(store: Store, result_ids: Sequence[str]) -> list[StoredFaces]:
@@ -79,6 +82,7 @@ class FacesPart:
         self._times_s, self.tracks, scores = (
             self.table[name].to_numpy() for name in ("time_s", "track", "score")
         )
+        self._looks = self.table["closer_look"].fill_null(False).to_numpy()
         self._log_odds = log_odds(clipped(scores))
 
     def results(self) -> Iterator[tuple[str, slice]]:
@@ -87,6 +91,6 @@ class FacesPart:
     def with_embeddings(self, rows: slice, embeddings: Floats) -> StoredFaces:
         tracks = np.unique(self.tracks[rows], return_inverse=True)[1]
         # Copies, or each would keep its whole file in memory.
-        return StoredFaces(
-            self._times_s[rows].copy(), tracks, self._log_odds[rows].copy(), embeddings.copy()
-        )
+        times_s, odds = self._times_s[rows].copy(), self._log_odds[rows].copy()
+        looks = self._looks[rows].copy()
+        return StoredFaces(times_s, tracks, odds, embeddings.copy(), looks)

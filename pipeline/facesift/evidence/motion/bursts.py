@@ -1,5 +1,6 @@
 """When to take a burst of each person, and cutting the face out of it while the shot goes on."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
@@ -7,7 +8,7 @@ import cv2
 import numpy as np
 
 from facesift.core.records import Floats, Frame, Image
-from facesift.core.settings import BURST_FRAMES, BURST_SIDE, Settings
+from facesift.core.settings import BURST_FRAMES, BURST_SIDE, SPARSE_FROM_S, Settings
 from facesift.evidence.motion.maps import exposure_swing, motion_maps
 from facesift.faces.crop import crop_face
 from facesift.faces.extraction import FrameFaces
@@ -16,6 +17,8 @@ from facesift.inference.scorer import BatchingStream
 # In sampled frames that show the person. A face that is seen only once is often not a face.
 _FIRST_AT, _NEXT_AFTER, _RETRY_AFTER = 2, 16, 3
 _MOST_WAITING = 64
+# A short forgery may show in its motion alone. So a long video gets a burst at least this often,
+_SPARSE_EVERY_S, _DENSE_EVERY_S = 2.4, 0.9  # and so does one that is sampled by --every
 _FEWEST_FRAMES = 5
 _GLANCE_SIDE, _FACE = 64, (slice(20, 58), slice(14, 50))
 _LEAST_LIKENESS = 0.4  # correlation with the sampled face; under it, the face has left
@@ -28,23 +31,29 @@ _MOST_SWING = 0.008
 
 class WaitingBursts:
     def __init__(self, settings: Settings) -> None:
-        self._first_at = min(_FIRST_AT, settings.frames)
+        self._first_at, self._previous_s = min(_FIRST_AT, settings.frames or _FIRST_AT), math.inf
         self._sightings: Counter[int] = Counter()  # by track
         self._due: dict[int, int] = {}
+        self._is_dense, self._last_s = bool(settings.every), dict[int, float]()
         self._bursts: list[tuple[int, int, Floats]] = []  # place among the faces, track and maps
         self._faces = 0
 
     def add(self, seen: FrameFaces, tracks: Sequence[int]) -> None:
         self._sightings.update(tracks)
+        is_sparse = seen.time_s - self._previous_s > SPARSE_FROM_S
+        first_at = 1 if is_sparse else self._first_at
+        every_s = _SPARSE_EVERY_S if is_sparse else _DENSE_EVERY_S if self._is_dense else math.inf
+        self._previous_s = seen.time_s
         due = {
             place: track
             for place, track in enumerate(tracks)
-            if self._sightings[track] >= self._due.get(track, self._first_at)
+            if self._sightings[track] >= self._due.get(track, first_at)
+            or seen.time_s - self._last_s.get(track, math.inf) >= every_s
         }
         bursts = cut_bursts(seen.frame, {at: seen.faces[at].points for at in due})
         for place, track in due.items():
             wait = _NEXT_AFTER if place in bursts else _RETRY_AFTER
-            self._due[track] = self._sightings[track] + wait
+            self._due[track], self._last_s[track] = self._sightings[track] + wait, seen.time_s
         self._bursts += [(self._faces + at, due[at], motion_maps(bursts[at])) for at in bursts]
         self._faces += len(tracks)
 

@@ -14,7 +14,7 @@ from facesift.inference.inputs import MOTION
 
 # Each map is the logarithm of a mean magnitude. The bands run from fine to coarse.
 CHANGE, CHANGE_OF_CHANGE = slice(0, 4), slice(4, 8)  # of brightness, by band
-COLOUR_CHANGE = slice(8, 10)  # texture and flow follow; docs/motion.md lists them all
+COLOUR_CHANGE = slice(8, 10)  # texture and flow follow; docs/reference/motion.md lists them all
 CHANNELS, CELLS, _ = MOTION.shape
 _FLOOR = 0.02  # grey levels or pixels, added before the logarithm
 

@@ -63,7 +63,10 @@ class SmallBodyRoute(APIRoute):
 async def refuse_body(request: Request, site: Site) -> None:
     """Or the answer would be taken to be about the file that was sent."""
     remedy = "with ?uri=, send no body"
-    if await anext(limited(request, site.options.max_upload_bytes, remedy).stream()):
+    request = limited(request, site.options.max_upload_bytes, remedy)
+    # The form of /docs is sent even when it is empty.
+    is_form = request.headers.get("content-type", "").startswith("multipart/form-data")
+    if await anext(Form(request).parts() if is_form else request.stream(), None):
         raise HTTPException(400, "There is both a body and ?uri=; give one of them.")
 
 

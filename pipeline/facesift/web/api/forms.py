@@ -20,7 +20,8 @@ from facesift.jobs.options import JobOptions
 _DISPOSITION = "content-disposition"
 _MOST_PARTS = 33
 # Upload widgets add fields of their own, which are passed over. These would be meant for us.
-_NOT_FOR_A_FORM = {"uri", *(each.name for each in fields(JobOptions))}
+_FOR_THE_URL = ("uri", "reference", "metadata")
+_NOT_FOR_A_FORM = {*_FOR_THE_URL, *(each.name for each in fields(JobOptions))}
 
 
 class Form:
@@ -32,6 +33,15 @@ class Form:
         self._parts, self._is_in_file, self._has_ended = 0, False, False
 
     async def chunks(self) -> AsyncIterator[bytes]:
+        async for chunk in self.parts():
+            yield chunk
+        if not self._has_ended:
+            raise HTTPException(400, "The form is malformed or cut short; send the file itself.")
+        if self.filename is None:
+            raise HTTPException(400, "The form has no file; add one, by any name.")
+
+    async def parts(self) -> AsyncIterator[bytes]:
+        """Of its file, if it has one."""
         _, options = parse_options_header(self._request.headers["content-type"])
         with suppress(FormParserError):
             parser = MultipartParser(
@@ -53,10 +63,6 @@ class Form:
                 parser.write(received)
                 while self._arrived:
                     yield self._arrived.pop(0)
-        if not self._has_ended:
-            raise HTTPException(400, "The form is malformed or cut short; send the file itself.")
-        if self.filename is None:
-            raise HTTPException(400, "The form has no file; add one, by any name.")
 
     def _begin_part(self) -> None:
         headers, self._headers, self._parts = self._headers, [], self._parts + 1
@@ -76,7 +82,8 @@ class Form:
         if self._is_in_file:
             self.filename = filename
         elif field in _NOT_FOR_A_FORM:
-            remedy = "give it as ?uri=" if field == "uri" else "it is an option of `facesift serve`"
+            remedy = "it is an option of `facesift serve`"
+            remedy = f"give it as ?{field}=" if field in _FOR_THE_URL else remedy
             raise HTTPException(422, f"A form cannot set {field}; {remedy}.")
 
     def _take(self, data: bytes, start: int, end: int) -> None:

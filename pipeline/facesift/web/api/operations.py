@@ -1,16 +1,18 @@
 """Routes for whoever runs the server."""
 
-from fastapi import APIRouter, Depends, HTTPException, Response
+from fastapi import APIRouter, HTTPException, Response
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
 
+from facesift.web.access.guard import NOBODY, open_to
+from facesift.web.access.roles import Role
 from facesift.web.api import shapes
-from facesift.web.auth import require_token
 from facesift.web.site import ThisSite
 
 router = APIRouter(tags=["Operations"])
 
 
 @router.get("/healthz", responses=shapes.problems(503))
+@open_to(NOBODY)
 async def health(site: ThisSite) -> str:
     """It fails once screening is stuck, and a restart would help."""
     # With a problem it is waiting for Triton or its output, and could not even start without them.
@@ -20,6 +22,7 @@ async def health(site: ThisSite) -> str:
 
 
 @router.get("/readyz", responses=shapes.problems(503))
+@open_to(NOBODY)
 async def readiness(site: ThisSite) -> str:
     """It fails while the server cannot screen."""
     if site.service.problem:
@@ -29,10 +32,10 @@ async def readiness(site: ThisSite) -> str:
 
 @router.get(
     "/metrics",
-    dependencies=[Depends(require_token)],
     response_class=Response,
-    responses=shapes.problems(401) | {200: {"content": {"text/plain": {}}}},
+    responses=shapes.problems(401, 403) | {200: {"content": {"text/plain": {}}}},
 )
+@open_to(Role.REVIEW)
 def metrics(site: ThisSite) -> Response:
     """For Prometheus."""
     return Response(generate_latest(site.job.monitor.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -2,26 +2,33 @@
 
 import asyncio
 import base64
+import json
 import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from dataclasses import dataclass
 from typing import Annotated, Any
 
-from fastapi import APIRouter, HTTPException, Query, Request, Response
+from fastapi import APIRouter, Depends, HTTPException, Query, Request, Response
 
+from facesift.core.errors import FacesiftError
 from facesift.core.records import Video
 from facesift.results.catalog import Row
 from facesift.results.waiting_jobs import is_waiting
 from facesift.sources.buckets import wanted_objects
 from facesift.sources.events import MalformedError, Upload, announced_uploads
 from facesift.storage.inputs import current_version
+from facesift.storage.uploads import is_upload
+from facesift.web.access.guard import ThisCaller, open_to
+from facesift.web.access.roles import Caller, Role
 from facesift.web.api import shapes
 from facesift.web.api.bodies import limited, receive_upload, refuse_body
-from facesift.web.api.results import with_standing
+from facesift.web.api.results import as_answers, may_see
 from facesift.web.site import Site, ThisSite
 
 router = APIRouter(prefix="/v1", tags=["Screening"])
 
+_NO_SUCH_JOB = "There is no such job, or its video has been forgotten."
 _RETRY_AFTER = {"Retry-After": "5"}
 _LARGEST_EVENT_BYTES = 1_000_000
 _MOST_WAITING = 100_000  # an event takes no room on the disk, and may not be sent again
@@ -31,9 +38,33 @@ Uri = Annotated[
     str | None,
     Query(description="In place of a body: a path or s3:// URI that the operator has allowed."),
 ]
+
+
+@dataclass(frozen=True)
+class Submission:
+    name: Name = None
+    uri: Uri = None
+    reference: Annotated[
+        str | None, Query(max_length=200, description="Your own id. It comes back in the row.")
+    ] = None
+    metadata: Annotated[
+        str | None, Query(max_length=4000, description="A JSON object, which comes back too.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        try:
+            given = json.loads("{}" if self.metadata is None else self.metadata)
+            json.dumps(given, allow_nan=False, ensure_ascii=False).encode()
+        except (ValueError, RecursionError):
+            given = None
+        if not isinstance(given, dict):
+            raise HTTPException(422, 'metadata: give a JSON object, such as {"case": 7}.')
+
+
+Asked = Annotated[Submission, Depends()]
 _FILE = {"type": "string", "format": "binary"}
-_FORM = {"type": "object", "properties": {"file": _FILE}, "required": ["file"]}
-_TAKES_A_FILE: dict[str, Any] = {
+_FORM = {"type": "object", "properties": {"file": _FILE}}
+TAKES_A_FILE: dict[str, Any] = {
     "responses": shapes.problems(400, 403, 404, 408, 413, 429),
     "openapi_extra": {
         "requestBody": {
@@ -50,29 +81,33 @@ _log = logging.getLogger("facesift")
 
 @router.put("/check/{file}", response_model=shapes.Row, include_in_schema=False)
 @router.put("/check", response_model=shapes.Row, include_in_schema=False)
-@router.post("/check", response_model=shapes.Row, **_TAKES_A_FILE)
-async def check(request: Request, site: ThisSite, name: Name = None, uri: Uri = None) -> Row:
+@router.post("/check", response_model=shapes.Row, **TAKES_A_FILE)
+@open_to(Role.SUBMIT)
+async def check(request: Request, site: ThisSite, caller: ThisCaller, asked: Asked) -> Row:
     """Screens one file, and answers with its row once that is stored.
 
     A file that cannot be scored gets a row too, with a `status` and a `cause`.
     """
     if site.service.problem:
         raise HTTPException(503, site.service.problem, _RETRY_AFTER)
-    async with _admitted(request, site, name, uri, waiting=0) as uri:
+    async with admitted(request, site, asked.name, asked.uri, waiting=0) as uri:
+        await asyncio.to_thread(_attach, uri, asked, site, caller)
         await asyncio.shield(asyncio.wrap_future(site.service.screen_now(uri)))
     for row in await asyncio.to_thread(_rows_of, uri, site):
-        return row
+        return (await asyncio.to_thread(as_answers, [row], site, caller))[0]
     raise HTTPException(404, "The video was forgotten as soon as it was screened.")
 
 
 @router.put("/jobs/{file}", status_code=202, response_model=shapes.Job, include_in_schema=False)
 @router.put("/jobs", status_code=202, response_model=shapes.Job, include_in_schema=False)
-@router.post("/jobs", status_code=202, response_model=shapes.Job, **_TAKES_A_FILE)
+@router.post("/jobs", status_code=202, response_model=shapes.Job, **TAKES_A_FILE)
+@open_to(Role.SUBMIT)
 async def submit(
-    request: Request, response: Response, site: ThisSite, name: Name = None, uri: Uri = None
+    request: Request, response: Response, site: ThisSite, caller: ThisCaller, asked: Asked
 ) -> Row:
     """Takes a file to screen later. From this answer on, it survives a restart of the server."""
-    async with _admitted(request, site, name, uri, waiting=site.service.waiting_jobs) as uri:
+    async with admitted(request, site, asked.name, asked.uri, site.service.waiting_jobs) as uri:
+        await asyncio.to_thread(_attach, uri, asked, site, caller)
         await asyncio.to_thread(site.service.accept, uri)
     job_id = base64.urlsafe_b64encode(uri.encode()).decode().rstrip("=")
     response.headers["Location"] = f"/v1/jobs/{job_id}"
@@ -80,12 +115,15 @@ async def submit(
 
 
 @router.get("/jobs/{id}", response_model=shapes.Job, responses=shapes.problems(404))
-def job(id: str, site: ThisSite) -> Row:
+@open_to(Role.SUBMIT)
+def job(id: str, site: ThisSite, caller: ThisCaller) -> Row:
     """Once it is done, `results` has a row for each model."""
     try:
         uri = base64.urlsafe_b64decode(f"{id}==").decode()
     except ValueError:
         uri = ""
+    if not may_see(uri, site, caller):
+        raise HTTPException(404, _NO_SUCH_JOB)
     waiting = {"id": id, "uri": uri, "state": "waiting", "results": []}
     if site.service.is_waiting(uri):
         return waiting
@@ -96,10 +134,10 @@ def job(id: str, site: ThisSite) -> Row:
     ):
         return waiting
     # The server that took it may have other models or settings.
-    rows = rows or [with_standing(row, site) for row in site.catalog.rows("uri = ?", uri)]
+    rows = rows or site.catalog.rows("uri = ?", uri)
     if not rows:
-        raise HTTPException(404, "There is no such job, or its video has been forgotten.")
-    return waiting | {"state": "done", "results": rows}
+        raise HTTPException(404, _NO_SUCH_JOB)
+    return waiting | {"state": "done", "results": as_answers(rows, site, caller)}
 
 
 @router.post(
@@ -110,6 +148,7 @@ def job(id: str, site: ThisSite) -> Row:
         "requestBody": {"content": {"application/json": {"schema": {"type": "object"}}}}
     },
 )
+@open_to(Role.SUBMIT)
 async def events(request: Request, site: ThisSite) -> Row:
     """Takes MinIO's webhook events. Each new object in an allowed place becomes a job."""
     body = await limited(request, _LARGEST_EVENT_BYTES, "send one event at a time").body()
@@ -139,7 +178,7 @@ def _accept_uploads(uploads: list[Upload], site: Site) -> int:
 
 
 @asynccontextmanager
-async def _admitted(
+async def admitted(
     request: Request, site: Site, name: str | None, uri: str | None, waiting: int
 ) -> AsyncIterator[str]:
     """A place in the queue is taken before a byte is read."""
@@ -159,6 +198,19 @@ async def _admitted(
         site.receiving -= 1
 
 
+def _attach(uri: str, asked: Submission, site: Site, caller: Caller) -> None:
+    """Before it is screened, so that its webhook has it."""
+    if caller.via == "key" or asked.reference or asked.metadata:
+        try:
+            site.cases.attach(
+                uri, submitted_by=caller.name, reference=asked.reference, metadata=asked.metadata
+            )
+        except FacesiftError:
+            if is_upload(uri):
+                site.spool.finish(uri, has_row=False)
+            raise
+
+
 def _allowed(name: str, site: Site) -> str:
     uri = site.allowed.uri_of(name)
     if uri is None:
@@ -175,4 +227,4 @@ def _rows_of(uri: str, site: Site) -> list[Row]:
     if any(model not in rows for model in site.cards):
         site.catalog.follower.refresh()  # another job may have just screened it
         rows = {row["model_hash"]: row for row in site.catalog.rows(*query)}
-    return [with_standing(rows[model], site) for model in site.cards if model in rows]
+    return [rows[model] for model in site.cards if model in rows]

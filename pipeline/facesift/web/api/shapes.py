@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any, Literal
 import pyarrow as pa
 from pydantic import BaseModel, ConfigDict, create_model
 
-from facesift.results.schema import EXPORTED
+from facesift.results.schema import EXPORTED, FOR_CASES
 
 _KINDS = {pa.bool_(): bool, pa.int32(): int, pa.int64(): int, pa.float64(): float}
 _FIELDS: dict[str, Any] = {
-    each.name: (_KINDS.get(each.type, str) | None, None) for each in EXPORTED
+    each.name: (_KINDS.get(each.type, str) | None, None) for each in (*EXPORTED, *FOR_CASES)
 }
+_FIELDS["metadata"] = Any, None
 
 if TYPE_CHECKING:
     Row = dict[str, Any]
@@ -36,6 +37,23 @@ class Page(BaseModel):
     next_offset: int | None
 
 
+class Similar(BaseModel):
+    """Another edit of the same footage. Its times say which stretch the two share."""
+
+    result_id: str
+    uri: str
+    sha256: str | None
+    verdict: str
+    label: str | None
+    distance: float
+    mirrored: bool
+    start_s: float
+    end_s: float
+    query_start_s: float
+    query_end_s: float
+    face: Literal["same", "differs"] | None
+
+
 class Events(BaseModel):
     accepted: int
     ignored: int
@@ -47,10 +65,11 @@ class Problem(BaseModel):
 
 _MEANINGS = {
     400: "The request or its body is wrong.",
-    401: "The token is missing or wrong.",
-    403: "The operator has not allowed that place.",
+    401: "The key or token is missing, wrong or revoked.",
+    403: "The key's role, or --allow, does not allow that.",
     404: "There is no such thing.",
     408: "The body stalled, or came too slowly.",
+    409: "It has no hashes to search by.",
     413: "The body is past the limit.",
     422: "A parameter is wrong.",
     429: "The queue is full. Retry-After says when to come back.",

@@ -44,7 +44,7 @@ export function timeline(track, video, detail, { seek, choosePerson }) {
   });
   const width = along(video.peak_end_s - video.peak_start_s);
   const band = isPeak && make("div", { className: "band", style: { left: along(video.peak_start_s), width } });
-  const lane = !isStill(video) && make("div", { className: "lane" }, band, ...bars);
+  const lane = !isStill(video) && make("div", { className: `lane ${video.verdict === "suspicious" ? "alarming" : ""}` }, band, ...bars);
   if (lane && seek) {
     lane.onclick = ({ clientX }) =>
       seek(((clientX - lane.getBoundingClientRect().left) / lane.clientWidth) * video.duration_s);

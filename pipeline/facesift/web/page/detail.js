@@ -1,7 +1,7 @@
 // The panel for the chosen video. `blind` hides all that the model thinks of it.
 
 import { timeline } from "charts.js";
-import { $, clock, copies, counted, fill, isStill, make, nameAndFolder, span, thousands, visible } from "text.js";
+import { $, VERDICTS, clock, copies, counted, fill, isStill, make, nameAndFolder, span, thousands, visible } from "text.js";
 
 export function drawDetail({ video, detail, label, blind, heat, canUndo, realQuantiles, link, actions }) {
   $("no-video").hidden = Boolean(video);
@@ -15,11 +15,12 @@ export function drawDetail({ video, detail, label, blind, heat, canUndo, realQua
   $("overlay").hidden = blind;
   $("overlay").ariaPressed = String(heat && hasHeat);
   fill("heading", video && heading(video, blind), link);
+  fill("verdict", video && !blind && verdictOf(video));
   fill("facts", video && facts(video, blind, realQuantiles), detail?.problem && warning(detail.problem));
   fill(
     "faces",
     faces.length > 0 &&
-      make("div", { className: `faces ${heat ? "hot" : ""}` }, ...faces.map((f) => faceFigure(f, blind))),
+      make("div", { className: `faces ${heat ? "hot" : ""}` }, ...faces.map((f) => faceFigure(f, blind, !isStill(video) && actions.seek))),
     hasHeat && make("p", { className: "legend quiet" }, "Heat map: real", make("i"), "forged"),
     hasHeat &&
       faces.some((face) => face.motionHeat) &&
@@ -54,12 +55,16 @@ function heading(video, blind) {
   ];
 }
 
-export const notChecked = (video) => `Not checked: ${video.detail ?? video.status}. That does not make it real.`;
+export function verdictOf(video) {
+  const match = video.matchesFake && " It shares its footage with a video that is labelled fake.";
+  const words = [make("b", {}, `${VERDICTS[video.verdict]}.`), " ", visible(video.explanation), match];
+  return make("p", { className: `verdict ${video.verdict}` }, ...words);
+}
 
 function facts(video, blind, realQuantiles) {
   const isScored = video.score !== null;
   return [
-    isScored ? figures(video, blind, realQuantiles) : warning(notChecked(video)),
+    isScored && figures(video, blind, realQuantiles),
     !blind && video.provenance && make("p", { className: "provenance" }, visible(video.provenance)),
     isScored && video.detail && warning(`Note: ${video.detail}.`),
   ];
@@ -91,11 +96,11 @@ function figures(video, blind, realQuantiles) {
   );
 }
 
-function faceFigure(face, blind) {
-  const where = `${clock(face.time)} · track ${face.track}`;
+function faceFigure(face, blind, seek) {
+  const where = `${clock(face.time)} · track\u00a0${face.track}`;
   return make(
     "figure",
-    {},
+    seek ? { onclick: () => seek(face.time), className: "seeks", title: "Play from here" } : {},
     make("img", { src: face.image, alt: `The face at ${where}` }),
     !blind && face.heat && make("img", { src: face.heat, alt: "Its heat map", className: "heat" }),
     !blind && face.motionHeat && make("img", { src: face.motionHeat, alt: "Its motion's heat map", className: "heat motion" }),

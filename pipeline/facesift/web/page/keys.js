@@ -16,11 +16,20 @@ export function connectKeys(actions, hasVideo, more) {
     "/": () => $("search")?.select(),
     ...more,
   };
+  // Or Space would press the button again, and not play the clip.
+  addEventListener("click", (event) => event.detail && event.target.closest("button")?.blur());
+  // After a choice with the mouse, keys work the video again.
+  let isTyping = false;
+  for (const type of ["keyup", "pointerdown"]) addEventListener(type, () => (isTyping = false));
+  addEventListener("change", ({ target }) => target.matches("select") && !isTyping && target.blur());
   addEventListener("keydown", (event) => {
     const key = event.key.toLowerCase();
     const isUndo = key === "z" && !event.shiftKey;
     if (event.altKey || ((event.ctrlKey || event.metaKey) && !isUndo)) return;
     if (document.querySelector("dialog[open]")) return;
+    isTyping = true;
+    // A menu would take a letter for the start of one of its choices.
+    if (event.target.matches("select") && /^[a-z]$/.test(key)) event.preventDefault();
     if (event.target.matches("input, select, option")) {
       if (key !== "enter" && key !== "escape") return;
       // Firefox would empty the search too.

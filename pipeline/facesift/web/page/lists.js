@@ -1,6 +1,6 @@
 // The list of videos beside the chosen one. `value` is null where the score is hidden or missing.
 
-import { $, copies, make, nameAndFolder, percent, span, thousands, visible } from "text.js";
+import { $, copies, counted, make, nameAndFolder, percent, span, thousands, verdictTag, visible } from "text.js";
 
 export function videoRow({ video, number, value, label, chosen, onclick }) {
   const meter = value !== null && make("i", { style: { width: percent(value) } });
@@ -13,7 +13,10 @@ export function videoRow({ video, number, value, label, chosen, onclick }) {
     span(
       "tags",
       video.others?.length > 0 && span("tag held", `${visible(video.others.join(", "))} is here`),
+      meter && video.verdict !== "no_sign" && verdictTag(video.verdict),
       !isBlind && video.flagged && span("tag flagged", "flagged"),
+      video.matchesFake && span("tag suspicious", "matches a fake"),
+      video.edits > 0 && span("tag", `and ${counted(video.edits, "edit")}`),
       !isBlind && video.provenance && span("tag provenance", "provenance"),
       video.copies > 1 && span("tag", copies(video)),
       video.partial && span("tag damaged", "damaged"),

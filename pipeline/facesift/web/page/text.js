@@ -17,6 +17,8 @@ export const thousands = (number) => number.toLocaleString("en");
 export const counted = (number, noun) => `${thousands(number)} ${noun}${number === 1 ? "" : "s"}`;
 export const isStill = (video) => video.duration_s === null;
 export const copies = (video) => `${thousands(video.copies)} copies`;
+export const VERDICTS = { suspicious: "Suspicious", no_sign: "No sign", cannot_tell: "Cannot tell" };
+export const verdictTag = (verdict) => span(`tag ${verdict}`, VERDICTS[verdict].toLowerCase());
 export const percent = (share) => `${100 * Math.min(1, Math.max(0, share))}%`;
 
 export function clock(seconds) {
@@ -37,5 +39,8 @@ export const nameOf = (uri) => uri.slice(uri.lastIndexOf("/") + 1);
 
 export function nameAndFolder(uri) {
   const folder = uri.startsWith("upload://") ? "uploaded" : uri.slice(0, uri.lastIndexOf("/") + 1);
-  return [span("name", visible(nameOf(uri))), span("folder", visible(folder))];
+  // Where a name must be cut short, its end stays: that is where long names differ.
+  const letters = [...new Intl.Segmenter().segment(visible(nameOf(uri)))].map((each) => each.segment);
+  const name = span("name", span("", letters.slice(0, -12).join("")), span("", letters.slice(-12).join("")));
+  return [name, span("folder", visible(folder))];
 }

@@ -6,7 +6,7 @@ from collections.abc import Callable, Container, Hashable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 
-Key = tuple[str, Hashable]  # a result's id, and which of its pictures or clips
+Key = tuple[tuple[str, ...], Hashable]  # the ids of the results that it shows, and what it is
 
 _MADE_AT_ONCE = 16
 
@@ -36,8 +36,8 @@ class Cache:
 
     def keep_only(self, still_current: Callable[[list[str]], Container[str]]) -> None:
         with self._lock:
-            current = still_current([result_id for result_id, _ in self._answers])
-            for key in [key for key in self._answers if key[0] not in current]:
+            current = still_current([each for ids, _ in self._answers for each in ids])
+            for key in [key for key in self._answers if not all(i in current for i in key[0])]:
                 self._drop(key)
 
     def close(self) -> None:

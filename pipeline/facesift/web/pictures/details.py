@@ -25,7 +25,7 @@ class Detail:
     tracks: list[dict[str, Any]]  # the most suspicious first
     more_tracks: int
 
-    def with_pictures(self, pictures: Pictures) -> dict[str, Any]:
+    def with_pictures(self, pictures: Pictures, *, with_boxes: bool = False) -> dict[str, Any]:
         faces = [
             {"time": face.time_s, "track": face.track, "score": round(face.score, 3)}
             | {"image": pictures.faces[at], "heat": pictures.heatmaps.get((FACES, at))}
@@ -34,7 +34,7 @@ class Detail:
             if at in pictures.faces
         ]
         return {
-            "tracks": self.tracks,
+            "tracks": [track if with_boxes else track | {"boxes": None} for track in self.tracks],
             "moreTracks": self.more_tracks,
             "faces": faces,
             "problem": pictures.problem,
@@ -42,24 +42,30 @@ class Detail:
         }
 
 
-def detail_of(row: dict[str, Any], faces: pa.Table, spool: Path | None = None) -> Detail:
+def scored_faces(stored: pa.Table) -> list[ScoredFace]:
+    """One result's, in order of time."""
+    return [
+        ScoredFace(
+            box=[face[name] for name in BOX_COLUMNS],
+            **{name: face.get(name) for name in ScoredFace._fields if name != "box"},
+        )
+        for face in stored.sort_by("time_s").to_pylist()
+    ]
+
+
+def detail_of(row: dict[str, Any], faces: list[ScoredFace], spool: Path | None = None) -> Detail:
     """`faces` are the row's own, in order of time. There is at least one."""
-    times, tracks, scores = (faces[name].to_numpy() for name in ("time_s", "track", "score"))
-    ranked = peaks(tracks, scores)
+    times, tracks, boxes, scores = map(np.array, zip(*(face[:4] for face in faces), strict=True))
+    ranked = sorted(peaks(tracks, scores), key=lambda each: each.track != row["peak_track"])
     request = Request(
         video=where_stored(Video(row["uri"], row["version"]), spool),
         size=(row["width"], row["height"]),
-        faces=[
-            ScoredFace(
-                box=[face[name] for name in BOX_COLUMNS],
-                **{name: face[name] for name in ScoredFace._fields if name != "box"},
-            )
-            for face in faces.take(_worth_seeing(ranked, tracks, scores)).to_pylist()
-        ],
+        faces=[faces[at] for at in _worth_seeing(ranked, tracks, scores)],
     )
     timelines = [
         {"track": each.track, "peak": round(each.score, 3), "faces": int(own.sum())}
-        | {"bars": _bars(times[own], scores[own], row["duration_s"] or 0)}
+        | {"flaw": faces[each.faces[0]].flaw}
+        | _bars(times[own], scores[own], boxes[own], row["duration_s"] or 0)
         for each in ranked[:_MOST_TRACKS]
         for own in [tracks == each.track]
     ]
@@ -78,9 +84,12 @@ def _worth_seeing(ranked: list[Peak], tracks: Indices, scores: Floats) -> list[i
     return list(dict.fromkeys(own))[: max(2, _FACES - len(others))] + others
 
 
-def _bars(times: Floats, scores: Floats, duration_s: float) -> list[list[float]]:
-    """Time and score. Of the faces that would share a bar, the highest stands for all."""
+def _bars(times: Floats, scores: Floats, boxes: Floats, duration_s: float) -> dict[str, Any]:
+    """Time and score, and time and box. Of faces that would share a bar, the highest is kept."""
     slots = (times / max(duration_s, 1e-9) * _MOST_BARS).astype(int)
     order = np.lexsort((-scores, slots))
     kept = order[np.unique(slots[order], return_index=True)[1]]
-    return list(np.round([times[kept], scores[kept]], 3).T.tolist())
+    return {
+        "bars": np.round([times[kept], scores[kept]], 3).T.tolist(),
+        "boxes": np.round(np.column_stack([times, boxes.round()]), 2).tolist(),
+    }

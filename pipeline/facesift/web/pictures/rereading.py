@@ -113,7 +113,7 @@ def pictures_of(reread: Reread, scorers: Scorers) -> Pictures:
 
 def _face(crop: Image) -> str:
     small = cv2.resize(crop[..., ::-1], (_FACE_PX, _FACE_PX), interpolation=cv2.INTER_AREA)
-    return _data_uri(np.asarray(small), _FACE_QUALITY)
+    return data_uri(np.asarray(small), _FACE_QUALITY)
 
 
 def _heatmap(values: Floats) -> str:
@@ -124,9 +124,9 @@ def _heatmap(values: Floats) -> str:
         values.astype(np.float32), (_HEAT_PX, _HEAT_PX), interpolation=cv2.INTER_AREA
     )
     levels = np.rint(small * 255).astype(np.uint8)
-    return _data_uri(np.asarray(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO)), 90)
+    return data_uri(np.asarray(cv2.applyColorMap(levels, cv2.COLORMAP_INFERNO)), 90)
 
 
-def _data_uri(bgr: Image, quality: int) -> str:
+def data_uri(bgr: Image, quality: int) -> str:
     _, data = cv2.imencode(".webp", bgr, [cv2.IMWRITE_WEBP_QUALITY, quality])
     return f"data:image/webp;base64,{base64.b64encode(data.tobytes()).decode()}"

@@ -1,4 +1,4 @@
-"""Workers with a deadline, which read a video again for its faces or for a clip."""
+"""Workers with a deadline, which read a video again for its faces, a clip or a comparison."""
 
 from collections.abc import Callable
 from contextlib import closing
@@ -8,19 +8,24 @@ from typing import Any, TypeVar
 
 import cv2
 
-from facesift.core.errors import FacesiftError
-from facesift.core.records import Video
+from facesift.analysis.analyze import analyze
+from facesift.core.errors import FacesiftError, VideoError
+from facesift.core.records import Cause, Result, Video
 from facesift.core.retry import Retry
+from facesift.core.settings import Settings
 from facesift.executors.pool import Pool
 from facesift.executors.processes import local_processes
 from facesift.executors.protocol import Failure
-from facesift.inference.scorer import Model, open_scorers
+from facesift.faces.extraction import FaceExtractor
+from facesift.inference.scorer import Model, Scorers, open_scorers
 from facesift.jobs.dispatcher import Dispatcher
 from facesift.media.clip import encode_clip, shown_size
 from facesift.media.reader import read_video
+from facesift.media.sound import read_sound
 from facesift.storage.inputs import INTERACTIVE_RETRY_S, open_input
 from facesift.storage.s3 import S3
 from facesift.web.pictures.cache import Made
+from facesift.web.pictures.pairs import Edit, compared
 from facesift.web.pictures.rereading import Pictures, Request, pictures_of, reread, unreadable
 
 T = TypeVar("T")
@@ -44,6 +49,15 @@ class Viewers:
         task = partial(Viewer.clip, wanted=video, start_s=start_s, length_s=length_s)
         return self._ask(task, partial(Made, b"", ""))
 
+    def compared(self, one: Edit, other: Edit, *, mirrored: bool) -> dict[str, Any]:
+        task = partial(Viewer.compared, one=one, other=other, mirrored=mirrored)
+        return self._ask(task, lambda problem: {"face": None, "problem": problem})
+
+    def screened(self, video: Video, model: Model) -> Result:
+        """With the default settings. Nothing is stored."""
+        task = partial(Viewer.screened, video=video, model=model)
+        return self._ask(task, partial(Result.failure, Cause.WORKER_CRASH))
+
     def _ask(self, task: Callable[["Viewer"], T], failed: Callable[[str], T]) -> T:
         made: T | Failure = self._dispatcher.submit(task).result()
         return failed(unreadable(made.detail.split(";")[0])) if isinstance(made, Failure) else made
@@ -65,9 +79,8 @@ class Viewer:
         found = reread(request, self._s3)
         if request.model is None or not found.cuttings:
             return pictures_of(found, {})
-        self._models[request.model.card.sha256] = request.model
         try:
-            return pictures_of(found, self._scorers(request.model.card.sha256))
+            return pictures_of(found, self._scorers_of(request.model))
         except FacesiftError as error:
             return pictures_of(replace(found, problem=f"No heat maps. {error}"), {})
 
@@ -75,9 +88,28 @@ class Viewer:
         try:
             with open_input(wanted, self._s3) as file, read_video(file) as video:
                 if video.duration_s:
-                    return Made(encode_clip(video, start_s, length_s), "video/webm")
+                    sound = read_sound(file, start_s, length_s) if video.is_one_part else None
+                    kind = "video/webm" if sound is None else "video/webm; codecs=vp8,opus"
+                    return Made(encode_clip(video, start_s, length_s, sound), kind)
                 image = next(video.frames_near([0])).image[..., ::-1]
         except Exception as error:  # whatever it is, it costs this clip alone
             return Made(b"", "", unreadable(error))
         small = cv2.resize(image, shown_size(image), interpolation=cv2.INTER_AREA)
         return Made(cv2.imencode(".png", small)[1].tobytes(), "image/png")
+
+    def compared(self, one: Edit, other: Edit, mirrored: bool) -> dict[str, Any]:
+        try:
+            return compared(one, other, self._s3, mirrored=mirrored)
+        except Exception as error:  # whatever it is, it costs this pair alone
+            return {"face": None, "problem": unreadable(error)}
+
+    def screened(self, video: Video, model: Model) -> Result:
+        try:
+            with open_input(video, self._s3) as file:
+                return analyze(file, FaceExtractor(Settings()), {"": self._scorers_of(model)})[""]
+        except VideoError as error:
+            return Result.failure(error.cause, str(error))
+
+    def _scorers_of(self, model: Model) -> Scorers:
+        self._models[model.card.sha256] = model
+        return self._scorers(model.card.sha256)

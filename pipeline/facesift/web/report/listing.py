@@ -13,6 +13,7 @@ from facesift.core.records import Indices
 from facesift.provenance.wording import describe
 from facesift.results.filters import Measure
 from facesift.results.runs import Run
+from facesift.results.verdict import explained
 from facesift.web.shown import SHOWN_COLUMNS, as_shown
 
 # Of each ranking, and of the unscored. A browser would choke on a whole archive's rows.
@@ -41,7 +42,7 @@ class ListedVideos:
 
     def packed(self) -> str:
         """Columns as JSON, gzipped, in base 64."""
-        rows = self._run.rows.take(self.listed)
+        rows = explained(self._run.rows.take(self.listed))
         videos = [as_shown(row) for row in rows.select(SHOWN_COLUMNS).to_pylist()]
         scored = {name: [video[name] for video in videos] for name in SHOWN_COLUMNS}
         ranks = {}

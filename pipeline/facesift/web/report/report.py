@@ -1,6 +1,5 @@
 """The review report: one page for one model and settings."""
 
-import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
@@ -26,14 +25,14 @@ from facesift.results.filters import Measure
 from facesift.results.queries import Ranking, faces_of, open_results, read_runs, rows_of_each_result
 from facesift.results.runs import Run, is_bundle, select_runs
 from facesift.results.schema import UPLOADS_FOLDER
-from facesift.storage.files import replacing
+from facesift.storage.files import check_page_name, replacing
 from facesift.storage.store import Store
 from facesift.storage.uris import is_s3
-from facesift.web.pictures.details import Detail, detail_of
+from facesift.web.pictures.details import Detail, detail_of, scored_faces
 from facesift.web.pictures.viewer import Viewers
 from facesift.web.rendering import Template
 from facesift.web.report.listing import MOST_LISTED, ListedVideos
-from facesift.web.shown import Totals, real_quantiles
+from facesift.web.shown import Totals, real_quantiles, threshold_line
 
 _MOST_READERS, _VIDEOS_WORTH_A_READER = 8, 8
 _PAGE = Template(Path(__file__).with_name("page"), "report.html", may_load="img-src data:")
@@ -63,7 +62,7 @@ class Written:
 def write_report(
     dest: str, output: Path, options: Options, on_progress: Callable[[int, int], None]
 ) -> Written:
-    _check_output(output)
+    check_page_name(output, "--output")
     store = open_results(dest)
     catalog = Catalog(store)
     runs = read_runs(catalog)
@@ -109,7 +108,7 @@ def write_report(
             "dest": store.location(),
             "by": options.by,
             "histograms": totals.histograms,
-            "threshold": calibration and {"by": calibration.measure, "at": calibration.threshold},
+            "threshold": threshold_line(card, calibration),
             "sample": listing.on_page(listing.sample),
             "sampleName": listing.sample_name,
             "details": shown,
@@ -119,15 +118,6 @@ def write_report(
     with replacing(output) as file:
         file.write(page)
     return Written(run.title, sum(bool(each["faces"]) for each in shown.values()), notes)
-
-
-def _check_output(output: Path) -> None:
-    if output.suffix.lower() not in (".html", ".htm") or os.path.isdir(output):
-        raise FacesiftError(f"--output must name a file that ends in .html, not {output}.")
-    if not os.path.isdir(output.parent) or not os.access(output.parent, os.W_OK):
-        raise FacesiftError(
-            f"Cannot write to {output.parent}; choose an --output in a folder on this machine."
-        )
 
 
 def _only_named(run: Run, names: list[str]) -> Run:
@@ -151,7 +141,7 @@ def _details(store: Store, run: Run, places: Indices) -> dict[int, Detail]:
     own = {result_id: faces[where] for result_id, where in rows_of_each_result(faces)}
     spool = None if is_s3(store.location()) else Path(store.location(UPLOADS_FOLDER))
     return {
-        place: detail_of(row, own[row["result_id"]], spool)
+        place: detail_of(row, scored_faces(own[row["result_id"]]), spool)
         for place, row in zip(places.tolist(), rows.to_pylist(), strict=True)
         if row["result_id"] in own
     }

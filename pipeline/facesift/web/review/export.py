@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from facesift.core.spreadsheets import guard
 from facesift.evaluation.labels import FAKE, Drawn, Labelled
 from facesift.results.catalog import Catalog, Row
-from facesift.web.review.labels import Entry, History, LabelLog
+from facesift.results.labels import Entry, History, LabelLog
 
 _HEADINGS = ("uri", "label", "drawn", "version", "reviewers", "labelled_at", "notes", "sample")
 
@@ -45,6 +45,19 @@ def _rows(
         rows[row["uri"]].append(row)
     for history in labels.histories():
         given = [*history.labels.values()]
+        if (
+            not given
+            and history.notes
+            and (version := _version_now(rows[history.notes[0].uri], history.notes[0]))
+        ):
+            yield [
+                history.notes[0].uri,
+                "",
+                Drawn.RANK,
+                version,
+                *_who_when_and_notes(history, ""),
+                "",
+            ]
         if not written.issuperset(given) and (
             version := _version_now(rows[given[0].uri], given[0])
         ):

@@ -14,27 +14,33 @@ _ROLL_CALL_S = 4  # after a restart, for the pages that are open to say what the
 class Holds:
     def __init__(self) -> None:
         self._lock = threading.RLock()
-        self._held: dict[str, tuple[str, float]] = {}  # by reviewer: a content, and until when
+        # By reviewer and browser tab: a content, and until when.
+        self._held: dict[tuple[str, str], tuple[str, float]] = {}
         self._knows_all_at = time.monotonic() + _ROLL_CALL_S
 
     def others_on(self, row: Row, reviewer: str) -> list[str]:
         wanted, now = _content(row), time.monotonic()
         with self._lock:
-            self._held = {name: hold for name, hold in self._held.items() if hold[1] > now}
-            return [n for n, (held, _) in self._held.items() if held == wanted and n != reviewer]
+            self._held = {tab: hold for tab, hold in self._held.items() if hold[1] > now}
+            names = {name for (name, _), (held, _) in self._held.items() if held == wanted}
+        return sorted(names - {reviewer})
 
-    def hold(self, row: Row, reviewer: str) -> None:
-        """In place of the one before."""
+    def hold(self, row: Row, reviewer: str, tab: str) -> None:
+        """In place of that tab's one before."""
         with self._lock:
-            self._held[reviewer] = _content(row), time.monotonic() + _HELD_S
+            self._held[reviewer, tab] = _content(row), time.monotonic() + _HELD_S
 
-    def take(self, rows: Iterable[Row], reviewer: str) -> Row | None:
+    def release(self, reviewer: str) -> None:
+        with self._lock:
+            self._held = {tab: hold for tab, hold in self._held.items() if tab[0] != reviewer}
+
+    def take(self, rows: Iterable[Row], reviewer: str, tab: str) -> Row | None:
         """The first that is free."""
         time.sleep(max(0, self._knows_all_at - time.monotonic()))
         with self._lock:
             row = next((row for row in rows if not self.others_on(row, reviewer)), None)
             if row:
-                self.hold(row, reviewer)
+                self.hold(row, reviewer, tab)
             return row
 
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Annotated
 
-from fastapi import APIRouter, HTTPException, Query, Response
+from fastapi import APIRouter, HTTPException, Query, Request, Response
 
 from facesift.core.errors import FacesiftError
 from facesift.evaluation.calibrate import calibrate
@@ -17,10 +17,11 @@ from facesift.results.calibrations import PAGES_SAMPLE, save_calibration
 from facesift.results.catalog import Row
 from facesift.results.filters import Measure
 from facesift.results.runs import Run
+from facesift.web.access.guard import Reviewer, note, open_to
+from facesift.web.access.roles import Role
 from facesift.web.review.export import labels_file
 from facesift.web.review.queue import PAGE
 from facesift.web.review.sample import Sample
-from facesift.web.review.session import Reviewer
 from facesift.web.review.state import Review, ThisReview, ThisRun
 from facesift.web.review.video_routes import listed
 
@@ -35,11 +36,19 @@ def _sample(review: Review, run: Run) -> Sample:
     raise HTTPException(404, "No sample has been drawn for this ranking; draw one.")
 
 
+def threshold_stamp(review: Review, run: Run) -> str:
+    """It changes when a page that shows the threshold, or the sample, is out of date."""
+    calibration, drawn = review.catalog.thresholds.in_force().get(run.key), review.samples.of(run)
+    set_at = calibration and (calibration.set_at, calibration.out_of_date)
+    return f"{set_at} {drawn and drawn.drawn_at}"
+
+
 def _member(row: Row, review: Review, reviewer: str) -> Row:
     return listed(row, review, reviewer, blind=True) | {"number": row["number"]}
 
 
 @router.post("/sample", status_code=204)
+@open_to(Role.REVIEW)
 def draw(review: ThisReview, run: ThisRun, reviewer: Reviewer) -> None:
     try:
         review.samples.draw(run, reviewer, with_uploads=review.site.options.keep_uploads)
@@ -48,6 +57,7 @@ def draw(review: ThisReview, run: ThisRun, reviewer: Reviewer) -> None:
 
 
 @router.get("/sample")
+@open_to(Role.REVIEW)
 def sample(review: ThisReview, run: ThisRun, reviewer: Reviewer, start: int = 0) -> Row:
     """A page of it, from that number, or else from just before its first gap."""
     drawn, has_more = _sample(review, run), True
@@ -59,19 +69,22 @@ def sample(review: ThisReview, run: ThisRun, reviewer: Reviewer, start: int = 0)
     rows = list(islice(review.samples.members(drawn, run, start), PAGE + 1))
     return {
         "videos": [_member(row, review, reviewer) for row in rows[:PAGE]],
+        "earlier": max(1, start - PAGE) if start > 1 else None,
         "next": rows[PAGE]["number"] if has_more and len(rows) > PAGE else None,
     }
 
 
 @router.get("/sample/progress")
+@open_to(Role.REVIEW)
 def progress(review: ThisReview, run: ThisRun, reviewer: Reviewer, fpr: Fpr) -> Row:
     drawn, card = _sample(review, run), review.models.card(run.model_hash)
     start = review.samples.start(drawn, run)
     _, matched = review.samples.matched(drawn, start, run, card)
     disputed = next((row for row in start.rows if row["label"] == "disputed"), None)
     return {
+        "threshold": threshold_stamp(review, run),
         "needed": reals_needed(fpr),
-        "reals": int((~matched.is_fake).sum()),
+        "reals": len(set(matched.groups[~matched.is_fake])),
         "fakes": int(matched.is_fake.sum()),
         "learnedFrom": len(matched.left_out.get(Reason.TRAINED_ON, ())),
         "unjudged": len(start.unjudged),
@@ -81,7 +94,10 @@ def progress(review: ThisReview, run: ThisRun, reviewer: Reviewer, fpr: Fpr) -> 
 
 
 @router.post("/threshold", status_code=204)
-def set_threshold(review: ThisReview, run: ThisRun, reviewer: Reviewer, fpr: Fpr) -> None:
+@open_to(Role.ADMIN, audit="threshold")
+def set_threshold(
+    request: Request, review: ThisReview, run: ThisRun, reviewer: Reviewer, fpr: Fpr
+) -> None:
     store, now = review.site.store, datetime.now(UTC)
     review.labels.follower.refresh()
     drawn, card = _sample(review, run), review.models.card(run.model_hash)
@@ -91,7 +107,7 @@ def set_threshold(review: ThisReview, run: ThisRun, reviewer: Reviewer, fpr: Fpr
         calibration = calibrate(
             run,
             matched,
-            Measure.SCORE,
+            Measure.PEAK,
             fpr,
             labels=PAGES_SAMPLE,
             store=store,
@@ -101,26 +117,31 @@ def set_threshold(review: ThisReview, run: ThisRun, reviewer: Reviewer, fpr: Fpr
     except FacesiftError as error:
         raise HTTPException(409, str(error)) from None
     save_calibration(store, calibration)
+    note(request, run=run.id, threshold=calibration.threshold)
     review.samples.heed_corrections(map(review.labels.of, start.rows))  # any that came meanwhile
     review.catalog.thresholds.refresh()
 
 
 @router.post("/learn", status_code=202)
+@open_to(Role.ADMIN, audit="learn")
 def learn(review: ThisReview, run: ThisRun, reviewer: Reviewer) -> None:
     review.learning.learn(run, reviewer)
 
 
 @router.post("/rerank", status_code=202)
+@open_to(Role.ADMIN, audit="learn")
 def rerank(review: ThisReview, run: ThisRun, reviewer: Reviewer) -> None:
     review.learning.rank_the_rest(run, reviewer)
 
 
 @router.get("/learn")
+@open_to(Role.REVIEW)
 async def learning_step(review: ThisReview) -> Row:
     return {"step": review.learning.attempt and review.learning.attempt.step}
 
 
 @router.get("/labels.csv")
+@open_to(Role.REVIEW, audit="export")
 def labels(review: ThisReview, run: ThisRun) -> Response:
     drawn = review.samples.of(run) or review.samples.newest()
     data = labels_file(
@@ -130,6 +151,7 @@ def labels(review: ThisReview, run: ThisRun) -> Response:
 
 
 @router.get("/bundle.zip")
+@open_to(Role.ADMIN, audit="export")
 def bundle(review: ThisReview, run: ThisRun) -> Response:
     if (found := review.models.bundle(run.model_hash)) is None:
         raise HTTPException(404, "This server does not have that model's bundle.")

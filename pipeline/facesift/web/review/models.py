@@ -20,7 +20,7 @@ from facesift.inference.choice import choose_models
 from facesift.inference.in_process import LocalModel
 from facesift.inference.scorer import Model
 from facesift.jobs.options import as_list
-from facesift.results.cards import read_card
+from facesift.results.cards import save_card
 from facesift.results.catalog import Row
 from facesift.results.runs import is_bundle
 from facesift.results.schema import LEARNED_FOLDER
@@ -35,17 +35,12 @@ _shipped: Callable[[], list[Bundle]] = cache(shipped_bundles)
 class Models:
     def __init__(self, site: Site) -> None:
         self._site, self._lock = site, threading.RLock()
-        self._cards: dict[str, Card | None] = dict(site.cards)
+        self.card = site.catalog.thresholds.card
         self._bundles: dict[str, Bundle | None] = {}
         given = [os.fspath(name) for name in as_list(site.job_options.model)]
         self._own = [load_bundle(folder) for folder in given if is_bundle(folder)]
         self._served: dict[str, Model] = {}
         self._copies: list[tempfile.TemporaryDirectory[str]] = []
-
-    def card(self, model_hash: str) -> Card | None:
-        if not self._cards.get(model_hash):
-            self._cards[model_hash] = read_card(self._site.store, model_hash)
-        return self._cards[model_hash]
 
     def bundle(self, model_hash: str) -> Bundle | None:
         with self._lock:
@@ -67,7 +62,7 @@ class Models:
         for name in bundle.card.files:
             data = (bundle.path / name).read_bytes()
             self._site.store.write(f"{folder_of(bundle.card)}/{name}", data)
-        self._cards[bundle.card.sha256] = bundle.card
+        save_card(self._site.store, bundle.card)
 
     def close(self) -> None:
         for copy in self._copies:

@@ -1,22 +1,42 @@
 """One page of the review queue: a ranking, narrowed by a list, a search and filters."""
 
+from collections import Counter
 from dataclasses import dataclass, field
 from enum import StrEnum
 
-from facesift.core.records import Status
+from facesift.core.records import Status, Verdict
 from facesift.results import export
 from facesift.results.catalog import Catalog, Row, folded
+from facesift.results.copies import COPY_COLUMNS
 from facesift.results.filters import Condition, Filters, Measure
+from facesift.results.labels import LabelLog
 from facesift.results.queries import Ranking
 from facesift.results.runs import Run
-from facesift.web.review.labels import LabelLog
+from facesift.results.verdict import explained
+from facesift.web.review.families import folded_behind
+from facesift.web.similar import Finder
 
 PAGE = 50
+_FAMILY_REACH = 2000  # how far up the ranking a video's other edits are sought
+_FOR_A_PAIR = [
+    *COPY_COLUMNS,
+    "result_id",
+    "committed_at",
+    "width",
+    "height",
+    "duration_s",
+    "copies",
+]
+# A path is often pasted with quotes around it.
+_QUOTES = "\"'\u2018\u2019\u201c\u201d"
 
 
 class Show(StrEnum):
     TO_REVIEW = "todo"
     ALL = "all"
+    SUSPICIOUS = "suspicious"
+    CANNOT_TELL = "cannot_tell"
+    NO_SIGN = "no_sign"
     FLAGGED = "flagged"
     FAKE = "fake"
     REAL = "real"
@@ -28,6 +48,7 @@ class Show(StrEnum):
 
 _BY_LABEL = (Show.FAKE, Show.REAL, Show.DISPUTED)
 _SQL: dict[str, str] = {
+    **{verdict: f"verdict = '{verdict}'" for verdict in Verdict},
     Show.FLAGGED: "flagged",
     Show.DAMAGED: "partial",
     Show.PROVENANCE: "provenance IS NOT NULL",
@@ -46,18 +67,47 @@ class Wanted:
     first_uri: str = ""
 
 
-def queue_page(catalog: Catalog, labels: LabelLog, run: Run, wanted: Wanted) -> list[Row]:
-    """With one row more than a page, if there is a next page."""
-    words, show = folded(wanted.search).split(), wanted.show
-    conditions = [("contains(coalesce(folded, lower(uri)), ?)", word) for word in words]
-    ranking = Ranking(
-        by=wanted.by,
-        conditions=[*conditions, *wanted.filters.conditions()],
-        copies_once=not words and show not in _BY_LABEL,  # a search reaches each copy
-    )
+@dataclass(frozen=True)
+class Page:
+    rows: list[Row]  # each with its `rank` in the whole ranking, and how many `edits` it stands for
+    after: Row | None  # the first of the next page
+    hidden: int  # matches of the search that the list or the filters leave out
+
+
+def queue_page(finder: Finder, run: Run, wanted: Wanted) -> Page:
+    catalog, show = finder.catalog, wanted.show
+    words = [word for each in folded(wanted.search).split() if (word := each.strip(_QUOTES))]
+    search = [("contains(coalesce(folded, lower(uri)), ?)", word) for word in words]
+    is_whole = not words and show not in _BY_LABEL  # a search reaches each copy and each edit
+    conditions = [*search, *wanted.filters.conditions()]
+    ranking = Ranking(by=wanted.by, conditions=conditions, copies_once=is_whole).of(run)
     start = "(-coalesce(value, -1), uri) >= (-?::DOUBLE, ?)", wanted.highest, wanted.first_uri
-    then = [start, _condition(show, catalog, labels)]
-    return list(export.iterate(ranking.of(run).rows(catalog, PAGE + 1, then=then)))
+    in_list = _condition(show, catalog, finder.labels)
+    found = ranking.rows(catalog, PAGE + 1, then=[start, in_list])
+    rows, hidden = list(export.iterate(explained(found))), 0
+    after = rows.pop() if len(rows) > PAGE else None
+    whole = Ranking(by=wanted.by).of(run)
+    ranks = whole.ranks_of(catalog, found["value"].to_numpy()[:PAGE]).tolist()
+    behind = _edits(finder, whole, rows, ranks) if is_whole and show is Show.TO_REVIEW else {}
+    if words:
+        matches = Ranking(by=wanted.by, conditions=search).of(run).count(catalog)
+        hidden = matches - ranking.count(catalog, [in_list])
+    edits = Counter(behind.values())
+    shown = [
+        row | {"rank": None if row["value"] is None else rank, "edits": edits[row["result_id"]]}
+        for row, rank in zip(rows, ranks, strict=True)
+        if row["result_id"] not in behind
+    ]
+    return Page(shown, after, hidden)
+
+
+def _edits(finder: Finder, whole: Ranking, rows: list[Row], ranks: list[int]) -> dict[str, str]:
+    if not len(finder.footage.of(rows)):
+        return {}
+    first = max(0, ranks[0] - 1 - _FAMILY_REACH)
+    near = whole.rows(finder.catalog, min(ranks[-1] + PAGE - first, 2 * _FAMILY_REACH), first)
+    ranked = list(export.iterate(near.select(_FOR_A_PAIR)))
+    return folded_behind(finder, ranked, {row["result_id"] for row in rows})
 
 
 def _condition(show: Show | Status, catalog: Catalog, labels: LabelLog) -> Condition:

@@ -20,13 +20,14 @@ from facesift.evaluation.trained_videos import digests_in
 from facesift.inference.bundle import Card
 from facesift.results import schema
 from facesift.results.calibrations import mark_out_of_date, read_calibrations
+from facesift.results.cases import Cases
 from facesift.results.catalog import Catalog, Row
 from facesift.results.copies import COPY_COLUMNS
 from facesift.results.following import Follower
+from facesift.results.labels import History
 from facesift.results.rewriting import Rewriter, until_done
 from facesift.results.runs import Run
 from facesift.storage.uploads import is_upload
-from facesift.web.review.labels import History, LabelLog
 
 _LARGEST = 5000  # enough to bound false alarms at 0.1%
 _MOST_UNSEEN = 100  # in a row; then the storage is away, and asking for the rest would take long
@@ -88,10 +89,9 @@ def _said(sample: Sample, members: Iterable[Row], unjudged: set[str]) -> list[tu
 
 
 class Samples:
-    def __init__(
-        self, catalog: Catalog, labels: LabelLog, can_be_seen: Callable[[Row], bool]
-    ) -> None:
-        self._catalog, self._labels, self.can_be_seen = catalog, labels, can_be_seen
+    def __init__(self, catalog: Catalog, cases: Cases, can_be_seen: Callable[[Row], bool]) -> None:
+        self._catalog, self._labels, self.can_be_seen = catalog, cases.labels, can_be_seen
+        self._families = cases.footage.families
         self._files: dict[str, pa.Table] = {}
         self._latest: dict[tuple[str, str], Sample] = {}
         self.follower = Follower(
@@ -167,7 +167,7 @@ class Samples:
         )
         run = replace(run, rows=as_table(rows.values()))
         labels = [label for _, label in _said(sample, start.rows, start.unjudged)]
-        return run, match_labelled(labels, Path(), run.rows, set(), trained_on)
+        return run, match_labelled(labels, Path(), run.rows, set(), trained_on, self._families)
 
     def heed_corrections(self, histories: Iterable[History]) -> None:
         """Marks the thresholds that were set before one of these was corrected."""

@@ -9,7 +9,6 @@ from facesift.results.catalog import Row
 from facesift.results.rewriting import erasure_mark
 from facesift.results.runs import Run
 from facesift.web.review.holds import Holds
-from facesift.web.review.labels import LabelLog
 from facesift.web.review.learning import Learning
 from facesift.web.review.media import VideoMedia
 from facesift.web.review.models import Models
@@ -20,15 +19,14 @@ from facesift.web.site import Site
 class Review:
     def __init__(self, site: Site, stack: ExitStack) -> None:
         self.site, self.catalog, self.holds = site, site.catalog, Holds()
-        self.labels = LabelLog(site.store)
+        self.labels = site.cases.labels
         self.models = stack.enter_context(closing(Models(site)))
         self.media = stack.enter_context(closing(VideoMedia(site, self.models.weights_of)))
-        self.samples = Samples(self.catalog, self.labels, lambda r: not self.media.why_unseen(r))
-        self.learning = Learning(self.catalog, self.labels, self.models)
+        self.samples = Samples(self.catalog, site.cases, lambda r: not self.media.why_unseen(r))
+        self.learning = Learning(self.catalog, site.cases, self.models)
         self._followers = self.labels.follower, self.samples.follower
-        for follower in self._followers:
-            stack.enter_context(closing(follower)).try_to_refresh()
-            follower.start()
+        stack.enter_context(closing(self.samples.follower)).try_to_refresh()
+        self.samples.follower.start()
         self.catalog.after_removal = lambda: self.media.cache.keep_only(self.rows)
         self._erasure_mark: bytes | None = None
 

@@ -1,34 +1,39 @@
 """What the pages' scripts ask about videos: lists, pictures, clips, labels, and who has which."""
 
 import asyncio
+import json
 from concurrent.futures import Future
 from datetime import UTC, datetime
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Query, Request, Response
-from fastapi.responses import JSONResponse
+from fastapi.responses import HTMLResponse, JSONResponse
 from pydantic import BaseModel, Field, StringConstraints
 
 from facesift.core.records import Status
 from facesift.results.catalog import Row
 from facesift.results.filters import Measure
+from facesift.results.labels import Action, Entry, Label, OutdatedError
 from facesift.results.rewriting import Rewriter, until_done
 from facesift.results.runs import run_id
+from facesift.web.access.guard import Reviewer, ThisCaller, note, open_to
+from facesift.web.access.roles import Role
 from facesift.web.api import screening
 from facesift.web.api.bodies import SmallBodyRoute
 from facesift.web.api.results import GivenFilters
 from facesift.web.pictures.cache import Made
-from facesift.web.review.labels import Action, Entry, Label
+from facesift.web.report.document import document
 from facesift.web.review.media import clip_start
 from facesift.web.review.queue import PAGE, Show, Wanted, queue_page
-from facesift.web.review.session import Reviewer
 from facesift.web.review.state import Review, ThisReview, ThisRun
 from facesift.web.shown import as_shown
+from facesift.web.similar import NoHashesError
 
 router, uploads = APIRouter(route_class=SmallBodyRoute), APIRouter()
 
 Id = Annotated[str, StringConstraints(pattern="^[0-9a-f]{32}$")]
 Ids = Annotated[list[Id], Field(max_length=2 * PAGE)]
+Tab = Annotated[str, StringConstraints(max_length=32)]  # which of a reviewer's, in the browser
 # All that the sample shows of a row. None of it follows from a score, as the number of faces
 # that were scored and the gaps between them do.
 _BLIND = ("uri", "copies", "partial", "duration_s", "covered_s", "face_px")
@@ -49,6 +54,7 @@ def _marks(row: Row, review: Review, reviewer: str, blind: bool) -> Row:
 
 
 @router.get("/queue")
+@open_to(Role.REVIEW)
 def queue(
     review: ThisReview,
     run: ThisRun,
@@ -63,23 +69,44 @@ def queue(
     wanted = Wanted(
         show=show, search=search, by=by, filters=filters, highest=highest, first_uri=first_uri
     )
-    rows = queue_page(review.catalog, review.labels, run, wanted)
-    videos, after = [listed(row, review, reviewer) for row in rows[:PAGE]], None
-    for row in rows[PAGE:]:
+    page, after = queue_page(review.media.finder, run, wanted), None
+    fakes = review.site.cases.fakes_matched(page.rows)
+    videos = [
+        listed(row, review, reviewer)
+        | {"number": row["rank"], "edits": row["edits"], "matchesFake": bool(fake)}
+        for row, fake in zip(page.rows, fakes, strict=True)
+    ]
+    if row := page.after:
         after = {"highest": -1 if row["value"] is None else row["value"], "first_uri": row["uri"]}
-    return JSONResponse({"videos": videos, "next": after})
+    return JSONResponse({"videos": videos, "next": after, "hidden": page.hidden})
 
 
 @router.get("/videos/{result_id}")
+@open_to(Role.REVIEW)
 def video(result_id: Id, review: ThisReview, run: ThisRun, reviewer: Reviewer) -> Row:
-    """Its row in this run, whichever the id is of."""
-    uri = review.row(result_id)["uri"]
-    for row in review.catalog.rows_with(run, "uri", [uri]).values():
+    """Its video's current row in this run, whichever row the id is of."""
+    found = review.catalog.query("SELECT uri FROM stored WHERE result_id = ?", result_id)
+    if not len(found):
+        review.catalog.follower.refresh()  # a link may come sooner than the row
+        found = review.catalog.query("SELECT uri FROM stored WHERE result_id = ?", result_id)
+    if not (uris := found["uri"].to_pylist()):
+        raise HTTPException(404, "The video of this link has been forgotten, or screened again.")
+    for row in review.catalog.rows_with(run, "uri", uris).values():
         return listed(row, review, reviewer)
     raise HTTPException(404, "That video is not in this ranking; choose another at the top.")
 
 
+@router.get("/videos/{result_id}/similar")
+@open_to(Role.REVIEW, audit="view")
+def similar(result_id: Id, review: ThisReview) -> Row:
+    try:
+        return {"edits": review.media.finder.like_row(review.row(result_id))}
+    except NoHashesError as error:
+        return {"edits": [], "problem": str(error)}
+
+
 @router.get("/videos/{result_id}/faces")
+@open_to(Role.REVIEW, audit="view")
 async def faces(
     result_id: Id,
     review: ThisReview,
@@ -91,7 +118,24 @@ async def faces(
     return Response(made.data, media_type=made.media_type)
 
 
+@router.get("/videos/{result_id}/document")
+@open_to(Role.REVIEW, audit="export")
+async def printable(result_id: Id, review: ThisReview) -> Response:
+    row = await asyncio.to_thread(review.row, result_id)
+    shown = json.loads((await _finished(review.media.faces(row, None, blind=False))).data)
+    return await asyncio.to_thread(_document, row, shown, review)
+
+
+def _document(row: Row, shown: Row, review: Review) -> Response:
+    calibration = review.catalog.thresholds.in_force().get((row["model_hash"], row["settings_id"]))
+    page, policy = document(row, shown, review.models.card(row["model_hash"]), calibration)
+    return HTMLResponse(
+        page, headers={"Content-Security-Policy": f"{policy}; frame-ancestors 'none'"}
+    )
+
+
 @router.get("/videos/{result_id}/clip")
+@open_to(Role.REVIEW, audit="view")
 async def clip(
     result_id: Id, review: ThisReview, at: Annotated[float | None, Query(ge=0, le=1e9)] = None
 ) -> Response:
@@ -109,10 +153,12 @@ async def _finished(answer: Future[Made]) -> Made:
 class Candidates(BaseModel):
     ids: Ids
     unlabelled: bool
+    tab: Tab = ""
     blind: bool = False
 
 
 @router.post("/take")
+@open_to(Role.REVIEW)
 def take(given: Candidates, review: ThisReview, reviewer: Reviewer) -> Row:
     """Holds the first of them that nobody else has open."""
     rows = review.rows(given.ids).values()
@@ -124,7 +170,7 @@ def take(given: Candidates, review: ThisReview, reviewer: Reviewer) -> Row:
 
     # Lazily, so that it is judged under the holds' lock: a label may come just before a release.
     fit = (row for row in rows if not given.unlabelled or needs_label(row))
-    row = review.holds.take(fit, reviewer)
+    row = review.holds.take(fit, reviewer, given.tab)
     return {"id": row and row["result_id"]}
 
 
@@ -132,10 +178,12 @@ class Watching(BaseModel):
     ids: Ids
     open: Id | None
     holding: bool
+    tab: Tab = ""
     blind: bool = False
 
 
 @router.post("/watch")
+@open_to(Role.REVIEW)
 def watch(given: Watching, review: ThisReview, reviewer: Reviewer) -> Row:
     """What has become of a page's videos. One that is left out has been forgotten or replaced."""
     rows = review.rows(given.ids)
@@ -143,9 +191,14 @@ def watch(given: Watching, review: ThisReview, reviewer: Reviewer) -> Row:
     if row := rows.get(given.open or ""):
         history = _history(row, review, given.blind)
         if given.holding:
-            review.holds.hold(row, reviewer)
+            review.holds.hold(row, reviewer, given.tab)
     marks = {key: _marks(row, review, reviewer, given.blind) for key, row in rows.items()}
-    return {"marks": marks, "history": history, "reviewer": reviewer}
+    return {
+        "marks": marks,
+        "history": history,
+        "reviewer": reviewer,
+        "disputes": review.labels.disputes,
+    }
 
 
 def _history(row: Row, review: Review, blind: bool) -> list[Row]:
@@ -171,11 +224,19 @@ class Said(BaseModel):
     drawn: Literal["random", "rank"] = "rank"
     note: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000)] = ""
     undoes: Id | None = None
+    having_seen: int | None = None  # how many labels its history showed
 
 
 @router.post("/videos/{result_id}/entries", status_code=204)
-def save(result_id: Id, said: Said, review: ThisReview, reviewer: Reviewer) -> None:
-    until_done(lambda: _save(result_id, said, review, reviewer))
+@open_to(Role.REVIEW, audit="label")
+def save(
+    result_id: Id, said: Said, request: Request, review: ThisReview, reviewer: Reviewer
+) -> None:
+    try:
+        until_done(lambda: _save(result_id, said, review, reviewer))
+    except OutdatedError:
+        raise HTTPException(409, "A colleague has just labelled it; read that first.") from None
+    note(request, action=said.action, label=said.label)
 
 
 def _save(result_id: str, said: Said, review: Review, reviewer: str) -> None:
@@ -188,8 +249,12 @@ def _save(result_id: str, said: Said, review: Review, reviewer: str) -> None:
     own = {each.entry_id for each in review.labels.of(row).entries if each.reviewer == reviewer}
     if said.undoes and said.undoes not in own:
         raise HTTPException(403, "Only whoever made an entry can undo it.")
-    if is_label and said.drawn == "random" and (unseen := review.media.why_unseen(row)):
-        raise HTTPException(409, f"{unseen} In the sample, only what is seen can be labelled.")
+    if is_label and (unseen := review.media.why_unseen(row)):
+        raise HTTPException(409, f"{unseen} Only what is seen can be labelled.")
+    if is_label and row["status"] in (Status.UNREADABLE, Status.TOO_LARGE):
+        raise HTTPException(409, "It has no picture, and only what is seen can be labelled.")
+    if said.action is Action.SETTLE:
+        review.labels.follower.refresh()
     entry = Entry(
         entry_id=said.id,
         uri=row["uri"],
@@ -203,13 +268,14 @@ def _save(result_id: str, said: Said, review: Review, reviewer: str) -> None:
         note=said.note or None,
         undoes=said.undoes,
     )
-    review.labels.save(entry, rewriter)
+    review.labels.save(entry, rewriter, having_seen=said.having_seen)
     review.samples.heed_corrections([review.labels.of(row)])
 
 
 @uploads.post("/check")
-async def check(request: Request, review: ThisReview, name: str) -> Row:
-    row = await screening.check(request, review.site, name)
-    video = as_shown(row)
+@open_to(Role.REVIEW)
+async def check(request: Request, review: ThisReview, caller: ThisCaller, name: str) -> Row:
+    row = await screening.check(request, review.site, caller, screening.Submission(name))
+    video = as_shown(row) | {"matchesFake": bool(row["matches_fake"])}
     video |= {"id": row["result_id"], "status": row["status"], "standing": row["standing"]}
     return video | {"run": run_id(row["model_hash"], row["settings_id"])}

@@ -1,4 +1,4 @@
-"""What a folder of prepared crops holds. docs/datasets.md describes it for users."""
+"""What a folder of prepared crops holds. docs/reference/datasets.md describes it for users."""
 
 from dataclasses import dataclass, field
 from pathlib import Path

@@ -8,6 +8,8 @@ import { Marks } from "marks.js";
 import { PAGE, listUnscored, matching, pager } from "paging.js";
 import { $, data, isStill, make, thousands } from "text.js";
 
+const GLANCE_MS = 300;
+
 async function unpack(base64) {
   const text = atob(base64);
   const bytes = new Uint8Array(text.length);
@@ -39,6 +41,8 @@ const values = () => ($("by").value === "peak" ? peaks : scored.score);
 
 const FILTERS = {
   all: () => true,
+  suspicious: (place) => scored.verdict[place] === "suspicious",
+  cannot_tell: (place) => scored.verdict[place] === "cannot_tell",
   flagged: (place) => scored.flagged[place],
   unmarked: (place) => !markAt(place),
   fake: (place) => markAt(place)?.label === "fake",
@@ -104,7 +108,7 @@ function drawChosen(place) {
   const video = place === undefined ? undefined : videoAt(place);
   const detail = data.details[place];
   $("unpictured").hidden = Boolean(detail);
-  $("real").ariaDisabled = $("fake").ariaDisabled = String(state.sampling && isUnseen(place));
+  $("real").ariaDisabled = $("fake").ariaDisabled = String(Boolean(detail?.changed) || (state.sampling && isUnseen(place)));
   drawDetail({
     video,
     detail,
@@ -151,8 +155,13 @@ function change(place, mark) {
 const actions = {
   move: (step) => choose(state.at + step),
   mark(label) {
+    if ($("detail").ariaBusy === "true") return;
+    // A second press so soon was meant for this video, and not for the next.
+    $("detail").ariaBusy = "true";
+    setTimeout(() => ($("detail").ariaBusy = "false"), GLANCE_MS);
     const place = state.queue[state.at];
     const mark = { ...fileAt(place), label, drawn: "rank", sample: markAt(place)?.sample };
+    if (data.details[place]?.changed) return actions.move(1);
     if (!state.sampling) change(place, markAt(place)?.label === label ? markAt(place) : mark);
     else if (!isUnseen(place)) change(place, { ...mark, drawn: "random", sample: sample[state.at].sample });
     actions.move(1);

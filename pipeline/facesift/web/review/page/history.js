@@ -5,6 +5,7 @@ import { data, fill, make, span, visible } from "text.js";
 export function drawHistory(video, history, actions) {
   const standing = history.filter((entry) => entry.stands);
   const sides = standing.map((entry) => `${entry.reviewer} says ${entry.label}`).join("; ");
+  const colleagues = standing.filter((entry) => entry.reviewer !== data.reviewer);
   const settle = (label) =>
     make("button", { className: `settle ${label}`, onclick: () => actions.settle(label) }, `Settle as ${label}`);
   fill(
@@ -17,6 +18,7 @@ export function drawHistory(video, history, actions) {
         settle("real"),
         settle("fake"),
       ),
+    colleagues.length > 0 && video?.label !== "disputed" && make("p", { className: "notice" }, `${visible(sides)}.`),
     video?.others.length > 0 && make("p", { className: "notice" }, `Also open: ${visible(video.others.join(", "))}.`),
   );
   fill("history", history.toReversed().map((entry) => historyRow(entry, actions)));

@@ -1,7 +1,7 @@
 // The page of videos that is on screen. `fetchPage(start)` gives its videos and the next start.
 
 import { drawRows, videoRow } from "lists.js";
-import { askFor } from "server.js";
+import { askFor, tab } from "server.js";
 import { $, counted, thousands } from "text.js";
 
 export class VideoList {
@@ -9,7 +9,8 @@ export class VideoList {
   by = "peak";
   #fetchPage;
   #blind;
-  #starts = [];
+  starts = []; // of each page up to this one
+  #earlier = null; // a page before the first of them
   #next = null;
 
   constructor({ fetchPage, blind }) {
@@ -17,16 +18,16 @@ export class VideoList {
   }
 
   get hasBack() {
-    return this.#starts.length > 1;
+    return this.starts.length > 1 || Boolean(this.#earlier);
   }
 
   get hasMore() {
     return this.#next !== null;
   }
 
-  first = () => this.#load([undefined]);
-  more = () => this.#load([...this.#starts, this.#next]);
-  back = () => this.#load(this.#starts.slice(0, -1));
+  first = (starts = [undefined]) => this.#load(starts);
+  more = () => this.#load([...this.starts, this.#next]);
+  back = () => this.#load(this.starts.length > 1 ? this.starts.slice(0, -1) : [this.#earlier]);
 
   // The list's own, which is put on top if the list has none.
   include(video) {
@@ -42,7 +43,7 @@ export class VideoList {
   // The first video after that one which nobody else has open, and which the server now holds for us.
   async take(video, unlabelled) {
     for (let rest = this.after(video); ; rest = this.videos) {
-      const { id } = await askFor("take", { json: { ids: rest.map((each) => each.id), unlabelled, blind: this.#blind } });
+      const { id } = await askFor("take", { json: { ids: rest.map((each) => each.id), unlabelled, blind: this.#blind, tab } });
       if (id || !this.hasMore) return rest.find((each) => each.id === id);
       await this.more();
     }
@@ -62,16 +63,16 @@ export class VideoList {
     );
     drawRows(rows, rows[this.videos.indexOf(chosen)]);
     const isAll = !this.hasBack && !this.hasMore;
-    $("place").textContent = isAll ? counted(rows.length, "video") : `Page ${thousands(this.#starts.length)}`;
+    $("place").textContent = isAll ? counted(rows.length, "video") : this.#earlier ? "" : `Page ${thousands(this.starts.length)}`;
     $("back").disabled = !this.hasBack;
     $("more").disabled = !this.hasMore;
     $("back").hidden = $("more").hidden = isAll;
   }
 
   async #load(starts) {
-    const { videos, next, by } = await this.#fetchPage(starts.at(-1));
+    const { videos, next, by, earlier } = await this.#fetchPage(starts.at(-1));
     Object.assign(this, { videos, by });
-    [this.#starts, this.#next] = [starts, next];
+    [this.starts, this.#next, this.#earlier] = [starts, next, earlier];
     $("videos").scrollTop = 0;
   }
 }

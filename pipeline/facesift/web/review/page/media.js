@@ -20,9 +20,11 @@ export class MediaLoader {
   }
 
   // The faces and clip of `upcoming` are made meanwhile, so that they are there when it is.
-  load(video, onFaces, upcoming) {
+  load(video, onFaces, onEdits, upcoming) {
     this.#waiting = async () => {
       await Promise.all([this.faces(video).then(onFaces), player.load()]);
+      const isWanted = !this.blind && !this.#waiting && player.video === video && video.status === "scored";
+      if (isWanted) await askFor(`videos/${video.id}/similar`).then(onEdits, () => {});
       const next = !this.#waiting && player.video === video && upcoming();
       if (next?.status === "scored") await this.faces(next).then(() => this.#waiting || fetchClip(next));
     };

@@ -11,6 +11,7 @@ for (const button of document.querySelectorAll("[data-post]")) {
 if (data.reviewer) {
   $("sign-out").onclick = async () => {
     await ask("session", { method: "DELETE" });
+    sessionStorage.clear();
     location.reload();
   };
   $("run")?.addEventListener("change", ({ target }) => (location.search = `run=${target.value}`));

@@ -2,16 +2,19 @@
 
 import { startReviewing } from "reviewing.js";
 import { askFor, postAndReload, sayError } from "server.js";
-import { $, counted, thousands } from "text.js";
+import { $, counted, data, thousands } from "text.js";
 
 async function drawProgress() {
   const fpr = $("fpr").value;
-  const { needed, reals, fakes, gap, disputed, learnedFrom, unjudged } = await askFor("sample/progress", { query: { fpr } });
+  const { threshold, needed, reals, fakes, gap, disputed, learnedFrom, unjudged } = await askFor("sample/progress", { query: { fpr } });
   if (fpr !== $("fpr").value) return;
+  // A colleague has set the threshold, or drawn again.
+  if (threshold !== data.thresholdStamp && !$("note").value) return location.reload();
   const more = Math.max(0, needed - reals);
   $("needed").textContent = more ? `${counted(more, "more real video")} needed` : "Enough for a threshold";
   Object.assign($("so-far"), { max: needed, value: reals });
-  $("set-threshold").disabled = more > 0;
+  $("set-threshold").disabled = more > 0 || !data.isAdmin;
+  $("for-admins").hidden = more > 0 || data.isAdmin;
   $("progress").textContent = [
     `Counted so far: ${thousands(reals)} real and ${thousands(fakes)} fake.`,
     gap && `Number ${thousands(gap.number)} is next.`,
@@ -37,6 +40,11 @@ const restart = startReviewing({
   whyNone: () => "No video of the sample is left to label.",
   onWatch: () => drawProgress().catch(sayError),
 });
+const remembered = `fpr ${data.run}`;
+$("fpr").value = localStorage[remembered] ?? $("fpr").value;
 restart();
-$("fpr").onchange = drawProgress;
+$("fpr").onchange = () => {
+  localStorage[remembered] = $("fpr").value;
+  drawProgress().catch(sayError);
+};
 $("set-threshold").onclick = ({ target }) => postAndReload(target, "threshold", { fpr: $("fpr").value });

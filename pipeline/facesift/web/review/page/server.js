@@ -3,6 +3,8 @@
 import { $, data, fill, span, visible } from "text.js";
 
 export const pause = (ms) => new Promise((resume) => setTimeout(resume, ms));
+export const newId = () => [...crypto.getRandomValues(new Uint8Array(16))].map((byte) => (256 + byte).toString(16).slice(1)).join("");
+export const tab = (sessionStorage.tab ??= newId());
 const AWAY = "The server does not answer.";
 const troubles = new Map(); // by request
 let signingIn = null;
@@ -32,7 +34,7 @@ export async function ask(path, options = {}) {
       }
       const reason = await reasonOf(answer);
       const mayPass = !answer || answer.ok || answer.status > 500;
-      if (options.once || !mayPass) throw new Error(reason);
+      if (options.once || !mayPass) throw Object.assign(new Error(reason), { status: answer?.status });
       troubles.set(options, `${options.isSaving ? "Not saved yet. " : ""}${reason} Trying again…`);
       drawTrouble();
       await pause(1000);
@@ -80,7 +82,8 @@ export function signIn() {
   signingIn ??= new Promise((resolve) => {
     const dialog = $("sign-in");
     dialog.showModal();
-    if ($("name").value) $("token").focus(); // or a key that was meant for a video would change the name
+    const back = location.pathname.split("/").at(-1) + location.search;
+    if ($("sso")) $("sso").search = new URLSearchParams({ back });
     dialog.onclose = () => signingIn && dialog.showModal();
     dialog.onsubmit = async (event) => {
       event.preventDefault();

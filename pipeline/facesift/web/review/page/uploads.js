@@ -1,9 +1,15 @@
 // Files that are dropped on any page, and the answer for each.
 
-import { notChecked } from "detail.js";
+import { verdictOf } from "detail.js";
 import { askFor } from "server.js";
-import { $, clock, data, make, span, thousands, visible } from "text.js";
+import { $, data, make, span, thousands, visible } from "text.js";
 
+const REFUSALS = {
+  400: "It is empty, or its upload was cut short.",
+  408: "The upload stalled; try again.",
+  429: "The server is busy; try again in a minute.",
+};
+const answers = [];
 let uploading = Promise.resolve();
 let unanswered = 0; // files that leaving the page would lose
 
@@ -14,6 +20,9 @@ export function connectUploads() {
     target.value = "";
   };
   $("close-answers").onclick = () => ($("answers").hidden = true);
+  // They outlast the reload that brings the page beneath them up to date.
+  for (const answer of JSON.parse(sessionStorage.answers ?? "[]")) newRow(answer.name)(answer);
+  delete sessionStorage.answers;
   addEventListener("beforeunload", (event) => unanswered && event.preventDefault());
   // Chromium offers a face that is dragged within the page as a file.
   addEventListener("dragstart", (event) => event.target.matches?.("img") && event.preventDefault());
@@ -27,49 +36,63 @@ export function connectUploads() {
     $("drop").hidden = true;
     if (!event.dataTransfer.files.length) return;
     event.preventDefault();
-    checkFiles([...event.dataTransfer.files]);
+    const folders = [...event.dataTransfer.items].map((item) => item.webkitGetAsEntry()).filter((each) => each?.isDirectory);
+    checkFiles([...event.dataTransfer.files], folders.map((each) => each.name));
   });
 }
 
-function checkFiles(files) {
+// The newest is on top. It gives the function that shows what has become of the file.
+function newRow(name) {
+  const row = make("li");
   $("answers").hidden = false;
-  $("answers").scrollIntoView({ block: "nearest" });
-  for (const file of files) {
-    const row = make("li");
-    const show = (...parts) => row.replaceChildren(span("name", visible(file.name)), ...parts.filter(Boolean));
-    show(span("answer quiet", "Waiting… Keep this page open."));
-    unanswered += 1;
-    $("answer-list").append(row);
-    uploading = uploading.then(async () => {
-      show(span("answer quiet", "Checking…"));
-      try {
-        show(...answerTo(await upload(file)));
-      } catch (error) {
-        show(span("answer bad", `Not checked. ${visible(error.message)}`));
-      }
-      unanswered -= 1;
-    });
-  }
+  $("answer-list").prepend(row);
+  return ({ state, problem, video }) => {
+    const words = video ? answerTo(video) : [span(`answer ${problem ? "bad" : "quiet"}`, state ?? `Not checked. ${visible(problem)}`)];
+    row.replaceChildren(span("name", visible(name)), ...words.filter(Boolean));
+  };
 }
 
-function upload(file) {
+function checkFiles(files, folders = []) {
+  const rows = files.toReversed().map((file) => newRow(file.name)).toReversed();
+  $("answer-list").scrollTop = 0;
+  $("answers").scrollIntoView({ block: "nearest" });
+  files.forEach((file, at) => {
+    rows[at]({ state: "Waiting… Keep this page open." });
+    unanswered += 1;
+    uploading = uploading.then(async () => {
+      rows[at]({ state: "Checking…" });
+      const answer = await upload(file, folders.includes(file.name));
+      answers.unshift({ name: file.name, ...answer });
+      rows[at](answer);
+      unanswered -= 1;
+      if (!unanswered && answers.some((each) => each.video)) bringUpToDate();
+    });
+  });
+}
+
+function bringUpToDate() {
+  if ($("review")) return dispatchEvent(new Event("checked"));
+  sessionStorage.answers = JSON.stringify(answers);
+  location.reload();
+}
+
+async function upload(file, isFolder) {
+  if (isFolder) return { problem: "It is a folder; drop the files in it." };
   if (file.size > data.mostBytes) {
-    throw new Error(`It is larger than ${thousands(data.mostBytes / 1e6)} MB; choose a smaller copy.`);
+    return { problem: `It is larger than ${thousands(data.mostBytes / 1e6)} MB; choose a smaller copy.` };
   }
-  return askFor("check", { body: file, query: { name: file.name }, once: true });
+  return askFor("check", { body: file, query: { name: file.name }, once: true }).then(
+    (video) => ({ video }),
+    (error) => ({ problem: REFUSALS[error.status] ?? error.message }),
+  );
 }
 
 function answerTo(video) {
-  const when = video.duration_s && `Most suspicious from ${clock(video.peak_start_s)} to ${clock(video.peak_end_s)}.`;
-  const note = video.detail && ` Note: ${visible(video.detail)}.`;
-  const words =
-    video.score === null
-      ? [visible(notChecked(video))]
-      : [make("b", {}, `Scores ${video.score.toFixed(2)}`), video.standing ? `, ${video.standing}. ` : ". ", when, note];
   const href = `./?${new URLSearchParams({ run: video.run, video: video.id })}`;
   const onclick = ({ target: link }) => void (link.target = unanswered ? "_blank" : "");
+  const note = video.score !== null && video.detail && `Note: ${visible(video.detail)}. `;
   return [
-    span("answer", ...words, video.provenance && ` ${visible(video.provenance)}`),
+    make("div", { className: "answer" }, verdictOf(video), note, video.provenance && visible(video.provenance)),
     video.flagged && span("tag flagged", "flagged"),
     make("a", { href, onclick, className: "button" }, "Open"),
   ];
