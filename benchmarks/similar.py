@@ -31,15 +31,17 @@ from facesift.web.pictures.locator import Locator
 from facesift.web.pictures.viewer import Viewers
 from facesift.web.similar import Finder
 
-CAPTION = "drawtext=text='You will not believe this':fontsize=h/12:box=1:x=(w-tw)/2:y=h*0.85"
+CAPTION = "drawtext=text='You will not believe this':fontsize=h/14:fontcolor=white:box=1"
+CAPTION += ":boxcolor=black:x=(w-tw)/2:y=h*0.85"
+SMALLER = r"scale=-2:min(ih\,540)"
 EDITS = {  # a filter and a CRF
-    "trim": ("trim=start=1:end=5,setpts=PTS-STARTPTS", 23),
+    "trim": (f"{SMALLER},trim=start=1.3:duration=3,setpts=PTS-STARTPTS", 26),
     "360p": ("scale=-2:360", 32),
-    "caption": (f"crop=trunc(iw*0.4)*2:trunc(ih*0.4)*2,{CAPTION}", 26),
-    "mirror": ("hflip,pad=iw:trunc(ih*0.7)*2:0:-1", 26),
-    "speed": ("setpts=PTS/1.25", 26),
+    "caption": (f"{SMALLER},crop=trunc(iw*0.4)*2:trunc(ih*0.43)*2,{CAPTION}", 28),
+    "mirror": (f"{SMALLER},hflip,pad=iw+120:ih+80:60:40", 28),
+    "speed": (f"{SMALLER},setpts=PTS/1.25", 28),
 }
-EDITED_S = 10
+EDITED_S = 5
 
 
 def sought(name, clips, archive, finder, compared):
@@ -87,7 +89,11 @@ def main():
     given = parser.parse_args()
     folder = given.folder.resolve()
     clips = [row | {"uri": uri} for uri, row in read_labels(given.labels, given.videos).items()]
-    reals = [clip for clip in clips if clip["label"] == "real"][::4]
+    firsts = {}
+    for clip in clips:
+        if clip["label"] == "real":
+            firsts.setdefault(clip["group"], clip)
+    reals = [*firsts.values()][::3]
     edits = {
         name: [encode(clip["uri"], folder / name, EDITED_S, *recipe) for clip in reals]
         for name, recipe in EDITS.items()

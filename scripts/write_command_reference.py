@@ -23,18 +23,10 @@ def leaves(command, words):
         yield from leaves(each, [*words, name])
 
 
-def row(option):
-    choices = getattr(option.type, "choices", None)
-    value = option.metavar or (
-        "\\|".join(map(str, choices)) if choices else option.type.name.upper()
-    )
-    names = " / ".join([max(option.opts, key=len), *option.secondary_opts])
-    default = option.show_default if isinstance(option.show_default, str) else option.default
-    default = ",".join(default) if isinstance(default, list | tuple) else default
-    said = " Required." * option.required
-    if default not in (None, "") and not option.is_flag:
-        said = f" Default: {default}."
-    return f"| `{names}{'' if option.is_flag else f' {value}'}` | {option.help or ''}{said} |"
+def row(option, command):
+    usage, text = option.get_help_record(typer.Context(command))
+    cells = (each.replace("|", r"\|") for each in (f"`{usage}`", " ".join(text.split())))
+    return f"| {' | '.join(cells)} |"
 
 
 def page():
@@ -45,7 +37,7 @@ def page():
             options = [each for each in command.params if isinstance(each, TyperOption)]
             arguments = [p.metavar or p.name.upper() for p in command.params if p not in options]
             lines += [f"## {title}\n", f"`{' '.join([*words, *arguments])}`: {command.help}\n"]
-            rows = {row(option): max(option.opts, key=len) for option in options}
+            rows = {row(option, command): max(option.opts, key=len) for option in options}
             repeated = {}
             for text, flag in rows.items():
                 if first_seen.setdefault(text, title) != title:

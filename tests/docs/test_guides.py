@@ -65,9 +65,11 @@ def test_screening_an_archive(tmp_path):
 
 def test_screening_uploads(tmp_path, s3_server, moto):
     services = {"AWS_ENDPOINT_URL": s3_server.url, "AWS_ENDPOINT_URL_SQS": moto.url}
+    services["HTTPS_PROXY"] = "http://127.0.0.1:9"  # so that nothing can reach AWS itself
+    queues = [("aws sqs", f"aws --endpoint-url {moto.url} sqs")]
     with Receiver() as receiver:
         given = {"BUCKET": s3_server.new_bucket(), "HOOK": receiver.url}
-        follow("docs/guides/uploads.md", tmp_path, **services, **given)
+        follow("docs/guides/uploads.md", tmp_path, queues, **services, **given)
     assert receiver.names() == {"forged.mp4"}
 
 

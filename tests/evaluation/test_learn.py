@@ -54,7 +54,10 @@ def test_the_fit_is_balanced_ridge_logistic_regression():
     rng = np.random.default_rng(0)
     embeddings = rng.normal(size=(80, 6)) + 3
     is_fake = embeddings[:, 0] + rng.normal(size=80) > 4
-    videos = [StoredFaces(np.zeros(1), np.zeros(1, int), np.zeros(1), e[None]) for e in embeddings]
+    videos = [
+        StoredFaces(np.zeros(1), np.zeros(1, int), np.zeros(1), e[None], np.zeros(1, bool))
+        for e in embeddings
+    ]
     prior = Prior(Head(np.zeros(6), 0), 2 * np.eye(6))
     head = Examples(videos, is_fake, np.arange(80), prior).fit(np.ones(80, bool))
     oracle = LogisticRegression(C=4, class_weight="balanced")

@@ -42,6 +42,7 @@ def whole(screen, tmp_path_factory):
     rows = [(uri, "real", uri) for uri in facesift.read_results(dest)["uri"].to_pylist()]
     labels = outputs.write_labels(dest.parent / "labels.csv", rows, "path,label,group")
     outputs.facesift("calibrate", dest, "--labels", labels, "--fpr", 0.49)
+    shutil.rmtree(dest / schema.AUDIT_FOLDER)  # which holds no result
     return dest
 
 

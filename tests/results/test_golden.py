@@ -15,7 +15,10 @@ import pytest
 from facesift import read_results
 from facesift.results import schema
 from facesift.results.cards import save_card
+from facesift.results.catalog import Catalog
+from facesift.results.labels import Entry, LabelLog
 from facesift.results.parts import write_part
+from facesift.results.rewriting import Rewriter
 from facesift.results.writer import prepare_output
 from facesift.storage.store import open_store
 from tests.support.outputs import card_of, facesift, write_labels
@@ -151,14 +154,19 @@ def test_the_api_and_the_pages(dest, brightness):
         {"show": "all", "search": "SS 1"},
     ]
     lists += [{"show": show} for show in ("flagged", "fake", "damaged", "unscored", "no_face")]
+    # Not through the server, which takes no label for a file that it cannot show.
+    (row,) = Catalog(store := open_store(dest)).rows("uri = '/v/in/03.mp4' AND model = 'm'")
+    about = {name: row[name] for name in ("uri", "version", "sha256")}
+    said = {"reviewer": "Ana", "committed_at": START, "action": "label", "label": "fake"}
+    LabelLog(store).save(Entry(entry_id="1", drawn="rank", **about, **said), Rewriter(store))
     with Served(dest.parent, brightness) as server:
         answers = {}
         for query in queries:
             page = server.http.get(f"/v1/results?{query}").raise_for_status().json()
-            rows = briefly(page["results"], "uri", "model", "flagged")[query != own :]
+            found = [row | {"review_url": None} for row in page["results"]]
+            rows = briefly(found, "uri", "model", "flagged")[query != own :]
             answers[query.replace(own, "RUN")] = [*rows, page["next_offset"]]
         reviewer = Reviewer(server, "Ana")
-        reviewer.label(reviewer.queue()[1], "fake")
         for query in lists:
             rows = briefly(reviewer.queue(**query), "uri", "copies", "flagged")[bool(query) :]
             answers[f"queue {query}"] = rows

@@ -114,7 +114,7 @@ def test_a_filter_that_must_be_a_mistake_is_refused(words, message, dest):
 
 @pytest.mark.parametrize("most_parts", [1, 1000])
 def test_the_top_is_of_current_rows_wherever_they_lie(most_parts, tmp_path, monkeypatch):
-    monkeypatch.setattr("facesift.results.catalog._MOST_SMALL_PARTS", most_parts)
+    monkeypatch.setattr("facesift.results.following._MOST_SMALL_PARTS", most_parts)
     rng = random.Random(0)
     for _ in range(12):
         names = rng.sample(range(30), 10)
@@ -127,7 +127,7 @@ def test_the_top_is_of_current_rows_wherever_they_lie(most_parts, tmp_path, monk
         assert found == [row["result_id"] for row in whole[:top]]
     printed = facesift("results", tmp_path, "--max-score", 0.5, "--top", 3)
     ranks = [str(n) for n, row in enumerate(whole, 1) if row["score"] == 0.5]
-    assert re.findall(r"\n +(\d+)  0\.500", printed) == ranks[:3]
+    assert re.findall(r"\n +(\d+)  \w+ +0\.500", printed) == ranks[:3]
     assert f"not listed here: {sum(row['score'] is None for row in whole)}." in printed
 
 
@@ -201,7 +201,7 @@ def test_format_1_opens_whole(old):
         order = [(name, "ascending") for name in ("uri", "score")]
         assert read(old).select(stored.column_names).sort_by(order).equals(stored.sort_by(order))
     assert [row["peak_score"] for row in rows(old)] == [None] * 4
-    assert re.search(r"1  0\.968 +- +- +scored +4/4  /tmp/archive/forged", facesift("results", old))
+    assert re.search(r"1 .* - +0\.968  /tmp/archive/forged", facesift("results", old))
 
 
 def test_format_1_compares_with_new_rows_by_the_mean(old):

@@ -4,7 +4,7 @@ import uuid
 from types import SimpleNamespace
 
 import pytest
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
 
 from facesift.results.catalog import Catalog
 from facesift.results.footage import Footage
@@ -47,7 +47,9 @@ def test_a_label_on_its_way_is_lost_only_with_its_own_video(forgotten, tmp_path)
     said = Said(id=uuid.uuid4().hex, action="label", label="fake")
     if forgotten == row["uri"]:
         with pytest.raises(HTTPException, match="forgotten"):
-            save(row["result_id"], said, Labelling(store, catalog), "Ana")
+            save(
+                row["result_id"], said, Request({"type": "http"}), Labelling(store, catalog), "Ana"
+            )
     else:
-        save(row["result_id"], said, Labelling(store, catalog), "Ana")
+        save(row["result_id"], said, Request({"type": "http"}), Labelling(store, catalog), "Ana")
     assert len(store.names("review_labels")) == (forgotten != row["uri"])

@@ -315,7 +315,11 @@ def sample_of(page, dest, *words):
 
 
 def calibrated(page, dest, tmp_path):
-    download(page, labels := tmp_path / "labels.csv")
+    rows = download(page, labels := tmp_path / "labels.csv")
+    # Or the stills, which are edits of one picture, would count once.
+    write_labels(
+        labels, [[*row.values(), row["uri"]] for row in rows], ",".join([*rows[0], "group"])
+    )
     return facesift("calibrate", dest, "--labels", labels, "--fpr", 0.8)
 
 

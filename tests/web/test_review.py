@@ -138,7 +138,7 @@ def test_a_video_that_cannot_be_shown_says_why_and_keeps_its_timeline(server):
     ana = Reviewer(server, "Ana")
     ana.run = server.own_run
     data = (server.output.parent / "pair.avi").read_bytes()
-    ana.http.post("/review/check", params={"name": "sent"}, content=data).raise_for_status()
+    ana.http.post("/review/check", params={"name": "sent"}, content=data + b"\0").raise_for_status()
     for name, why in (("gone.mp4", "has gone"), ("new.mp4", "has changed"), ("sent", "--keep-up")):
         video = ana.find(name)
         shown = ana.get(f"videos/{video['id']}/faces").json()

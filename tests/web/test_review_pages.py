@@ -52,10 +52,14 @@ def enter(page, url, name):
 def write_videos(folder, count):
     """Fakes are greener, which the model does not see, and the least red, so it ranks them last."""
     face = scene(160, 160, ("astronaut", 0, 0, 160)) * 0.7
+    around = np.hypot(*np.ogrid[-74:86, -80:80])[..., None] > 34
     for number in range(count):
         label = ["real", "fake"][number % 2]
         tint = [number - 4 * (number % 2), 60 * (number % 2), number % 5]
-        image = (face + np.add(tint, 4)).astype(np.uint8)
+        # Its own pattern around the face, or all would be edits of one video.
+        pattern = np.random.default_rng(number).choice([-50, 50], (32, 32, 1))
+        pattern = pattern.repeat(5, 0).repeat(5, 1) * around
+        image = np.clip(face + np.add(tint, 16) + pattern - pattern.mean(), 0, 255).astype(np.uint8)
         yield write_clip(folder / f"{label}-{number:02}.avi", [image] * 8, codec="mpeg4", rate=4)
 
 
@@ -75,13 +79,14 @@ def test_from_an_empty_output_to_a_learned_model(browser, server, tmp_path):
     first, *rest = paths = list(write_videos(tmp_path, 16))
     with browser.page() as ana, browser.page() as bo:
         sign_in(ana.open(server.url, ready="body.ready"), "Ana", "wrong")
-        ana.find("#refusal", "not this server's token")
+        ana.find("#refusal", "nor this server's token")
         enter(ana, server.url, "Ana").find("h2", "Start with one file")
         ana.run(DROP, first.name, list(first.read_bytes()))
-        ana.find("#answers .answer", "Scores 0.")
+        ana.find("#answers .answer", "It scores 0.")
+        ana.find("#queue")
         ana.upload("#files", "\n".join(map(str, rest)))
         ana.wait(lambda: ana.count("#answers a") == len(paths))
-        ana.click("#answers a")
+        ana.click("#answers li:last-child a")
         assert shown(ana) == first.name
         ana.wait(lambda: ana.run("return clip.currentTime > 0 && clip.videoWidth === 160"))
         ana.click("nav a", "Learn")
@@ -224,7 +229,7 @@ def test_a_video_plays_from_anywhere_until_it_is_forgotten(browser, server, tmp_
         page.press(".")
         page.find("#clip-times", "0:05.0 to 0:11.0")
         page.click("button.person", "Track 1")
-        page.wait(lambda: {text[9:16] for text in page.texts("figcaption")} == {"track 1"})
+        page.wait(lambda: {text[9:16] for text in page.texts("figcaption")} == {"track\xa01"})
         uris = facesift.read_results(server.output)["uri"].to_pylist()
         command("forget", server.output, next(uri for uri in uris if uri.endswith(path.name)))
         page.wait(lambda: path.name not in page.run("return review.textContent"))
@@ -256,5 +261,5 @@ def test_the_answer_to_a_dropped_file_says_if_its_score_means_little(browser, se
     path = write_clip(tmp_path / "small.mp4", [scene(160, 160, ("hopper", 0, 0, 100))])
     with browser.page() as page:
         enter(page, server.url, "Flo").upload("#files", path)
-        page.find("#answers .answer", "Scores 0.")
-        assert "a low score says little" in page.text("#answers .answer")
+        page.find("#answers .answer", "Cannot tell")
+        assert "is too small to judge" in page.text("#answers .answer")

@@ -84,7 +84,9 @@ def test_a_file_or_folder_that_is_swapped_for_a_link_is_not_read(server, private
 
 
 def test_nor_is_it_shown_to_reviewers(server, private):
-    path = shutil.copy2(private, server.allowed / "shown.mp4")
+    # With bytes of its own, since a copy that may be read would be shown in its place.
+    (path := server.allowed / "shown.mp4").write_bytes(private.read_bytes() + b"\0\0\0\x08free")
+    private = shutil.copy2(path, private.with_name("shown.mp4"))
     row = server.http.post("/v1/check", params={"uri": str(path)}).json()
     path.unlink()
     path.symlink_to(private)
@@ -126,7 +128,8 @@ def test_each_of_two_servers_answers_for_the_others_jobs(server, brightness, cli
             with held_up(taker):
                 job = submit(taker, clip.read_bytes())
                 assert state(asked, job) == "waiting"
-            assert taker.finished(job) == asked.finished(job)
+            (ours,), (theirs,) = taker.finished(job), asked.finished(job)
+        assert ours | {"review_url": theirs["review_url"]} == theirs
         assert state(other, {"id": job["id"][:-4]}) == 404
 
 

@@ -18,17 +18,17 @@ def forget(
         typer.Argument(metavar="URI...", help="Videos, folders and s3:// prefixes."),
     ] = None,
     missing: Annotated[
-        bool, typer.Option("--missing", help="The videos whose source has been deleted.")
+        bool, typer.Option("--missing", help="Erase those whose file has been deleted.")
     ] = False,
     older_than: Annotated[
         str | None,
-        typer.Option(metavar="AGE", help="The videos last screened longer ago, such as 90d."),
+        typer.Option(metavar="AGE", help="Erase those screened longer ago, such as 90d."),
     ] = None,
     dry_run: Annotated[
         bool, typer.Option("--dry-run", help="List the videos and labels, and erase nothing.")
     ] = False,
     requester_pays: Annotated[
-        bool, typer.Option("--requester-pays", help="Pay for the looks that --missing takes.")
+        bool, typer.Option("--requester-pays", help="Pay for the requests that --missing makes.")
     ] = False,
 ) -> None:
     """Erase all that the results hold of some videos. The videos themselves are not touched."""

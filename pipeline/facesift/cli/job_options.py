@@ -48,7 +48,7 @@ _OPTIONS = {
     "frames": _option(
         int | None,
         _FRAMES,
-        "Take just so many frames, spread over each video.",
+        "Take only this many frames, spread over each video.",
         metavar="N",
         show_default="32, or one every 3 s",
     ),

@@ -21,7 +21,7 @@ def _sso(text: str, metavar: str) -> Any:
 @with_job_options(without=["ray"])
 def serve(
     output: Output,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 8080,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 8080,
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     allow: Annotated[
         list[str] | None,
@@ -34,11 +34,11 @@ def serve(
         typer.Option(metavar="FOLDER", show_default="DEST/uploads", help="Where uploads wait."),
     ] = None,
     keep_uploads: Annotated[
-        bool, typer.Option("--keep-uploads", help="Keep them, so that they can be reviewed.")
+        bool, typer.Option("--keep-uploads", help="Keep uploads, so that they can be reviewed.")
     ] = False,
     retain: Annotated[
         str | None,
-        typer.Option(metavar="AGE", help="Forget each video so long after it, such as 90d."),
+        typer.Option(metavar="AGE", help="Erase results once they are this old, such as 90d."),
     ] = None,
     oidc_issuer: Annotated[str | None, _sso("The OpenID Connect provider.", "URL")] = None,
     oidc_client_id: Annotated[
@@ -51,7 +51,7 @@ def serve(
     log_format: Logs = LogFormat.TEXT,
     **options: Any,
 ) -> None:
-    """Serve the HTTP API and the review pages. The token is FACESIFT_TOKEN, or is made."""
+    """Serve the HTTP API and the review pages. Without FACESIFT_TOKEN, it logs a new token."""
     start_logs(log_format, each_video=True)
     from facesift.core.durations import duration
     from facesift.web.access.accounts import choose_token

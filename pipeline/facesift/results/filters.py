@@ -29,8 +29,10 @@ class Filters:
     verdict: list[Verdict] | None = _filter("verdict IN ?", "Only this verdict; repeatable.")
     reason: list[Reason] | None = _filter("reason IN ?", "Only this reason; repeatable.")
     status: list[Status] | None = _filter("status IN ?", "Only this status; repeatable.")
-    min_score: float | None = _filter("value >= ?", "At least this.", ge=0, le=1)
-    max_score: float | None = _filter("value <= ?", "At most this.", ge=0, le=1)
+    min_score: float | None = _filter(
+        "value >= ?", "The lowest peak, or score, to list.", ge=0, le=1
+    )
+    max_score: float | None = _filter("value <= ?", "The highest.", ge=0, le=1)
     flagged: bool = _filter("flagged = ?", "Only those above the calibrated threshold.", False)
 
     def conditions(self) -> list[Condition]:

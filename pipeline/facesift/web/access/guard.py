@@ -100,7 +100,9 @@ def audit_answer(audit: AuditLog, scope: Scope, status: int) -> None:
     if event := "refusal" if status in _REFUSALS else event:
         caller: Caller | None = state.get("caller")
         about = {"role": caller.role, "via": caller.via} if caller else {}
-        route = f"{scope['method']} {scope['route'].path}"
+        names = {value: f"{{{name}}}" for name, value in scope["path_params"].items()}
+        route = "/".join(names.get(part, part) for part in scope["path"].split("/"))
+        route = f"{scope['method']} {route}"
         address, *_ = scope.get("client") or [None]
         if event != "refusal" and (result_id := scope["path_params"].get("result_id")):
             about["result_id"] = result_id

@@ -16,6 +16,8 @@ from facesift.web.review.state import Review, ThisReview
 
 router = APIRouter(prefix="/v1", tags=["Similar"])
 
+_SEEKS_A_FILE = TAKES_A_FILE | {"responses": TAKES_A_FILE["responses"] | shapes.problems(409)}
+
 
 @router.get(
     "/results/{result_id}/similar",
@@ -29,7 +31,7 @@ def similar_to_result(result_id: str, review: ThisReview, caller: ThisCaller) ->
 
 
 @router.put("/similar", response_model=list[shapes.Similar], include_in_schema=False)
-@router.post("/similar", response_model=list[shapes.Similar], **TAKES_A_FILE)
+@router.post("/similar", response_model=list[shapes.Similar], **_SEEKS_A_FILE)
 @open_to(Role.REVIEW, audit="search")
 async def similar_to_file(request: Request, review: ThisReview, uri: Uri = None) -> list[Row]:
     """Likewise for a file, of which nothing is stored."""

@@ -8,6 +8,8 @@ from facesift.web.similar import Finder
 
 # A page waits so long for faces to be compared. The edits that are left then stay in the list.
 _LONGEST_WAIT_S = 6
+# Only a few frames are compared, which can miss a short forgery that the scores show.
+_FURTHEST_APART = 0.5
 
 
 def folded_behind(finder: Finder, ranked: list[Row], listed: set[str]) -> dict[str, str]:
@@ -23,6 +25,8 @@ def folded_behind(finder: Finder, ranked: list[Row], listed: set[str]) -> dict[s
         for at in sorted(at for at in edits if at < place):
             head = ranked[at]
             if head["result_id"] in behind or finder.labels.of(head).label not in (None, "fake"):
+                continue
+            if (head["value"] or 0) - (row["value"] or 0) > _FURTHEST_APART:
                 continue
             try:
                 pair = finder.pair(row, head, edits[at]).result(give_up_at - time.monotonic())
