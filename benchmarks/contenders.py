@@ -20,7 +20,8 @@ from facesift.core.settings import Sampling, Settings
 from facesift.faces.crop import crop_face
 from facesift.faces.extraction import FaceExtractor
 from facesift.inference.bundle import load_bundle
-from facesift.inference.in_process import InProcessScorer
+from facesift.inference.in_process import InProcessScorer, LocalModel
+from facesift.inference.scorer import open_scorers
 
 SURE = 0.9  # a baseline face counts from this confidence, as facesift's own do
 
@@ -47,14 +48,10 @@ def facesift(job, clock):
                 boxes.append(seen.boxes.tolist())
                 yield seen
 
-    class Scorer(InProcessScorer):
-        def assess(self, crops):
-            with clock.timing("model"):
-                return super().assess(crops)
-
     extractor = Extractor(Settings(sampling=Sampling(job["sampling"])))
-    bundle = load_bundle(job["model"])
-    scorers = {"model": {taken: Scorer(bundle, taken) for taken in bundle.card.takes}}
+    scorers = {"model": open_scorers(LocalModel(load_bundle(job["model"])))}
+    for scorer in scorers["model"].values():
+        scorer.assess = clock.timing("model")(scorer.assess)
     with clock.timing("before"), open(job["path"], "rb") as file:
         result = analyze(file, extractor, scorers)["model"]
     return boxes, result.score

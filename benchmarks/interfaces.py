@@ -62,7 +62,7 @@ def timing(name):
 def command(name, *words, **options):
     with timing(name):
         finished = run(*words, **options)
-    assert finished.returncode == 0, finished.stdout + finished.stderr
+    assert finished.returncode in (0, 3), finished.stdout + finished.stderr  # 3: cannot tell
 
 
 def screening(folder, videos):

@@ -1,6 +1,6 @@
 """How long the review pages' queue and search take to answer, on a thousand rows and on many.
 
-The rows are made up. A tenth are unscored, a twentieth are copies, and the top 100 are labelled.
+The rows are made up. A tenth are unscored, a twentieth are copies, and the top 50 are labelled.
 Times are for one answer over HTTP. From the repository's root:
 python -m benchmarks.review_pages [ROWS]
 """
@@ -14,8 +14,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
+from facesift.core.footage import RECORD
 from facesift.results import schema
+from facesift.results.labels import Entry, LabelLog
 from facesift.results.parts import read_table, write_part
+from facesift.results.rewriting import Rewriter
 from facesift.storage.store import open_store
 from tests.support.bundles import write_bundle
 from tests.support.outputs import write_scores
@@ -23,7 +26,15 @@ from tests.support.reviewers import Reviewer
 from tests.support.server import Served
 
 ROWS_PER_FILE = 50_000  # as `compact` leaves them
-LABELLED, REPEATS = 100, 5
+REPEATS = 5
+
+
+def hashes(rng, count):
+    """Of one track each."""
+    records = np.zeros((count, 17), RECORD)
+    records["bits"] = rng.integers(2**64, size=(count, 17, 4), dtype=np.uint64)
+    records["is_key"][:, 0] = True
+    return pa.array([each.tobytes() for each in records])
 
 
 def hexes(rng, count, size):
@@ -50,6 +61,7 @@ def write_results(dest, count):
             "sha256": pa.array(hexes(rng, size, 32)).take(contents),
             "status": np.where(unscored, "no_face", "scored"),
             "score": pa.array(scores, mask=unscored),
+            "footage": hashes(rng, size),
             "peak_score": pa.array(scores + (0.9 - scores) * rng.beta(1, 30, size), mask=unscored),
         }
         same = like.take(np.zeros(size, int))
@@ -84,6 +96,16 @@ def questions(scored, unscored):
     }
 
 
+def label(store, videos):
+    """Not through the server, which takes no label for a file that it cannot show."""
+    said = {"reviewer": "bench", "action": "label", "label": "fake", "drawn": "rank"}
+    for video in videos:
+        about = {"uri": video["uri"], "version": video["version"], "sha256": None}
+        entry = Entry(entry_id=video["id"], committed_at=datetime.now(UTC), **said, **about)
+        LabelLog(store).save(entry, Rewriter(store))
+    time.sleep(4)  # for the server to read them
+
+
 def measure(folder, count):
     names = write_results(folder / "out", count)
     started = time.perf_counter()
@@ -93,14 +115,15 @@ def measure(folder, count):
             f"{server.process.memory_info().rss / 1e6:.0f} MB"
         )
         reviewer, times = Reviewer(server, "bench"), {}
-        for _ in range(LABELLED // 50):
-            for video in reviewer.queue():
-                reviewer.label(video, "fake")
+        started, first = time.perf_counter(), reviewer.queue()
+        print(f"  the first queue, which reads the hashes: {time.perf_counter() - started:.1f} s")
+        label(open_store(server.output), first)
         for name, query in questions(*names).items():
             found, before = len(reviewer.queue(**query)), time.perf_counter()
             for _ in range(REPEATS):
                 reviewer.queue(**query)
             times[name] = 1000 * (time.perf_counter() - before) / REPEATS, found
+        print(f"  then {server.process.memory_info().rss / 1e6:.0f} MB")
     return times
 
 

@@ -25,8 +25,7 @@ def leaves(command, words):
 
 def row(option, command):
     usage, text = option.get_help_record(typer.Context(command))
-    cells = (each.replace("|", r"\|") for each in (f"`{usage}`", " ".join(text.split())))
-    return f"| {' | '.join(cells)} |"
+    return f"- `{usage}` {' '.join(text.split())}".rstrip()
 
 
 def page():
@@ -43,7 +42,7 @@ def page():
                 if first_seen.setdefault(text, title) != title:
                     repeated.setdefault(first_seen[text], []).append(f"`{flag}`")
             if own := [text for text in rows if first_seen[text] == title]:
-                lines += ["| option | |", "|---|---|", *own, ""]
+                lines += [*own, ""]
             for other, flags in repeated.items():
                 lines.append(f"As for [{other}](#{other.replace(' ', '-')}): {', '.join(flags)}.\n")
     return "\n".join(lines)

@@ -14,7 +14,7 @@ from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 
-from fastapi import HTTPException
+from fastapi import HTTPException, Request
 from scipy import stats
 
 from facesift import FacesiftError
@@ -118,7 +118,9 @@ class Team:
     def say(self, video_id, label, drawn, action="label"):
         said = video_routes.Said(id=uuid.uuid4().hex, action=action, label=label, drawn=drawn)
         with suppress(HTTPException):  # as when the file has gone
-            video_routes.save(video_id, said, self.review, self.random.choice(NAMES))
+            video_routes.save(
+                video_id, said, Request({"type": "http"}), self.review, self.random.choice(NAMES)
+            )
 
     def label_by_rank(self):
         """A high score makes a real video look forged."""
@@ -154,7 +156,9 @@ class Team:
     def set_threshold(self):
         with suppress(HTTPException, FacesiftError):  # too few labels
             if self.random.random() < 0.5:
-                model_routes.set_threshold(self.review, self.ranking, "Ana", FPR)
+                model_routes.set_threshold(
+                    Request({"type": "http"}), self.review, self.ranking, "Ana", FPR
+                )
             else:
                 Path("labels.csv").write_bytes(model_routes.labels(self.review, self.ranking).body)
                 facesift("calibrate", "out", "--labels", "labels.csv", "--fpr", FPR)

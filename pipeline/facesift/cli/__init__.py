@@ -1,8 +1,7 @@
 """The `facesift` command. Each subcommand imports what is slow to load only when it runs."""
 
-from collections.abc import Callable
 from importlib import metadata
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -25,7 +24,7 @@ from facesift.cli import (
 from facesift.cli.terminal import new_app, run
 
 # By task, each with its example.
-_COMMANDS: dict[str, list[tuple[Callable[..., None], str]]] = {
+_COMMANDS: dict[str, list[tuple[Any, str]]] = {
     "Screen": [
         (check.check, "upload.mp4 --report upload.html"),
         (screen.screen, "s3://BUCKET/videos/ --output results"),

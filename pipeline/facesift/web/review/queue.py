@@ -18,14 +18,12 @@ from facesift.web.similar import Finder
 
 PAGE = 50
 _FAMILY_REACH = 2000  # how far up the ranking a video's other edits are sought
+_FOLDS_DOWN_TO = 20_000  # below that rank it is slow to look up, so only the page is searched
 _FOR_A_PAIR = [
     *COPY_COLUMNS,
     "result_id",
     "committed_at",
-    "width",
-    "height",
-    "duration_s",
-    "copies",
+    *("width", "height", "duration_s", "copies", "value"),
 ]
 # A path is often pasted with quotes around it.
 _QUOTES = "\"'\u2018\u2019\u201c\u201d"
@@ -89,7 +87,7 @@ def queue_page(finder: Finder, run: Run, wanted: Wanted) -> Page:
     whole = Ranking(by=wanted.by).of(run)
     ranks = whole.ranks_of(catalog, found["value"].to_numpy()[:PAGE]).tolist()
     behind = _edits(finder, whole, rows, ranks) if is_whole and show is Show.TO_REVIEW else {}
-    if words:
+    if words and (show is not Show.ALL or conditions != search):
         matches = Ranking(by=wanted.by, conditions=search).of(run).count(catalog)
         hidden = matches - ranking.count(catalog, [in_list])
     edits = Counter(behind.values())
@@ -104,9 +102,11 @@ def queue_page(finder: Finder, run: Run, wanted: Wanted) -> Page:
 def _edits(finder: Finder, whole: Ranking, rows: list[Row], ranks: list[int]) -> dict[str, str]:
     if not len(finder.footage.of(rows)):
         return {}
-    first = max(0, ranks[0] - 1 - _FAMILY_REACH)
-    near = whole.rows(finder.catalog, min(ranks[-1] + PAGE - first, 2 * _FAMILY_REACH), first)
-    ranked = list(export.iterate(near.select(_FOR_A_PAIR)))
+    ranked = rows
+    if ranks[0] <= _FOLDS_DOWN_TO:
+        first = max(0, ranks[0] - 1 - _FAMILY_REACH)
+        near = whole.rows(finder.catalog, min(ranks[-1] + PAGE - first, 2 * _FAMILY_REACH), first)
+        ranked = list(export.iterate(near.select(_FOR_A_PAIR)))
     return folded_behind(finder, ranked, {row["result_id"] for row in rows})
 
 
