@@ -229,7 +229,8 @@ def test_format_1_still_flags_but_its_pages_sample_supports_no_claim(labels, des
 def test_python_sees_the_flags_too(dest):
     assert set(read_results(dest)["flagged"].to_pylist()) == {None}
     calibrate(dest, LABELS)
-    assert read_results(dest)["flagged"].to_pylist() == [True] * 2 + [False] * 301 + [None]
+    flags = read_results(dest).sort_by([("score", "descending")])["flagged"].to_pylist()
+    assert flags == [True] * 2 + [False] * 301 + [None]
 
 
 @pytest.mark.parametrize(

@@ -124,9 +124,7 @@ class Team:
 
     def label_by_rank(self):
         """A high score makes a real video look forged."""
-        rows = queue_page(
-            self.review.catalog, self.review.labels, self.ranking, Wanted(show="all")
-        )[:50]
+        rows = queue_page(self.review.media.finder, self.ranking, Wanted(show="all")).rows
         for row in rows[: self.random.randint(1, 20)]:
             is_swayed = self.random.random() < row["score"] ** 4
             self.say(row["result_id"], "fake" if is_swayed else self.truth[row["uri"]], "rank")

@@ -43,6 +43,8 @@ class Finder:
 
     def like_row(self, row: Row) -> list[Row]:
         """The nearest first. The first few have their faces compared with this one's."""
+        if not len(self.footage.of([row])):
+            self.footage.follower.refresh()  # another job may have just written it
         if not len(hashes := self.footage.of([row]).of(0)):
             raise NoHashesError(_TOO_OLD if row["score"] is not None else _NO_FACE)
         found = [each for each in self._matches(hashes, row) if each[0]["uri"] != row["uri"]]
